@@ -1,0 +1,116 @@
+//! The options that make no sense together, or alone, and why. None is silently ignored.
+
+use anyhow::{Result, bail};
+
+use super::args::{Cli, Spacing};
+use super::rate::Limit;
+use crate::gate::Victim;
+use crate::input::Key;
+
+pub fn check(cli: &Cli) -> Result<()> {
+    let Cli { limits, shaping, overflow, keys, jobs, sharing, testing, seeing, .. } = cli;
+    let is_unlimited = cli.rate == Some(Limit(None));
+    let has_command = !cli.command.is_empty();
+    let (has_key, is_shared, has_ramp) =
+        (keys.key.is_some(), sharing.shared.is_some(), !testing.ramp.is_empty());
+    let drops_at_once = overflow.drop.is_some() && overflow.queue.is_none();
+    let retries = jobs.retries.is_some_and(|retries| retries > 0);
+
+    let for_command = [
+        ("--jobs", jobs.jobs.is_some()),
+        ("-I", jobs.placeholder.is_some()),
+        ("--stdin", jobs.stdin),
+        ("--retries", jobs.retries.is_some()),
+        ("--retry-on", !jobs.retry_on.is_empty()),
+        ("--backoff", jobs.backoff.is_some()),
+        ("--max-backoff", jobs.max_backoff.is_some()),
+        ("--timeout", jobs.timeout.is_some()),
+        ("--failed", jobs.failed.is_some()),
+        ("--resume", jobs.resume.is_some()),
+        ("--max-failures", jobs.max_failures.is_some()),
+        ("--dry-run", jobs.dry_run),
+        ("--keep-order", jobs.keep_order),
+        ("--adaptive", jobs.adaptive),
+    ];
+    refuse_if(
+        !has_command,
+        &for_command,
+        "needs a command; add one at the end, as in -- curl -fsO {}",
+    )?;
+    let for_rate = [
+        ("--burst", limits.burst.is_some()),
+        ("--spacing", limits.spacing.is_some()),
+        ("--ramp", has_ramp),
+        ("--adaptive", jobs.adaptive),
+    ];
+    refuse_if(is_unlimited, &for_rate, "needs a rate to act on; give one instead of 'unlimited'")?;
+    let for_retries = [
+        ("--backoff", jobs.backoff.is_some()),
+        ("--max-backoff", jobs.max_backoff.is_some()),
+        ("--retry-on", !jobs.retry_on.is_empty() && !jobs.adaptive),
+    ];
+    // An explicit 0, as from a script's variable, turns them off on purpose.
+    refuse_if(!retries && jobs.retries.is_none(), &for_retries, "needs --retries N")?;
+    let for_real_runs = [("--repeat", testing.repeat), ("--report", testing.report)];
+    refuse_if(
+        jobs.dry_run,
+        &for_real_runs,
+        "makes no sense with --dry-run, which lists each command once",
+    )?;
+
+    let rules = [
+        (
+            shaping.seed.is_some() && limits.spacing != Some(Spacing::Poisson),
+            "--seed needs --spacing poisson",
+        ),
+        (
+            has_ramp && limits.spacing == Some(Spacing::Batch),
+            "--ramp changes the rate continuously, so it cannot be used with --spacing batch",
+        ),
+        (
+            has_ramp && is_shared,
+            "--ramp cannot be used with --shared, where others set the pace too; use `dripfeed set`",
+        ),
+        (
+            shaping.backlog.is_some() && has_command,
+            "--backlog is for a reader of paced output; with a command, -j limits what is in flight",
+        ),
+        (
+            overflow.drop == Some(Victim::Oldest) && drops_at_once,
+            "--drop=oldest needs --queue AMOUNT, or no older record is waiting",
+        ),
+        (
+            keys.delimiter.is_some() && !matches!(keys.key, Some(Key::Field { .. })),
+            "--delimiter needs --key field:N",
+        ),
+        (keys.total.is_some() && !has_key, "--total needs --key; without keys, RATE is the total"),
+        (
+            has_key && is_shared,
+            "--key cannot be used with --shared, which is one bucket; for a bucket each, use `dripfeed take NAME/KEY RATE`",
+        ),
+        (
+            has_key && testing.report,
+            "--report compares the flow with one rate, so it cannot be used with --key",
+        ),
+        (sharing.store.store.is_some() && !is_shared, "--store needs --shared NAME"),
+        (
+            jobs.stdin && jobs.placeholder.is_some(),
+            "-I cannot be used with --stdin, which puts no record in the arguments",
+        ),
+        (
+            testing.repeat && jobs.resume.is_some(),
+            "--resume skips what was done, so it cannot be used with --repeat, which does it again",
+        ),
+        (
+            jobs.backoff.zip(jobs.max_backoff).is_some_and(|(first, most)| first > most),
+            "--backoff is longer than --max-backoff; raise --max-backoff",
+        ),
+        (seeing.size.is_some() && !seeing.progress, "--size needs --progress"),
+    ];
+    rules.iter().find(|(is_broken, _)| *is_broken).map_or(Ok(()), |(_, why)| bail!("{why}"))
+}
+
+fn refuse_if(applies: bool, options: &[(&str, bool)], why: &str) -> Result<()> {
+    let given = options.iter().find(|(_, is_given)| applies && *is_given);
+    given.map_or(Ok(()), |(option, _)| bail!("{option} {why}"))
+}

@@ -1,0 +1,75 @@
+//! Better errors for what people type out of habit with other tools.
+
+use std::ffi::OsString;
+
+use super::number::{Fraction, split_number};
+use super::rate;
+use crate::text;
+
+/// A message for a command line that clap refused, if it shows a known habit.
+pub fn explain(arguments: &[OsString]) -> Option<String> {
+    let words: Vec<String> =
+        arguments.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let (options, _) =
+        words.split_at(words.iter().position(|word| word == "--").unwrap_or(words.len()));
+    let first = options.first()?;
+    if first.strip_prefix('-').is_some_and(|rest| {
+        rest.starts_with(|digit| matches!(digit, '1'..='9' | '.')) || rest.starts_with("0.")
+    }) {
+        return Some(format!(
+            "'{}' is out of range: {}",
+            text::printable(first.as_bytes()),
+            rate::RANGE
+        ));
+    }
+    let (at, option, attached) = options.iter().enumerate().find_map(|(at, word)| {
+        rate_option(word).map(|(option, attached)| (at, option, attached))
+    })?;
+    let mut rest = words.clone();
+    let word = rest.remove(at);
+    let value =
+        if attached.is_empty() && at < rest.len() { rest.remove(at) } else { attached.to_owned() };
+    let rate = if option == "--rate" {
+        value
+    } else {
+        // pv lets -L end a cluster, as in -qlL.
+        let cluster = word.split('L').next().filter(|cluster| option == "-L" && cluster.len() > 1);
+        rest.splice(..0, cluster.map(String::from));
+        let is_cluster = |word: &String| word.starts_with('-') && !word.starts_with("--");
+        let counts_lines =
+            rest.iter().any(|word| word == "--line-mode" || is_cluster(word) && word.contains('l'));
+        rest.retain(|word| word != "--line-mode");
+        from_pv(&value, counts_lines)
+    };
+    let rate = if rate.is_empty() { "RATE".into() } else { rate };
+    let command: Vec<_> =
+        std::iter::once(&rate).chain(&rest).map(|word| text::shell_word(word.as_bytes())).collect();
+    Some(format!("the rate comes first, with no {option}:\n  dripfeed {}", command.join(" ")))
+}
+
+/// The option, and any value attached to it.
+fn rate_option(word: &str) -> Option<(&'static str, &str)> {
+    let (name, value) = word.split_once('=').unwrap_or((word, ""));
+    if let Some(option) =
+        ["--rate", "--rate-limit", "--limit-rate"].into_iter().find(|&option| option == name)
+    {
+        return Some((option, value));
+    }
+    let (cluster, value) = word.strip_prefix('-')?.split_once('L')?;
+    cluster.chars().all(|letter| letter.is_ascii_lowercase()).then_some(("-L", value))
+}
+
+/// pv counts bytes unless told otherwise, and its k, m and g are powers of 1024.
+fn from_pv(value: &str, counts_lines: bool) -> String {
+    let (number, suffix) = split_number(value);
+    let suffix = suffix.to_uppercase();
+    let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == suffix);
+    match (Fraction::parse(number), power) {
+        (Ok(count), Some(power)) if counts_lines => {
+            format!("{}/s", count.times(1 << (10 * power), 1).floor())
+        }
+        (Ok(_), Some(0)) => format!("{number}B/s"),
+        (Ok(_), Some(_)) => format!("{number}{suffix}iB/s"),
+        _ => value.to_owned(),
+    }
+}

@@ -1,0 +1,135 @@
+//! From the command line to checked settings.
+
+mod args;
+mod conflicts;
+mod habits;
+mod limits;
+mod manual;
+mod number;
+mod pace;
+mod rate;
+mod values;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::FromArgMatches;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+
+use args::{Action, Cli, Spacing};
+
+use crate::exit::Exit;
+use crate::settings::{Bucket, Take, Task};
+use crate::store::{Override, Place};
+use crate::text;
+use crate::units::{Cost, Unit};
+
+pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
+    task(&arguments).map_err(|error| Exit::Usage.because(format!("{error:#}")))
+}
+
+fn task(arguments: &[OsString]) -> Result<Task> {
+    ensure!(arguments.len() > 1, "a RATE is needed\n\n{}", manual::short_help().trim_end());
+    let cli = match manual::command().try_get_matches_from(arguments) {
+        Ok(mut matches) => Cli::from_arg_matches_mut(&mut matches)?,
+        Err(error) if error.use_stderr() => {
+            bail!(habits::explain(arguments).unwrap_or_else(|| complaint(error)))
+        }
+        Err(request) => return Ok(Task::Print(help(&request, arguments).into_bytes())),
+    };
+    if let Some(document) = cli.generate {
+        return Ok(Task::Print(manual::generate(document)?));
+    }
+    match cli.action {
+        None => {
+            let lacks_command =
+                cli.command.is_empty() && arguments.last().is_some_and(|last| last == "--");
+            ensure!(!lacks_command, "-- must be followed by a COMMAND");
+            Ok(Task::Pace(Box::new(pace::settings(cli)?)))
+        }
+        Some(Action::Take(given)) => take(given).map(Task::Take),
+        Some(Action::Status(given)) => {
+            Ok(Task::Status { place: place(given.store)?, name: given.name, as_json: given.json })
+        }
+        Some(Action::Set(given)) => {
+            let order = given
+                .rate
+                .map(|limit| Override::Rate(limit.0))
+                .or(given.pause.then_some(Override::Pause));
+            Ok(Task::Set { bucket: bucket(given.name, given.store)?, order, length: given.length })
+        }
+    }
+}
+
+fn help(request: &clap::Error, arguments: &[OsString]) -> String {
+    let is_for_action = manual::command().find_subcommand(&arguments[1]).is_some();
+    if request.kind() != ErrorKind::DisplayHelp || is_for_action {
+        request.to_string()
+    } else if arguments.iter().any(|word| word == "--help") {
+        manual::long_help()
+    } else {
+        manual::short_help()
+    }
+}
+
+fn complaint(mut error: clap::Error) -> String {
+    // clap's tip to put -- before a word would make it a COMMAND here.
+    error.remove(ContextKind::Suggested);
+    error.remove(ContextKind::Usage);
+    if let Some(ContextValue::String(value)) = error.get(ContextKind::InvalidValue) {
+        let value = text::excerpt(hide_password(value).as_bytes());
+        error.insert(ContextKind::InvalidValue, ContextValue::String(value));
+    }
+    let message = hide_password(&error.to_string());
+    let lines = message.trim_start_matches("error: ").lines().filter(|line| !line.is_empty());
+    lines.map(|line| text::printable(line.as_bytes())).collect::<Vec<_>>().join("\n")
+}
+
+/// A store's URL in the wrong place must not be echoed whole.
+fn hide_password(text: &str) -> String {
+    match text.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)))
+    {
+        Some((before, after)) => format!("{before}://***@{after}"),
+        None => text.to_owned(),
+    }
+}
+
+/// The variable is read here and not by clap, whose help would show its password.
+fn place(store: args::Store) -> Result<Place> {
+    Place::parse(store.store.or_else(|| std::env::var_os("DRIPFEED_STORE")).as_deref())
+}
+
+fn bucket(name: String, store: args::Store) -> Result<Bucket> {
+    Ok(Bucket { place: place(store)?, name })
+}
+
+fn take(given: args::Take) -> Result<Take> {
+    let args::Take { rate: rate::Limit(rate), limits, cost, .. } = &given;
+    ensure!(limits.spacing != Some(Spacing::Poisson), "take has only --spacing even and batch");
+    ensure!(
+        rate.is_some() || (limits.burst.is_none() && limits.spacing.is_none()),
+        "--burst and --spacing need a rate to act on; give one instead of 'unlimited'"
+    );
+    let unit = rate.map(|rate| rate.unit).or(cost.and_then(|cost| cost.unit));
+    let unit = unit.or(limits.quota.first().map(|quota| quota.unit)).unwrap_or(Unit::Records);
+    let limiter = limits::limiter(*rate, unit, limits, &[], false)?;
+    let amount = cost.map_or(Ok(1), |cost| limits::in_unit(cost, unit, "--cost"))?;
+    let cost =
+        if unit == Unit::Bytes { Cost::record(amount) } else { Cost { records: amount, bytes: 0 } };
+    ensure!(
+        unit == Unit::Bytes || limiter.quotas.iter().all(|quota| quota.unit == unit),
+        "with a count rate, take has no bytes to charge to a byte --quota; use a bucket for each"
+    );
+    if let Some(quota) = limiter.too_small_for(cost) {
+        return Err(anyhow!("--cost can never fit --quota {}; raise the quota", text::rate(quota)));
+    }
+    let patience = given.max_wait.unwrap_or(Duration::MAX);
+    Ok(Take {
+        bucket: bucket(given.name, given.store)?,
+        limiter,
+        cost,
+        patience,
+        is_quiet: given.quiet,
+    })
+}

@@ -1,0 +1,183 @@
+//! The grammar of RATE and AMOUNT.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use bytesize::ByteSize;
+
+use super::number::{self, Fraction, split_number};
+use crate::units::{Rate, Unit, nanos};
+
+pub const RANGE: &str = "a rate is from 1/week to 100_000_000_000/s (100GB/s), or 'unlimited'";
+const LARGEST_AMOUNT: u128 = 1 << 60;
+const COUNT_WORDS: &[&str] = &[
+    "l", "line", "r", "req", "request", "rec", "record", "job", "chunk", "msg", "message", "event",
+];
+
+/// An amount in another option. A bare number takes the rate's unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Amount {
+    pub value: u64,
+    pub unit: Option<Unit>,
+}
+
+/// RATE as typed: `None` is unlimited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit(pub Option<Rate>);
+
+struct Quantity {
+    value: Fraction,
+    unit: Option<Unit>,
+    /// Spelled like `Mbps`, which includes its period.
+    is_per_second: bool,
+}
+
+pub fn limit(text: &str) -> Result<Limit> {
+    if text.trim().eq_ignore_ascii_case("unlimited") {
+        Ok(Limit(None))
+    } else {
+        rate(text).map(|rate| Limit(Some(rate)))
+    }
+}
+
+pub fn rate(text: &str) -> Result<Rate> {
+    let rate = any_rate(text)?;
+    let is_in_range = rate.worth(Duration::from_secs(7 * 86400)) >= 1
+        && u128::from(rate.amount) <= 100 * u128::from(rate.denominator());
+    ensure!(is_in_range, "it is out of range: {RANGE}");
+    Ok(rate)
+}
+
+pub fn quota(text: &str) -> Result<Rate> {
+    ensure!(text.contains('/'), "a quota needs a period, as in 1000/day or 1GB/h");
+    let quota = any_rate(text)?;
+    ensure!(quota.parts == 1, "a quota is a whole amount; write 1/2s and not 0.5/s");
+    Ok(quota)
+}
+
+pub fn amount(text: &str) -> Result<Amount> {
+    let Quantity { value, unit, is_per_second } = quantity(text.trim(), None)?;
+    ensure!(
+        !is_per_second,
+        "this is an amount, not a rate; write a count, or a size such as 64KiB"
+    );
+    ensure!(value.bottom == 1 || unit == Some(Unit::Bytes), "it must be a whole number");
+    ensure!((1..=LARGEST_AMOUNT).contains(&value.floor()), "it must be from 1 to 2^60");
+    Ok(Amount { value: value.floor() as u64, unit })
+}
+
+fn any_rate(text: &str) -> Result<Rate> {
+    let (amount, period) =
+        text.split_once('/').map_or((text, None), |(amount, period)| (amount, Some(period.trim())));
+    let amount = amount.trim();
+    ensure!(amount.starts_with(|first: char| first.is_ascii_digit() || first == '.'), "{RANGE}");
+    let Quantity { value, unit, is_per_second } = quantity(amount, Some(period.unwrap_or("s")))?;
+    ensure!(
+        !(is_per_second && period.is_some()),
+        "'{amount}' is already per second; leave out the period"
+    );
+    let period = match period {
+        None => Duration::from_secs(1),
+        Some("") => bail!("the period is missing; write {amount}/s"),
+        Some(unit) if unit.starts_with(char::is_alphabetic) => {
+            number::duration(&format!("1{unit}"))?
+        }
+        Some(period) => number::duration(period)?,
+    };
+    let period_ns = nanos(period);
+    let out_of_range = || anyhow!("it is out of range: {RANGE}");
+    ensure!(period_ns > 0 && value.top > 0 && value.floor() <= LARGEST_AMOUNT, out_of_range());
+    // A long tail of decimals, as from a script's division, is cut to what the arithmetic holds.
+    let (mut top, mut bottom) = (value.top, value.bottom);
+    while bottom > 1
+        && (top > LARGEST_AMOUNT || bottom * u128::from(period_ns) > u128::from(u64::MAX))
+    {
+        let coarser = bottom / 2;
+        let whole = top / bottom * coarser;
+        (top, bottom) = (whole + (top % bottom * coarser + bottom / 2) / bottom, coarser);
+    }
+    let rate = Rate {
+        unit: unit.unwrap_or(Unit::Records),
+        amount: top as u64,
+        parts: bottom as u64,
+        period_ns,
+    };
+    Some(rate).filter(|rate| rate.is_sound()).ok_or_else(out_of_range)
+}
+
+/// `period` is given for a rate, so that each reading of something ambiguous is ready to paste.
+fn quantity(text: &str, period: Option<&str>) -> Result<Quantity> {
+    let (number, word) = split_number(text);
+    let per = period.map_or(String::new(), |period| format!("/{period}"));
+    ensure!(!number.is_empty(), "expected a count, or a size such as 64KiB");
+    if number.contains(',') {
+        let per = if word.ends_with("ps") { "" } else { &per };
+        let grouped = format!("{}{word}{per}", number.replace(',', ""));
+        ensure!(number.matches([',', '.']).count() == 1, "commas are ambiguous; write {grouped}");
+        bail!("a comma is ambiguous; write {}{word}{per} or {grouped}", number.replace(',', "."));
+    }
+    let value = Fraction::parse(number)?;
+    let lower = word.to_ascii_lowercase();
+    let count = |unit, is_per_second| Ok(Quantity { value, unit, is_per_second });
+    match lower.as_str() {
+        "" => return count(None, false),
+        "rps" | "qps" => return count(Some(Unit::Records), true),
+        _ if COUNT_WORDS.contains(&lower.strip_suffix('s').unwrap_or(&lower)) => {
+            return count(Some(Unit::Records), false);
+        }
+        _ => {}
+    }
+    let (prefix, multiplier, rest) = split_prefix(word);
+    let size = |bits_in_unit, is_per_second| {
+        Ok(Quantity {
+            value: value.times(multiplier, bits_in_unit),
+            unit: Some(Unit::Bytes),
+            is_per_second,
+        })
+    };
+    let (bytes, bits) = (format!("{number}{prefix}B{per}"), format!("{number}{prefix}bit{per}"));
+    match (rest, rest.to_ascii_lowercase().as_str()) {
+        ("B", _) | (_, "byte" | "bytes") => size(1, false),
+        ("Bps", _) => size(1, true),
+        (_, "bit" | "bits") => size(8, false),
+        // To tc, "mbps" is megabytes.
+        ("bps", _) if !word.starts_with(['m', 'g', 't']) => size(8, true),
+        (_, "b" | "bps") => {
+            bail!("'{word}' is ambiguous; write {bytes} for bytes, or {bits} for bits")
+        }
+        ("", _) => {
+            let binary = format!("{number}{}iB{per}", prefix[..1].to_uppercase());
+            let sizes = if prefix.len() == 2 { bytes } else { format!("{bytes} or {binary}") };
+            let minutes = if word == "m" && period.is_some() {
+                format!(", or {number}/min")
+            } else {
+                String::new()
+            };
+            let count = value.times(multiplier, 1).floor();
+            bail!(
+                "'{word}' is ambiguous; write {sizes} for bytes, or {count}{per} for a count{minutes}"
+            )
+        }
+        _ if period.is_some() && number::duration(text).is_ok() => {
+            bail!(
+                "that is a duration; write 1/{number}{word} for one each time, or {number}/{word}"
+            )
+        }
+        _ => bail!(
+            "'{word}' is not a unit; write a plain count, or a size in B, kB, MB, GB, KiB, MiB, GiB or bit"
+        ),
+    }
+}
+
+/// The prefix of a size in its usual spelling, what it multiplies by, and the rest.
+fn split_prefix(word: &str) -> (String, u64, &str) {
+    let prefix = match word.to_ascii_uppercase().as_bytes() {
+        [letter @ (b'K' | b'M' | b'G' | b'T' | b'P'), b'I', ..] => format!("{}i", *letter as char),
+        [b'K', ..] => "k".into(),
+        [letter @ (b'M' | b'G' | b'T' | b'P'), ..] => (*letter as char).into(),
+        _ => String::new(),
+    };
+    let multiplier = format!("1{prefix}B").parse::<ByteSize>().map_or(1, |size| size.as_u64());
+    let rest = &word[prefix.len()..];
+    (prefix, multiplier, rest)
+}

@@ -1,0 +1,96 @@
+//! The values of the options that are not plain rates, amounts or durations.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::number;
+use super::rate::{self, Amount};
+use crate::input::{Key, LONGEST_RECORD, Pattern};
+use crate::units::{Rate, Unit};
+
+const LONGEST_NAME: usize = 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Backlog {
+    Off,
+    Amount(Amount),
+}
+
+pub fn backlog(text: &str) -> Result<Backlog> {
+    if text.eq_ignore_ascii_case("off") {
+        Ok(Backlog::Off)
+    } else {
+        rate::amount(text).map(Backlog::Amount)
+    }
+}
+
+pub fn chunk(text: &str) -> Result<usize> {
+    let Amount { value, unit } = rate::amount(text)?;
+    ensure!(unit != Some(Unit::Records), "a chunk is a size, such as 64KiB");
+    ensure!(value <= LONGEST_RECORD as u64, "a chunk can be 256MiB at most");
+    Ok(value as usize)
+}
+
+pub fn pattern(text: &str) -> Result<Pattern> {
+    Ok(Pattern::new(text)?)
+}
+
+pub fn key(text: &str) -> Result<Key> {
+    let (kind, detail) = text.split_once(':').unwrap_or((text, ""));
+    match (kind.to_ascii_lowercase().as_str(), detail) {
+        ("host", "") => Ok(Key::Host),
+        ("field", number) => {
+            let index =
+                number.trim().parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+            Ok(Key::Field {
+                index: index.context("fields are numbered from 1, as in field:1")?,
+                delimiter: None,
+            })
+        }
+        ("regex", "") => bail!("the pattern is missing, as in 'regex:user=(\\w+)'"),
+        ("regex", source) => Ok(Key::Regex(Box::new(pattern(source)?))),
+        ("json", path) => {
+            // jq spells paths with a leading dot.
+            let path = path.strip_prefix('.').unwrap_or(path);
+            ensure!(
+                path.split('.').all(|name| !name.is_empty()),
+                "a path is names with dots between, as in json:user.id"
+            );
+            Ok(Key::Json(path.into()))
+        }
+        _ => bail!("a key is field:N, regex:RE, json:PATH or host"),
+    }
+}
+
+pub fn delimiter(text: &str) -> Result<char> {
+    if text == r"\t" {
+        Ok('\t')
+    } else {
+        text.parse().map_err(|_| anyhow!(r"it must be one character, or \t"))
+    }
+}
+
+pub fn stage(text: &str) -> Result<(Rate, Duration)> {
+    let (target, length) =
+        text.rsplit_once(':').context("a stage is RATE:DURATION, as in 500/s:30s")?;
+    let target = rate::limit(target)?.0.context("a ramp cannot go to 'unlimited'; give a rate")?;
+    Ok((target, number::duration(length)?))
+}
+
+pub fn statuses(text: &str) -> Result<RangeInclusive<u8>> {
+    let (low, high) = text.split_once('-').unwrap_or((text, text));
+    match (low.trim().parse(), high.trim().parse()) {
+        (Ok(low @ 1..), Ok(high)) if low <= high => Ok(low..=high),
+        _ => bail!("give exit statuses from 1 to 255 (not HTTP codes), as in 7,22,28 or 5-7"),
+    }
+}
+
+pub fn name(text: &str) -> Result<String> {
+    ensure!(
+        (1..=LONGEST_NAME).contains(&text.len()),
+        "a name is from 1 to {LONGEST_NAME} bytes of text"
+    );
+    Ok(text.into())
+}

@@ -1,0 +1,220 @@
+//! The one way out: checks every limit, charges them all, and releases.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::lanes::LaneId;
+use super::pace::Poisson;
+use super::{Gate, Overflow, Receipt, Round};
+use crate::input::{Framing, Run, Tag};
+use crate::limiter::{Allowance, Goods, Request, Wait};
+use crate::text;
+use crate::units::{Cost, Hold, Rate, Time};
+
+/// What stopped a run.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Block {
+    /// Its key's own limits.
+    Key,
+    /// Its key may not have the last job slot.
+    LastSlot,
+    /// The limits on the whole flow.
+    Store,
+    Sink,
+}
+
+/// The leading part of a run that has gone, and what stopped the rest, if anything did.
+pub(super) type Sent = (Cost, Option<Block>);
+
+impl Gate {
+    /// Sends a leading part of `run`, which has waited in `lane` since `since`.
+    #[inline]
+    pub(super) fn send(
+        &mut self,
+        round: &mut Round,
+        lane: LaneId,
+        run: Run,
+        tag: Tag,
+        since: Time,
+    ) -> Result<Sent> {
+        let now = round.now;
+        if self.would_hog(round, lane) {
+            return Ok((Cost::ZERO, Some(Block::LastSlot)));
+        }
+        if tag.is_free {
+            let front = run.within(&round.room);
+            self.release(round, lane, front, tag)?;
+            return Ok((front.cost, (front.cost != run.cost).then_some(Block::Sink)));
+        }
+        let mut offered = self.offer(now, run);
+        let mut stretch = self.lanes[lane].slowdown.factor();
+        stretch *= self.poisson.as_ref().map_or(1.0, |poisson| poisson.stretch);
+        if let Some(keys) = &self.keys {
+            let waited = now - since.max(self.credit_from);
+            let request = Request { waited, ..Request::arrival(Duration::MAX) };
+            let allowance =
+                keys.limiter.allowance(&mut self.lanes[lane].state, now, &request, offered);
+            offered = offered.within(&allowance);
+            if offered.is_empty() {
+                return self.refuse(round, lane, run, tag, Block::Key);
+            }
+        }
+        let store_stretch = if self.keys.is_some() { 1.0 } else { stretch };
+        let (taken, block) = self.draw(round, offered, tag, store_stretch)?;
+        if taken.is_zero() {
+            return self.refuse(round, lane, run, tag, block.unwrap_or(Block::Sink));
+        }
+        if let Some(keys) = &self.keys {
+            keys.limiter.charge(&mut self.lanes[lane].state, now, taken, stretch);
+        }
+        if let Some(poisson) = &mut self.poisson {
+            poisson.advance();
+        }
+        // A piece of a stream was offered as a record, but is none.
+        let taken = taken.least(run.cost);
+        self.release(round, lane, run.split(taken).0, tag)?;
+        // A record that is next in line may never fit, which must be found out now.
+        let next_is_doomed = || self.quota_too_small(run.split(taken).1).is_some();
+        if block.is_some() && next_is_doomed() {
+            self.closed.0 = now;
+            return Ok((taken, None));
+        }
+        Ok((taken, block))
+    }
+
+    /// While other keys wait, or may yet come, the last slot is for a key with nothing running.
+    fn would_hog(&self, round: &Round, lane: LaneId) -> bool {
+        round.has_jobs
+            && self.keys.is_some()
+            && self.overflow != Overflow::Drop
+            && round.room.ceiling.records == 1
+            && self.lanes[lane].in_flight > 0
+            && (self.unserved > 0 || !round.input_has_ended)
+    }
+
+    fn offer<'a>(&self, now: Time, run: Run<'a>) -> Run<'a> {
+        if self.poisson.is_none() {
+            return run;
+        }
+        let limiter = self.store.limiter();
+        let smallest_quota = limiter.quotas.iter().map(|quota| quota.amount).min();
+        let rate = || limiter.per_second(now).unwrap_or(f64::MAX);
+        Poisson::event(run, rate, smallest_quota.unwrap_or(u64::MAX))
+    }
+
+    /// Charges the store for as much of `run` as it and the sink allow.
+    #[inline]
+    fn draw(&mut self, round: &mut Round, run: Run, tag: Tag, stretch: f64) -> Result<Sent> {
+        if self.store.is_open() {
+            return Ok((run.fit(&round.room), None));
+        }
+        let now = round.now;
+        let waits = self.overflow != Overflow::Drop || !tag.may_drop();
+        let is_closed = if waits { now < self.closed.0 } else { !round.left.admits(run.first()) };
+        if is_closed {
+            return Ok((Cost::ZERO, Some(Block::Store)));
+        }
+        if waits && self.held_since.is_some() && !round.room.admits(run.first()) {
+            return Ok((Cost::ZERO, Some(Block::Sink)));
+        }
+        let mut request = Request { room: round.room, stretch, ..Request::arrival(Duration::ZERO) };
+        if waits {
+            request.waited = now - self.credit_from.max(*self.busy_since.get_or_insert(now));
+            request.patience = Duration::MAX;
+        }
+        let grant = self.store.draw(now, &request, run)?;
+        round.left = grant.left;
+        if let Some(wait) = grant.wait.filter(|_| waits) {
+            self.close(round, wait);
+        }
+        Ok((grant.taken, grant.wait.map(|_| Block::Store)))
+    }
+
+    fn close(&mut self, round: &mut Round, wait: Wait) {
+        let now = round.now;
+        let is_stream = self.framing == Framing::Stream && self.poisson.is_none();
+        let stream_rate = self.store.limiter().per_second(now).filter(|_| is_stream);
+        let resume = self.cadence.resume(now, wait, stream_rate);
+        self.closed = (resume.min(now + self.store.longest_sleep()), wait.hold);
+        if wait.hold == Hold::Quota {
+            round.counters.quota_opens = now + wait.first;
+        }
+    }
+
+    #[inline]
+    pub(super) fn quota_too_small(&self, run: Run) -> Option<Rate> {
+        let limiter = self.keys.as_ref().map_or(self.store.limiter(), |keys| &keys.limiter);
+        if limiter.quotas.is_empty() { None } else { limiter.too_small_for(run.first()) }
+    }
+
+    /// Nothing of `run` can go now. If its first record never can, it is dropped, or an error.
+    #[inline]
+    fn refuse(
+        &mut self,
+        round: &mut Round,
+        lane: LaneId,
+        run: Run,
+        tag: Tag,
+        block: Block,
+    ) -> Result<Sent> {
+        let Some(quota) = self.quota_too_small(run) else { return Ok((Cost::ZERO, Some(block))) };
+        let record = run.split(run.first()).0;
+        if !self.overflow.drops() {
+            bail!(
+                "a record of {} can never fit --quota {}; raise the quota, or add --drop to skip such records",
+                text::size(record.cost.bytes),
+                text::rate(quota)
+            );
+        }
+        self.closed.0 = round.now;
+        self.discard(round, lane, record, tag)?;
+        Ok((record.cost, None))
+    }
+
+    #[inline]
+    fn release(&mut self, round: &mut Round, id: LaneId, run: Run, tag: Tag) -> Result<()> {
+        if run.is_empty() {
+            return Ok(());
+        }
+        let now = round.now;
+        let halvings = self.lanes[id].slowdown.halvings;
+        let receipt =
+            Receipt { lane: id, halvings, due: self.held_since.unwrap_or(now), released: now };
+        round.outlet.release(run, tag, receipt)?;
+        if round.has_jobs
+            || self.backlog.as_mut().is_some_and(|backlog| backlog.add(id, run.cost, now))
+        {
+            self.change(id, |lane| lane.in_flight += 1);
+        }
+        if round.room != Allowance::ALL {
+            round.room = round.room.after(run.cost);
+        }
+        round.released += run.cost;
+        round.counters.released += run.cost;
+        if !tag.is_retry() {
+            round.counters.passed += run.cost;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn discard(
+        &mut self,
+        round: &mut Round,
+        lane: LaneId,
+        run: Run,
+        tag: Tag,
+    ) -> Result<()> {
+        round.counters.dropped += run.cost;
+        if let Some(keys) = &mut self.keys {
+            let label = || match lane {
+                LaneId::COMMON => b"(no key)".to_vec(),
+                LaneId::OVERFLOW => b"(overflow)".to_vec(),
+                _ => keys.key.of(run.split(run.first()).0.text()).unwrap_or_default().into_owned(),
+            };
+            round.counters.keys.drops.add(self.lanes[lane].hash(), run.cost.of(self.unit), label);
+        }
+        round.outlet.discard(run, tag)
+    }
+}

@@ -1,0 +1,104 @@
+//! Finds one value in a JSON line, building nothing for the rest.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+/// The value at a dotted `path`: a string without its quotes, anything else as written.
+pub fn value_at<'a>(line: &'a [u8], path: &str) -> Option<Cow<'a, [u8]>> {
+    let mut parser = serde_json::Deserializer::from_slice(line);
+    let raw = Path(path).deserialize(&mut parser).ok()??.get();
+    parser.end().ok()?;
+    match raw.as_bytes() {
+        b"null" => None,
+        [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => Some(inner.into()),
+        [b'"', ..] => serde_json::from_str::<String>(raw).ok().map(|text| text.into_bytes().into()),
+        other => Some(other.into()),
+    }
+}
+
+/// What is left of the path. It is empty at the value itself.
+#[derive(Clone, Copy)]
+struct Path<'p>(&'p str);
+
+impl<'p> Path<'p> {
+    /// A name may itself hold dots, as in `{"user.id": 7}`.
+    fn below(self, name: &[u8]) -> Option<Path<'p>> {
+        match self.0.as_bytes().strip_prefix(name)? {
+            [] => Some(Path("")),
+            [b'.', ..] => Some(Path(&self.0[name.len() + 1..])),
+            _ => None,
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Path<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Self::Value, D::Error> {
+        if self.0.is_empty() {
+            serde::Deserialize::deserialize(parser).map(Some)
+        } else {
+            parser.deserialize_any(self)
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Path<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut found = None;
+        while let Some(below) = map.next_key_seed(Name(self))? {
+            match below {
+                Some(path) => found = map.next_value_seed(path)?.or(found),
+                None => drop(map.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(found)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let (index, below) = self.0.split_once('.').unwrap_or((self.0, ""));
+        let mut found = None;
+        if let Ok(index) = index.parse::<usize>() {
+            for _ in 0..index {
+                if items.next_element::<IgnoredAny>()?.is_none() {
+                    return Ok(None);
+                }
+            }
+            found = items.next_element_seed(Path(below))?.flatten();
+        }
+        while items.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(found)
+    }
+}
+
+/// Reads a member's name, and gives the path below it if it is on the way.
+struct Name<'p>(Path<'p>);
+
+impl<'de, 'p> DeserializeSeed<'de> for Name<'p> {
+    type Value = Option<Path<'p>>;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Self::Value, D::Error> {
+        parser.deserialize_bytes(self)
+    }
+}
+
+impl<'p> Visitor<'_> for Name<'p> {
+    type Value = Option<Path<'p>>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a name")
+    }
+
+    fn visit_bytes<E>(self, name: &[u8]) -> Result<Self::Value, E> {
+        Ok(self.0.below(name))
+    }
+}

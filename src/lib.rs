@@ -1,0 +1,36 @@
+//! A pipe throttler. `docs/architecture.md` follows a record through these modules.
+
+mod buckets;
+mod cli;
+mod counters;
+mod exit;
+mod gate;
+mod input;
+mod limiter;
+mod os;
+mod pipeline;
+mod screen;
+mod settings;
+mod sink;
+mod store;
+mod text;
+mod units;
+mod watch;
+
+use std::ffi::OsString;
+
+pub use exit::Exit;
+pub use os::die_by;
+use pipeline::Pipeline;
+use settings::Task;
+
+/// Does what the command line says. The first argument is the program's name.
+pub fn run(arguments: Vec<OsString>) -> anyhow::Result<Exit> {
+    match cli::parse(arguments)? {
+        Task::Pace(pace) => Pipeline::open(*pace)?.run(),
+        Task::Take(take) => buckets::take(take),
+        Task::Status { place, name, as_json } => buckets::status(&place, name.as_deref(), as_json),
+        Task::Set { bucket, order, length } => buckets::set(&bucket, order, length),
+        Task::Print(text) => buckets::print(&text).map(|()| Exit::Done),
+    }
+}

@@ -1,0 +1,53 @@
+//! The leaky bucket: a level, and the moment at which it was true.
+
+use serde::{Deserialize, Serialize};
+
+use super::Schedule;
+use crate::units::Time;
+
+/// While work is waiting, `at` trails the clock, and what has leaked since is that work's credit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bucket {
+    level: u128,
+    /// Grains to a unit. It is kept so that the level survives a change of rate.
+    scale: u64,
+    at: Time,
+}
+
+impl Bucket {
+    /// Leaks until `to`. Whatever would have leaked from an empty bucket is lost.
+    pub fn settle(&mut self, schedule: &Schedule, to: Time) {
+        self.level = self.level_at(schedule, to);
+        self.scale = schedule.scale();
+        self.at = self.at.max(to);
+    }
+
+    pub fn level_at(&self, schedule: &Schedule, at: Time) -> u128 {
+        self.grains(schedule).saturating_sub(schedule.leaked(self.at, at))
+    }
+
+    /// How far the level is below `mark` by `now`, credit included; `None` if it is above.
+    pub fn headroom(&self, schedule: &Schedule, mark: u128, now: Time) -> Option<u128> {
+        mark.saturating_add(schedule.leaked(self.at, now)).checked_sub(self.grains(schedule))
+    }
+
+    /// When there is room below `mark` for `grains` more.
+    pub fn when_fits(&self, schedule: &Schedule, mark: u128, grains: u128) -> Time {
+        let excess = self.grains(schedule).saturating_add(grains).saturating_sub(mark);
+        schedule.when_leaked(self.at, excess)
+    }
+
+    /// Call `settle` first.
+    pub fn fill(&mut self, grains: u128) {
+        self.level = self.level.saturating_add(grains);
+    }
+
+    fn grains(&self, schedule: &Schedule) -> u128 {
+        let (old, new) = (u128::from(self.scale), u128::from(schedule.scale()));
+        if old == new || old == 0 {
+            return self.level;
+        }
+        let fraction = (self.level % old * new).div_ceil(old);
+        (self.level / old).saturating_mul(new).saturating_add(fraction)
+    }
+}

@@ -1,0 +1,64 @@
+//! Signals, as events on a descriptor.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+
+use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::SignalOnly;
+use signal_hook::low_level::emulate_default_handler;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    End(i32),
+    Suspend,
+}
+
+pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);
+
+impl Signals {
+    pub fn catch(with_jobs: bool) -> io::Result<Signals> {
+        let for_jobs: &[i32] = if with_jobs { &[SIGQUIT, SIGTSTP] } else { &[] };
+        // A signal that was set to be ignored, as by nohup, stays ignored.
+        let chosen = [SIGINT, SIGTERM, SIGHUP].iter().chain(for_jobs).copied();
+        let chosen = chosen.filter(|&signal| !is_ignored(signal));
+        // CONT must interrupt a sleep, which would otherwise go on for what was left of it.
+        let wakers = std::iter::once(SIGCONT).chain(with_jobs.then_some(SIGCHLD));
+        let (read, write) = UnixStream::pair()?;
+        SignalDelivery::with_pipe(read, write, SignalOnly, chosen.chain(wakers)).map(Signals)
+    }
+
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.0.get_read().as_fd()
+    }
+
+    pub fn take(&mut self) -> Vec<Event> {
+        let events = self.0.pending().filter_map(|signal| match signal {
+            SIGCONT | SIGCHLD => None,
+            SIGTSTP => Some(Event::Suspend),
+            _ => Some(Event::End(signal)),
+        });
+        events.collect()
+    }
+}
+
+#[allow(unsafe_code, reason = "no crate wraps a read-only sigaction")]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid sigaction, and a null new action only reads the old one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Ends the process as if `signal` had never been caught, so that the parent sees why.
+pub fn die_by(signal: i32) {
+    let _ = emulate_default_handler(signal);
+}
+
+/// Stops the process until it is continued.
+pub fn suspend() {
+    let _ = emulate_default_handler(SIGTSTP);
+}

@@ -1,0 +1,193 @@
+//! The quantities that every other module counts in.
+
+use std::ops::{Add, AddAssign, Sub, SubAssign};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// A moment, in nanoseconds since a run or a shared bucket began. Its arithmetic saturates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(pub u64);
+
+impl Time {
+    pub const START: Time = Time(0);
+    pub const NEVER: Time = Time(u64::MAX);
+
+    pub fn seconds(self) -> f64 {
+        self.0 as f64 / NANOS_PER_SECOND as f64
+    }
+}
+
+pub fn nanos(span: Duration) -> u64 {
+    saturate(span.as_nanos())
+}
+
+pub fn saturate(wide: u128) -> u64 {
+    u64::try_from(wide).unwrap_or(u64::MAX)
+}
+
+impl Add<Duration> for Time {
+    type Output = Time;
+    fn add(self, span: Duration) -> Time {
+        Time(self.0.saturating_add(nanos(span)))
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Time;
+    fn sub(self, span: Duration) -> Time {
+        Time(self.0.saturating_sub(nanos(span)))
+    }
+}
+
+impl Sub for Time {
+    type Output = Duration;
+    fn sub(self, earlier: Time) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// What a limit counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Records,
+    Bytes,
+}
+
+/// An amount of data in both units, so that limits of either kind can be charged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cost {
+    pub records: u64,
+    pub bytes: u64,
+}
+
+impl Cost {
+    pub const ZERO: Cost = Cost { records: 0, bytes: 0 };
+    pub const MAX: Cost = Cost { records: u64::MAX, bytes: u64::MAX };
+
+    pub fn record(bytes: u64) -> Cost {
+        Cost { records: 1, bytes }
+    }
+
+    pub fn of(self, unit: Unit) -> u64 {
+        match unit {
+            Unit::Records => self.records,
+            Unit::Bytes => self.bytes,
+        }
+    }
+
+    /// This cost, with no more than `most` of `unit`.
+    pub fn capped(self, unit: Unit, most: u64) -> Cost {
+        match unit {
+            Unit::Records => Cost { records: self.records.min(most), ..self },
+            Unit::Bytes => Cost { bytes: self.bytes.min(most), ..self },
+        }
+    }
+
+    pub fn least(self, other: Cost) -> Cost {
+        Cost { records: self.records.min(other.records), bytes: self.bytes.min(other.bytes) }
+    }
+
+    pub fn most(self, other: Cost) -> Cost {
+        Cost { records: self.records.max(other.records), bytes: self.bytes.max(other.bytes) }
+    }
+
+    pub fn is_within(self, limit: Cost) -> bool {
+        self.records <= limit.records && self.bytes <= limit.bytes
+    }
+
+    pub fn is_zero(self) -> bool {
+        self == Cost::ZERO
+    }
+}
+
+impl Add for Cost {
+    type Output = Cost;
+    fn add(self, other: Cost) -> Cost {
+        Cost {
+            records: self.records.saturating_add(other.records),
+            bytes: self.bytes.saturating_add(other.bytes),
+        }
+    }
+}
+
+impl Sub for Cost {
+    type Output = Cost;
+    fn sub(self, other: Cost) -> Cost {
+        Cost {
+            records: self.records.saturating_sub(other.records),
+            bytes: self.bytes.saturating_sub(other.bytes),
+        }
+    }
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Cost) {
+        *self = *self + other;
+    }
+}
+
+impl SubAssign for Cost {
+    fn sub_assign(&mut self, other: Cost) {
+        *self = *self - other;
+    }
+}
+
+/// Exactly `amount / parts` units each `period_ns`: 2.5/s is 5 / 2 each second.
+///
+/// The period stays as typed, because batches and quotas depend on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rate {
+    pub unit: Unit,
+    pub amount: u64,
+    pub parts: u64,
+    pub period_ns: u64,
+}
+
+impl Rate {
+    /// The nanoseconds in which `amount` whole units leak.
+    pub fn denominator(self) -> u64 {
+        self.period_ns.saturating_mul(self.parts)
+    }
+
+    /// Whether the arithmetic is defined for it. A parsed rate always is; a stored one is checked.
+    pub fn is_sound(self) -> bool {
+        self.amount > 0 && self.period_ns.checked_mul(self.parts).is_some_and(|product| product > 0)
+    }
+
+    pub fn period(self) -> Duration {
+        Duration::from_nanos(self.period_ns)
+    }
+
+    pub fn per_second(self) -> f64 {
+        self.amount as f64 * NANOS_PER_SECOND as f64 / self.denominator() as f64
+    }
+
+    /// The whole units that leak in `span`.
+    pub fn worth(self, span: Duration) -> u64 {
+        saturate(u128::from(nanos(span)) * u128::from(self.amount) / u128::from(self.denominator()))
+    }
+}
+
+/// Why nothing more can go right now.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Hold {
+    /// Nothing is in the way.
+    #[default]
+    Nothing,
+    Input,
+    Rate,
+    Quota,
+    Reader,
+    Slot,
+    Pause,
+    Store,
+}
+
+impl Hold {
+    pub const KINDS: usize = Hold::Store as usize + 1;
+}

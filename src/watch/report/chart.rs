@@ -1,0 +1,70 @@
+//! Asked against achieved rate over time, in plain text.
+
+use std::time::Duration;
+
+use super::timeline::{Slice, Timeline};
+use crate::text::{self, Noun};
+
+const ROWS: usize = 10;
+const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+pub fn draw(timeline: &Timeline, noun: Noun, width: usize) -> String {
+    const LABEL: usize = 9;
+    let columns = timeline.parts(width.saturating_sub(LABEL + 2).max(8));
+    let highest = |rate: fn(&Slice) -> f64| {
+        columns.iter().map(rate).filter(|rate| rate.is_finite()).fold(0.0, f64::max)
+    };
+    let (asked, achieved) = (highest(Slice::asked_rate), highest(Slice::achieved_rate));
+    // A ramp that goes far past the limit would otherwise flatten what matters.
+    let top = if achieved > 0.0 { asked.clamp(achieved, 3.0 * achieved) } else { asked };
+    if top <= 0.0 {
+        return String::new();
+    }
+    let top = round_up(top * 0.99);
+    let label = |rate: f64| match noun {
+        Noun::Bytes => text::size(rate as u64),
+        Noun::Count(_) if rate >= 1e6 => format!("{} M", text::number(rate / 1e6)),
+        Noun::Count(_) => text::number(rate),
+    };
+    let unit = match noun {
+        Noun::Bytes => "bytes/s".into(),
+        Noun::Count(name) => format!("{name}s/s"),
+    };
+    let mut chart = format!("{unit:>LABEL$}  █ achieved  · asked\n");
+    for row in (0..ROWS).rev() {
+        let (tick, axis) = match (row + 1) % (ROWS / 2) {
+            0 => (label(top * (row + 1) as f64 / ROWS as f64), '┤'),
+            _ => (String::new(), '│'),
+        };
+        let cells: String = columns.iter().map(|column| cell(column, row, top)).collect();
+        chart += format!("{tick:>LABEL$} {axis}{cells}").trim_end();
+        chart.push('\n');
+    }
+    let length = Duration::from_secs_f64(columns.iter().map(|column| column.seconds).sum());
+    let (middle, end) = (text::span(length / 2), text::span(length));
+    let left = (columns.len() + middle.len()) / 2;
+    let right = columns.len() - left.min(columns.len());
+    let times = match right > end.len() {
+        true => format!("{middle:>left$}{end:>right$}"),
+        false => format!(" {end:>width$}", width = columns.len().saturating_sub(1)),
+    };
+    chart + &format!("{:>LABEL$} └{}\n{:LABEL$} 0{times}\n", 0, "─".repeat(columns.len()), "")
+}
+
+fn cell(column: &Slice, row: usize, top: f64) -> char {
+    let height = |rate: f64| rate / top * ROWS as f64;
+    let eighths = ((height(column.achieved_rate()) - row as f64) * 8.0).round().clamp(0.0, 8.0);
+    let asked_row = (height(column.asked_rate()) - 0.01) as usize;
+    match BLOCKS[eighths as usize] {
+        ' ' if asked_row == row => '·',
+        ' ' if asked_row >= ROWS && row == ROWS - 1 && column.asked.is_finite() => '↑',
+        block => block,
+    }
+}
+
+/// The next value that makes a tidy axis.
+fn round_up(value: f64) -> f64 {
+    let magnitude = 10f64.powf(value.log10().floor());
+    let steps = [1.0, 1.2, 1.6, 2.0, 2.4, 3.0, 4.0, 5.0, 6.0, 8.0];
+    steps.into_iter().find(|step| step * magnitude >= value).unwrap_or(10.0) * magnitude
+}
