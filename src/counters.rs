@@ -1,5 +1,6 @@
 //! What has happened so far. The pipeline writes here, and `watch` reads.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use hashbrown::HashTable;
@@ -49,7 +50,7 @@ impl Counters {
 pub struct KeyCounters {
     pub live: u64,
     pub any_found: bool,
-    pub records_without: u64,
+    pub any_missing: bool,
     pub drops: DropTally,
 }
 
@@ -93,6 +94,13 @@ impl DropTally {
         }
     }
 
+    /// Brings a key's entry into the cache.
+    #[inline]
+    pub fn warm(&self, hash: u64) {
+        std::hint::black_box(self.0.find(hash, |_| true).map(|entry| entry.hash));
+    }
+
+    #[cold]
     fn insert(&mut self, hash: u64, amount: u64, label: &[u8]) {
         if self.0.len() >= Self::MOST_KEYS {
             let mut ranks: Vec<_> = self.0.iter().map(|entry| (entry.amount, entry.hash)).collect();
@@ -106,9 +114,11 @@ impl DropTally {
     /// The keys with the most drops, safe to print.
     pub fn worst(&self, how_many: usize) -> Vec<(String, u64)> {
         let mut entries: Vec<&Entry> = self.0.iter().collect();
-        entries
-            .sort_unstable_by(|a, b| b.amount.cmp(&a.amount).then_with(|| a.label.cmp(&b.label)));
-        let worst = entries.iter().take(how_many);
-        worst.map(|entry| (text::printable(&entry.label), entry.amount)).collect()
+        if entries.len() > how_many {
+            entries.select_nth_unstable_by_key(how_many, |entry| Reverse(entry.amount));
+            entries.truncate(how_many);
+        }
+        entries.sort_by_key(|&entry| (Reverse(entry.amount), &entry.label));
+        entries.iter().map(|entry| (text::printable(&entry.label), entry.amount)).collect()
     }
 }

@@ -5,8 +5,7 @@ use anyhow::Result;
 use super::fifo::Fifo;
 use super::lanes::LaneId;
 use super::send::Block;
-use super::{Gate, MOST_KEYS, Round};
-use crate::counters::Counters;
+use super::{Gate, Round};
 use crate::input::{Feed, Run, Tag};
 use crate::limiter::{Allowance, Goods};
 use crate::units::{Cost, Time, Unit};
@@ -61,45 +60,9 @@ impl Gate {
         Ok(())
     }
 
-    fn place_by_key(
-        &mut self,
-        round: &mut Round,
-        run: Run,
-        tag: Tag,
-        placed: &mut Cost,
-    ) -> Result<()> {
-        for record in run.records() {
-            let lane = self.lane_of(round.now, record, round.counters);
-            let before = placed.bytes;
-            self.place(round, lane, record, tag, placed)?;
-            if placed.bytes == before {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub(super) fn lane_of(&mut self, now: Time, record: Run, counters: &mut Counters) -> LaneId {
-        let Some(keys) = &mut self.keys else { return LaneId::COMMON };
-        let Some(key) = keys.key.of(record.text()) else {
-            counters.keys.records_without += 1;
-            return LaneId::COMMON;
-        };
-        counters.keys.any_found = true;
-        let had_overflowed = self.lanes.has_overflowed;
-        let lane = self.lanes.of(&key, &keys.limiter, now);
-        if lane == LaneId::OVERFLOW && !had_overflowed {
-            counters
-                .notices
-                .push(format!("{MOST_KEYS} keys are live, so new keys share one bucket for now"));
-        }
-        lane
-    }
-
     /// Disposes of a leading part of `run`, and adds its cost to `placed`.
-    #[inline]
-    fn place(
+    #[inline(always)]
+    pub(super) fn place(
         &mut self,
         round: &mut Round,
         lane: LaneId,

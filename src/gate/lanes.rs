@@ -25,10 +25,19 @@ impl LaneId {
     pub const OVERFLOW: LaneId = LaneId(1);
 }
 
+/// Stands for a key, so that a lane has the same size however long its key is.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct KeyHash([u64; 2]);
+
+impl KeyHash {
+    pub fn short(self) -> u64 {
+        self.0[0]
+    }
+}
+
 #[derive(Default)]
 pub struct Lane {
-    /// Stands for the key, so that a lane has the same size however long its key is.
-    hash: u128,
+    pub key: KeyHash,
     pub state: State,
     pub fifo: Option<Box<Fifo>>,
     /// Running jobs, or releases that the reader has yet to take.
@@ -37,10 +46,6 @@ pub struct Lane {
 }
 
 impl Lane {
-    pub fn hash(&self) -> u64 {
-        self.hash as u64
-    }
-
     pub fn is_unserved(&self) -> bool {
         self.fifo.is_some() && self.in_flight == 0
     }
@@ -60,7 +65,7 @@ pub struct Lanes {
 impl Lanes {
     pub fn new() -> Lanes {
         Lanes {
-            lanes: vec![Lane::default(), Lane { hash: 1, ..Lane::default() }],
+            lanes: vec![Lane::default(), Lane { key: KeyHash([1, 0]), ..Lane::default() }],
             by_hash: HashTable::new(),
             unused: Vec::new(),
             seed: fastrand::u64(..),
@@ -79,13 +84,28 @@ impl Lanes {
     }
 
     #[inline]
-    pub fn of(&mut self, key: &[u8], limiter: &Limiter, now: Time) -> LaneId {
+    pub fn hash(&self, key: &[u8]) -> KeyHash {
         let hash = xxh3_128_with_seed(key, self.seed);
-        let found = self.by_hash.find(hash as u64, |&id| self[id].hash == hash).copied();
-        found.unwrap_or_else(|| self.open(hash, limiter, now))
+        KeyHash([hash as u64, (hash >> 64) as u64])
     }
 
-    fn open(&mut self, hash: u128, limiter: &Limiter, now: Time) -> LaneId {
+    /// Brings a key's lane into the cache. Nothing here branches on what is loaded from it.
+    #[inline]
+    pub fn warm(&self, key: KeyHash) {
+        if let Some(&id) = self.by_hash.find(key.short(), |_| true) {
+            let lane = &self[id];
+            std::hint::black_box((lane.state.bucket(), lane.key.short(), lane.in_flight));
+        }
+    }
+
+    #[inline(always)]
+    pub fn of(&mut self, key: KeyHash, limiter: &Limiter, now: Time) -> LaneId {
+        let found = self.by_hash.find(key.short(), |&id| self[id].key == key).copied();
+        found.unwrap_or_else(|| self.open(key, limiter, now))
+    }
+
+    #[inline(never)]
+    fn open(&mut self, key: KeyHash, limiter: &Limiter, now: Time) -> LaneId {
         let is_full = self.live() >= MOST_KEYS;
         if self.live() >= self.sweep_at_size && !is_full {
             self.sweep(limiter, now);
@@ -104,8 +124,8 @@ impl Lanes {
             self.lanes.push(Lane::default());
             LaneId(self.lanes.len() as u32 - 1)
         });
-        self[id] = Lane { hash, state, ..Lane::default() };
-        self.by_hash.insert_unique(hash as u64, id, |id| self.lanes[id.0 as usize].hash());
+        self[id] = Lane { key, state, ..Lane::default() };
+        self.by_hash.insert_unique(key.short(), id, |id| self.lanes[id.0 as usize].key.short());
         id
     }
 

@@ -9,6 +9,7 @@ mod fifo;
 mod intake;
 mod lanes;
 mod pace;
+mod route;
 mod send;
 mod serve;
 mod turns;
@@ -20,7 +21,7 @@ use anyhow::Result;
 use backlog::Backlog;
 pub use backlog::Cap;
 pub use intake::{Overflow, Victim};
-use lanes::{Lane, LaneId, Lanes, MOST_KEYS};
+use lanes::{Lane, LaneId, Lanes};
 use pace::{Cadence, Poisson};
 use turns::Turns;
 
@@ -196,7 +197,8 @@ impl Gate {
     /// Puts a failed job's record at the front of its lane.
     pub fn retry(&mut self, now: Time, run: Run, tag: Tag, counters: &mut Counters) {
         self.input_resumes();
-        let lane = self.lane_of(now, run, counters);
+        let key = self.key_of(run);
+        let lane = self.lane_of(now, key, counters);
         self.enqueue(now, lane, run, tag, counters);
     }
 

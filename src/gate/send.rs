@@ -29,7 +29,7 @@ pub(super) type Sent = (Cost, Option<Block>);
 
 impl Gate {
     /// Sends a leading part of `run`, which has waited in `lane` since `since`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(
         &mut self,
         round: &mut Round,
@@ -93,6 +93,7 @@ impl Gate {
             && (self.unserved > 0 || !round.input_has_ended)
     }
 
+    #[inline(always)]
     fn offer<'a>(&self, now: Time, run: Run<'a>) -> Run<'a> {
         if self.poisson.is_none() {
             return run;
@@ -104,7 +105,7 @@ impl Gate {
     }
 
     /// Charges the store for as much of `run` as it and the sink allow.
-    #[inline]
+    #[inline(always)]
     fn draw(&mut self, round: &mut Round, run: Run, tag: Tag, stretch: f64) -> Result<Sent> {
         if self.store.is_open() {
             return Ok((run.fit(&round.room), None));
@@ -149,7 +150,7 @@ impl Gate {
     }
 
     /// Nothing of `run` can go now. If its first record never can, it is dropped, or an error.
-    #[inline]
+    #[inline(always)]
     fn refuse(
         &mut self,
         round: &mut Round,
@@ -172,7 +173,7 @@ impl Gate {
         Ok((record.cost, None))
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, round: &mut Round, id: LaneId, run: Run, tag: Tag) -> Result<()> {
         if run.is_empty() {
             return Ok(());
@@ -198,7 +199,7 @@ impl Gate {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn discard(
         &mut self,
         round: &mut Round,
@@ -211,9 +212,13 @@ impl Gate {
             let label = || match lane {
                 LaneId::COMMON => b"(no key)".to_vec(),
                 LaneId::OVERFLOW => b"(overflow)".to_vec(),
-                _ => keys.key.of(run.split(run.first()).0.text()).unwrap_or_default().into_owned(),
+                _ => keys.key.of(run.split(run.first()).0).unwrap_or_default().into_owned(),
             };
-            round.counters.keys.drops.add(self.lanes[lane].hash(), run.cost.of(self.unit), label);
+            round.counters.keys.drops.add(
+                self.lanes[lane].key.short(),
+                run.cost.of(self.unit),
+                label,
+            );
         }
         round.outlet.discard(run, tag)
     }

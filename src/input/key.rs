@@ -6,7 +6,7 @@ use memchr::memmem::Finder;
 
 use super::json;
 use super::pattern::Pattern;
-use super::run::Framing;
+use super::run::{Framing, Run};
 
 #[derive(Clone, Debug)]
 pub enum Key {
@@ -22,15 +22,13 @@ pub enum Key {
 
 impl Key {
     /// `None` if the record has no key, or an empty one.
-    #[inline]
-    pub fn of<'a>(&mut self, text: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+    #[inline(always)]
+    pub fn of<'a>(&mut self, record: Run<'a>) -> Option<Cow<'a, [u8]>> {
         // Records that are not lines can still end in a newline, or start with a byte-order mark.
-        let text = Framing::LINES.text(text);
+        let is_line = record.framing == Framing::LINES;
+        let text = Framing::LINES.text(if is_line { record.bytes() } else { record.text() });
         let key = match self {
-            Key::Field { index, delimiter: None } => {
-                let fields = text.split(|&byte| byte == b' ' || byte == b'\t');
-                fields.filter(|field| !field.is_empty()).nth(*index)?.into()
-            }
+            Key::Field { index, delimiter: None } => between_blanks(text, *index)?.into(),
             Key::Field { index, delimiter: Some(finder) } => {
                 delimited(text, finder, *index)?.into()
             }
@@ -39,6 +37,18 @@ impl Key {
             Key::Host => host(text)?,
         };
         Some(key).filter(|key| !key.is_empty())
+    }
+}
+
+#[inline]
+fn between_blanks(mut text: &[u8], mut index: usize) -> Option<&[u8]> {
+    loop {
+        text = &text[text.iter().position(|byte| !matches!(byte, b' ' | b'\t'))?..];
+        let (field, rest) = text.split_at(memchr::memchr2(b' ', b'\t', text).unwrap_or(text.len()));
+        if index == 0 {
+            return Some(field);
+        }
+        (text, index) = (rest, index - 1);
     }
 }
 

@@ -6,8 +6,6 @@ use std::rc::Rc;
 use crate::limiter::{Allowance, Goods};
 use crate::units::Cost;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
     /// Bytes, cut anywhere.
@@ -22,13 +20,14 @@ impl Framing {
     /// What a record says: no terminator, and for a line no CR or byte-order mark.
     #[inline]
     pub fn text(self, record: &[u8]) -> &[u8] {
-        let Framing::Terminated(terminator) = self else { return record };
-        let text = record.strip_suffix(&[terminator]).unwrap_or(record);
-        if self != Framing::LINES {
-            return text;
+        match (self, record) {
+            (Framing::LINES, [text @ .., b'\r', b'\n'] | [text @ .., b'\n' | b'\r'] | text) => {
+                let ([0xef, 0xbb, 0xbf, text @ ..] | text) = text;
+                text
+            }
+            (Framing::Terminated(end), [text @ .., last]) if *last == end => text,
+            _ => record,
         }
-        let text = text.strip_suffix(b"\r").unwrap_or(text);
-        text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)
     }
 }
 
@@ -90,6 +89,14 @@ impl<'a> Run<'a> {
         })
     }
 
+    fn fit_several(&self, allowance: &Allowance) -> Cost {
+        if self.cost.is_within(allowance.limit()) {
+            return self.cost;
+        }
+        let whole = self.whole_records_within(allowance.limit());
+        whole + self.split(whole).1.first().fit(&allowance.after(whole))
+    }
+
     /// The longest leading part of whole records within `limit`, which is less than all.
     fn whole_records_within(&self, limit: Cost) -> Cost {
         let limit = limit.least(self.cost);
@@ -123,16 +130,9 @@ impl Goods for Run<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn fit(&self, allowance: &Allowance) -> Cost {
-        if self.cost.records == 1 {
-            return self.cost.fit(allowance);
-        }
-        if self.cost.is_within(allowance.limit()) {
-            return self.cost;
-        }
-        let whole = self.whole_records_within(allowance.limit());
-        whole + self.split(whole).1.first().fit(&allowance.after(whole))
+        if self.cost.records == 1 { self.cost.fit(allowance) } else { self.fit_several(allowance) }
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use super::Schedule;
 use crate::units::Time;
 
 /// While work is waiting, `at` trails the clock, and what has leaked since is that work's credit.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bucket {
     level: u128,
     /// Grains to a unit. It is kept so that the level survives a change of rate.
@@ -16,17 +16,20 @@ pub struct Bucket {
 
 impl Bucket {
     /// Leaks until `to`. Whatever would have leaked from an empty bucket is lost.
+    #[inline(always)]
     pub fn settle(&mut self, schedule: &Schedule, to: Time) {
         self.level = self.level_at(schedule, to);
         self.scale = schedule.scale();
         self.at = self.at.max(to);
     }
 
+    #[inline(always)]
     pub fn level_at(&self, schedule: &Schedule, at: Time) -> u128 {
         self.grains(schedule).saturating_sub(schedule.leaked(self.at, at))
     }
 
     /// How far the level is below `mark` by `now`, credit included; `None` if it is above.
+    #[inline(always)]
     pub fn headroom(&self, schedule: &Schedule, mark: u128, now: Time) -> Option<u128> {
         mark.saturating_add(schedule.leaked(self.at, now)).checked_sub(self.grains(schedule))
     }
@@ -42,11 +45,15 @@ impl Bucket {
         self.level = self.level.saturating_add(grains);
     }
 
+    #[inline(always)]
     fn grains(&self, schedule: &Schedule) -> u128 {
-        let (old, new) = (u128::from(self.scale), u128::from(schedule.scale()));
-        if old == new || old == 0 {
-            return self.level;
-        }
+        let scale = schedule.scale();
+        if self.scale == scale || self.scale == 0 { self.level } else { self.rescaled(scale) }
+    }
+
+    #[cold]
+    fn rescaled(&self, scale: u64) -> u128 {
+        let (old, new) = (u128::from(self.scale), u128::from(scale));
         let fraction = (self.level % old * new).div_ceil(old);
         (self.level / old).saturating_mul(new).saturating_add(fraction)
     }

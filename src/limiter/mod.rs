@@ -37,6 +37,10 @@ pub struct State {
 }
 
 impl State {
+    pub fn bucket(&self) -> Bucket {
+        self.bucket
+    }
+
     pub fn is_sound(&self) -> bool {
         self.windows.iter().all(|window| window.quota.is_sound())
     }
@@ -141,7 +145,7 @@ impl Limiter {
     }
 
     /// Brings `state` up to date, and says what may go now.
-    #[inline]
+    #[inline(always)]
     pub fn allowance(
         &self,
         state: &mut State,
@@ -158,7 +162,8 @@ impl Limiter {
                 since = since.max(now.min(self.when_fits(state, Cost::ZERO, goods.first())));
             }
             state.bucket.settle(schedule, since);
-            let fits = state.bucket.headroom(schedule, brim, now).map_or(0, |room| room / scale);
+            let room = state.bucket.headroom(schedule, brim, now).filter(|&room| room >= scale);
+            let fits = room.map_or(0, |room| room / scale);
             let fits = saturate(fits);
             let empty_until = fits.checked_sub(self.burst);
             allowance = Allowance { unit: self.unit, fits, empty_until, ceiling: Cost::MAX };
@@ -240,6 +245,14 @@ impl Limiter {
     pub fn empty_at(&self, state: &State) -> Time {
         let when_empty = |schedule| state.bucket.when_fits(schedule, 0, 0);
         self.schedule.as_ref().map_or(Time::START, when_empty)
+    }
+
+    /// Whether there is no room for even one unit that arrives now.
+    #[inline(always)]
+    pub fn is_full(&self, state: &State, now: Time) -> bool {
+        self.schedule.as_ref().is_some_and(|schedule| {
+            state.bucket.level_at(schedule, now) > self.grains(schedule, self.burst - 1)
+        })
     }
 
     pub fn is_fresh(&self, state: &State, now: Time) -> bool {

@@ -42,6 +42,7 @@ impl Schedule {
         }
     }
 
+    #[inline(always)]
     pub fn leaked(&self, from: Time, to: Time) -> u128 {
         if to <= from {
             return 0;
@@ -125,6 +126,7 @@ impl Ramp {
     }
 
     /// Always measured from the start, so that rounding cannot add up.
+    #[inline(never)]
     fn total(&self, at: Time) -> u128 {
         (self.stage(at).units_by(at) * Ramp::SCALE as f64) as u128
     }

@@ -87,8 +87,6 @@ impl FileSlot {
         DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
         let mut file = tempfile::NamedTempFile::new_in(directory)?;
         file.write_all(BLANK)?;
-        // Otherwise a power cut could leave it empty.
-        file.as_file().sync_data()?;
         self.created = true;
         match file.persist_noclobber(self.path(generation)) {
             Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
@@ -170,7 +168,12 @@ fn read_state(mut file: &File) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::with_capacity(8192);
     file.rewind()?;
     file.take(LARGEST).read_to_end(&mut bytes)?;
-    Ok(Some(bytes).filter(|bytes| !bytes.starts_with(BLANK)))
+    // Nothing is synced, since that can take seconds, so a power cut may leave a new file empty.
+    let predates_boot = || -> io::Result<bool> {
+        Ok(file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > os::uptime()))
+    };
+    let is_blank = bytes.starts_with(BLANK) || bytes.is_empty() && predates_boot()?;
+    Ok((!is_blank).then_some(bytes))
 }
 
 impl Slot for FileSlot {

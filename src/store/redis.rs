@@ -43,7 +43,10 @@ impl Server {
         };
         let info = url.into_connection_info().map_err(malformed)?;
         let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        Ok(Server { client: Client::open(info).map_err(malformed)?.into(), connection: Rc::default() })
+        Ok(Server {
+            client: Client::open(info).map_err(malformed)?.into(),
+            connection: Rc::default(),
+        })
     }
 
     pub fn slot(&self, name: &str) -> RedisSlot {

@@ -70,7 +70,7 @@ impl Notices {
         self.pending.append(&mut counters.notices);
         self.pending.extend(self.quota.check(now, counters.quota_opens));
         // A header with no key is no cause for alarm.
-        if counters.keys.records_without >= if now.seconds() < 2.0 { 100 } else { 2 } {
+        if counters.moved().records >= if now.seconds() < 2.0 { 100 } else { 2 } {
             self.mention_missing_keys(counters);
         }
         self.wake = Time::NEVER;
@@ -94,9 +94,7 @@ impl Notices {
 
     pub fn finish(&mut self, counters: &mut Counters, leftover: Option<Leftover>, screen: &Screen) {
         self.pending.append(&mut counters.notices);
-        if counters.keys.records_without > 0 {
-            self.mention_missing_keys(counters);
-        }
+        self.mention_missing_keys(counters);
         if counters.resumed > 0 {
             self.pending
                 .push(format!("skipped {} already done", text::count(counters.resumed, "job")));
@@ -120,7 +118,8 @@ impl Notices {
     }
 
     fn mention_missing_keys(&mut self, counters: &Counters) {
-        if !counters.keys.any_found && !std::mem::replace(&mut self.told_of_no_keys, true) {
+        let none_found = counters.keys.any_missing && !counters.keys.any_found;
+        if none_found && !std::mem::replace(&mut self.told_of_no_keys, true) {
             self.pending
                 .push("no record has had a key, so they all share one bucket; check --key".into());
         }
