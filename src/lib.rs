@@ -11,6 +11,8 @@ mod os;
 mod pipeline;
 mod screen;
 mod settings;
+#[cfg(test)]
+mod simulation;
 mod sink;
 mod store;
 mod text;
@@ -23,6 +25,14 @@ pub use exit::Exit;
 pub use os::die_by;
 use pipeline::Pipeline;
 use settings::Task;
+
+/// For the benchmark, which runs a report through a day on a fake clock.
+#[doc(hidden)]
+pub mod report {
+    pub use crate::counters::{Counters, Outcome};
+    pub use crate::units::{Time, Unit};
+    pub use crate::watch::{Options, Report};
+}
 
 /// Does what the command line says. The first argument is the program's name.
 pub fn run(arguments: Vec<OsString>) -> anyhow::Result<Exit> {

@@ -8,6 +8,8 @@ mod manual;
 mod number;
 mod pace;
 mod rate;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::ffi::OsString;

@@ -7,7 +7,7 @@ use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::fifo::Fifo;
-use super::pace::Slowdown;
+use super::slowdown::Slowdown;
 use crate::limiter::{Limiter, State};
 use crate::units::Time;
 

@@ -12,6 +12,7 @@ mod pace;
 mod route;
 mod send;
 mod serve;
+mod slowdown;
 mod turns;
 
 use std::time::Duration;
@@ -48,7 +49,7 @@ pub enum Room {
 #[derive(Clone, Copy, Debug)]
 pub struct Receipt {
     lane: LaneId,
-    halvings: u32,
+    halvings: u16,
     /// When the limits allowed it, which is earlier than now if it waited for a slot.
     pub due: Time,
     pub released: Time,

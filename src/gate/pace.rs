@@ -1,4 +1,4 @@
-//! What shapes the gaps between releases, beside the limiter: wake-ups, chance and failures.
+//! What shapes the gaps between releases, beside the limiter: wake-ups and chance.
 
 use std::time::Duration;
 
@@ -78,42 +78,5 @@ impl Poisson {
         let bytes = size.clamp(1, largest).min(run.cost.bytes);
         let piece = run.split(Cost { records: 0, bytes }).0;
         Run::new(piece.bytes(), 1, Framing::Chunk(bytes as usize))
-    }
-}
-
-/// `--adaptive`: halves a lane's rate on a failure, and raises it by 5% on each success.
-#[derive(Clone, Copy, Debug)]
-pub struct Slowdown {
-    factor: f32,
-    /// How often the rate was halved. Attempts that began before a halving cannot cause another.
-    pub halvings: u32,
-}
-
-impl Default for Slowdown {
-    fn default() -> Slowdown {
-        Slowdown { factor: 1.0, halvings: 0 }
-    }
-}
-
-impl Slowdown {
-    const MOST: f32 = 64.0;
-
-    pub fn factor(self) -> f64 {
-        self.factor.into()
-    }
-
-    pub fn is_slowed(self) -> bool {
-        self.factor > 1.0
-    }
-
-    pub fn succeed(&mut self) {
-        self.factor = (self.factor / 1.05).max(1.0);
-    }
-
-    pub fn fail(&mut self, halvings_at_start: u32) {
-        if halvings_at_start == self.halvings {
-            self.factor = (self.factor * 2.0).min(Self::MOST);
-            self.halvings = self.halvings.wrapping_add(1);
-        }
     }
 }

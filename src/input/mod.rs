@@ -9,6 +9,8 @@ mod pattern;
 mod reader;
 mod run;
 mod tape;
+#[cfg(test)]
+mod tests;
 
 pub use feed::{Attempt, Feed, Finished, Tag};
 pub use files::Files;

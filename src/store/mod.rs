@@ -7,6 +7,8 @@ mod place;
 mod redis;
 mod shared;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod turn;
 
 use std::time::Duration;

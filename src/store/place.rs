@@ -9,6 +9,8 @@ use anyhow::{Result, bail};
 
 use super::format::Stamp;
 use super::{file, redis};
+use crate::os;
+use crate::units::Time;
 
 /// The storage of one bucket.
 pub trait Slot {
@@ -26,6 +28,11 @@ pub trait Slot {
 
     /// How much of the rate a process takes in one turn. It reflects the price of a step.
     fn turn(&self) -> Duration;
+
+    /// This machine's time, on a clock that cannot be stepped.
+    fn steady_time(&self) -> Time {
+        Time::START + os::uptime()
+    }
 
     /// Whether opening this slot has made the store grow, with nothing there to shrink it.
     fn has_grown_store(&self) -> bool {

@@ -1,6 +1,6 @@
 //! One limiter step on a bucket that other processes use too. The same for every store.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
@@ -32,13 +32,13 @@ pub struct Shared {
 struct Sighting {
     stored: Stored,
     at: Time,
-    /// When that step began, on a clock that cannot be stepped.
-    began: Instant,
+    /// The slot's steady time when that step began.
+    began: Time,
 }
 
 struct Outage {
     since: Time,
-    failed: Instant,
+    failed: Time,
 }
 
 impl Shared {
@@ -118,7 +118,11 @@ impl Shared {
 
     /// Runs `change` under this process's limits. `None` while the store is away.
     fn step<R>(&mut self, now: Time, change: impl Fn(&mut Stored) -> R) -> Result<Option<R>> {
-        if self.outage.as_ref().is_some_and(|outage| outage.failed.elapsed() < RECONNECT_GAP) {
+        if self
+            .outage
+            .as_ref()
+            .is_some_and(|outage| self.slot.steady_time() < outage.failed + RECONNECT_GAP)
+        {
             return Ok(None);
         }
         let own = self.own.clone();
@@ -158,7 +162,7 @@ impl Shared {
         if now - since >= OUTAGE_LIMIT {
             return Err(anyhow!("{error}; gave up after {limit}"));
         }
-        if self.outage.replace(Outage { since, failed: Instant::now() }).is_none() {
+        if self.outage.replace(Outage { since, failed: self.slot.steady_time() }).is_none() {
             self.notices
                 .push(format!("{error}; nothing passes while reconnecting, for up to {limit}"));
         }
@@ -174,7 +178,7 @@ impl Shared {
     ) -> Result<R> {
         let mut clashes = 0;
         loop {
-            let began = Instant::now();
+            let began = self.slot.steady_time();
             let mut stored = self.load(unit).inspect_err(|_| self.slot.leave(false))?;
             let result = change(&mut stored);
             if self.slot.save(&stored.encode()?, stored.lifetime())? {
@@ -182,7 +186,8 @@ impl Shared {
                 return Ok(result);
             }
             clashes += 1;
-            let backoff = began.elapsed().min(Duration::from_millis(5)) * clashes.min(8);
+            let backoff =
+                (self.slot.steady_time() - began).min(Duration::from_millis(5)) * clashes.min(8);
             std::thread::sleep(backoff.mul_f64(fastrand::f64()));
         }
     }
@@ -201,7 +206,7 @@ impl Shared {
         let mut elapsed = stamp.since(&stored.stamp);
         if let (Some(last), None) = (&self.last, stamp.uptime) {
             // The bucket is no older than our last step, so anything more is a clock step.
-            elapsed = elapsed.min(last.began.elapsed());
+            elapsed = elapsed.min(self.slot.steady_time() - last.began);
         }
         stored.advance(elapsed, stamp);
         // A bucket that has only just drained still holds the credit of work that is catching up.

@@ -13,7 +13,7 @@ use anyhow::Result;
 use notices::Notices;
 pub use notices::{Leftover, QuotaNotice};
 use progress::{Goal, Progress};
-use report::Report;
+pub use report::Report;
 use stats::Stats;
 
 use crate::counters::Counters;

@@ -23,8 +23,7 @@ pub use family::GRACE;
 use family::{Family, Termination};
 pub use journal::Journal;
 use printer::{Printer, Printout};
-use retry::{Backoffs, Job};
-pub use retry::{Fault, RetryPolicy};
+pub use retry::{Backoffs, Fault, Job, RetryPolicy};
 use running::Running;
 use spawn::{Captures, Spawner};
 pub use template::{Delivery, Template};
@@ -55,6 +54,16 @@ pub struct Options {
     pub is_adaptive: bool,
     /// Output must pass through dripfeed even when only one job runs at a time.
     pub must_capture: bool,
+}
+
+impl Options {
+    pub fn feedback(&self, outcome: Result<(), Fault>) -> Feedback {
+        match outcome {
+            Ok(()) => Feedback::Faster,
+            Err(fault) if self.is_adaptive && self.retry.covers(fault) => Feedback::Slower,
+            Err(_) => Feedback::None,
+        }
+    }
 }
 
 pub struct Jobs {
@@ -188,7 +197,7 @@ impl Jobs {
         let over = |(index, attempt): (usize, &Running)| Some((index, attempt.outcome(killed)?));
         while let Some((index, outcome)) = self.running.iter().enumerate().find_map(over) {
             let attempt = self.running.remove(index);
-            gate.complete(attempt.receipt, self.feedback(outcome));
+            gate.complete(attempt.receipt, self.options.feedback(outcome));
             self.settle(now, attempt, outcome, failed.as_deref_mut(), counters)?;
         }
         while let Some(job) =
@@ -269,16 +278,6 @@ impl Jobs {
         let mut ready =
             captures.filter(|capture| capture.is_open()).zip(ready).filter(|&(_, ready)| ready);
         ready.try_for_each(|(capture, _)| capture.read(&mut self.scratch))
-    }
-
-    fn feedback(&self, outcome: Result<(), Fault>) -> Feedback {
-        match outcome {
-            Ok(()) => Feedback::Faster,
-            Err(fault) if self.options.is_adaptive && self.options.retry.covers(fault) => {
-                Feedback::Slower
-            }
-            Err(_) => Feedback::None,
-        }
     }
 
     fn settle(

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::onset;
 use super::timeline::{Slice, Timeline, divide};
 use crate::units::Hold;
 
@@ -60,18 +61,13 @@ impl Findings {
             sustained_rate: limit.filter(is_downstream).map(|(_, rate)| rate),
             peak_rate: parts
                 .iter()
-                .map(|part| part.achieved_rate().min(rate_of(part)))
+                .map(|part| part.achieved_rate().min(part.rate()))
                 .fold(0.0, f64::max),
             reader_died_at_rate,
-            failures_began_rate: onset(&by_rate),
+            failures_began_rate: onset::find(&by_rate),
             by_rate: bands(&by_rate),
         }
     }
-}
-
-/// The rate asked for, or where that was unlimited, the rate achieved.
-fn rate_of(slice: &Slice) -> f64 {
-    if slice.asked.is_finite() { slice.asked_rate() } else { slice.achieved_rate() }
 }
 
 /// What most often kept the flow below the asked rate, and the rate in those parts of the run.
@@ -100,7 +96,11 @@ fn shortfall(parts: &[Slice]) -> Option<(Bottleneck, f64)> {
     // Chance gaps, and a moment's delay, are not a bottleneck.
     let is_real = |(cause, sum): &(_, Slice)| {
         let is_plain = whole.achieved < 0.95 * whole.asked - 3.0 * whole.achieved.sqrt();
-        sum.seconds >= (whole.seconds / 10.0).max(0.1)
+        // A reader that has caught up again had only paused.
+        let has_recovered =
+            *cause == Bottleneck::Reader && parts.last().and_then(main_cause) != Some(*cause);
+        !has_recovered
+            && sum.seconds >= (whole.seconds / 10.0).max(0.1)
             && sum.asked - sum.achieved >= 2.0
             && (is_plain || *cause != Bottleneck::OtherLimit)
     };
@@ -109,34 +109,6 @@ fn shortfall(parts: &[Slice]) -> Option<(Bottleneck, f64)> {
         cause,
         if cause == Bottleneck::OtherLimit { whole.achieved_rate() } else { sum.achieved_rate() },
     ))
-}
-
-/// The rate that best divides few failures below from more above, if any does.
-fn onset(by_rate: &[&Slice]) -> Option<f64> {
-    /// The evidence, as a log-likelihood, below which a rise could be chance.
-    const SIGNIFICANT: f64 = 5.0;
-    let likelihood = |attempts: u64, failures: u64| {
-        let term = |count: u64| {
-            if count == 0 { 0.0 } else { count as f64 * (count as f64 / attempts as f64).ln() }
-        };
-        term(failures) + term(attempts - failures)
-    };
-    let attempts: u64 = by_rate.iter().map(|slice| slice.attempts).sum();
-    let failures: u64 = by_rate.iter().map(|slice| slice.failures).sum();
-    let (mut attempts_below, mut failures_below) = (0, 0);
-    let mut best = (likelihood(attempts, failures) + SIGNIFICANT, None);
-    for slice in by_rate {
-        let (attempts_above, failures_above) =
-            (attempts - attempts_below, failures - failures_below);
-        let fit =
-            likelihood(attempts_below, failures_below) + likelihood(attempts_above, failures_above);
-        if fit > best.0 && failures_above * attempts_below > failures_below * attempts_above {
-            best = (fit, Some(rate_of(slice)));
-        }
-        attempts_below += slice.attempts;
-        failures_below += slice.failures;
-    }
-    best.1
 }
 
 fn bands(by_rate: &[&Slice]) -> Vec<Band> {
@@ -156,7 +128,7 @@ fn bands(by_rate: &[&Slice]) -> Vec<Band> {
         let [p50_s, p95_s, p99_s] =
             [0.5, 0.95, 0.99].map(|share| latency.value_at_quantile(share) as f64 / 1e6);
         Some(Band {
-            rate: rate_of(group),
+            rate: group.rate(),
             attempts: group.attempts,
             failures: group.failures,
             p50_s,

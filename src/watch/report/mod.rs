@@ -3,6 +3,7 @@
 mod capacity;
 mod chart;
 mod findings;
+mod onset;
 mod timeline;
 
 use std::time::Duration;
@@ -175,6 +176,11 @@ impl Report {
             ),
             _ => limit,
         }
+    }
+
+    #[cfg(test)]
+    pub fn slices(&self) -> usize {
+        self.timeline.slices.len()
     }
 
     fn hold_was(&self, hold: Hold) -> bool {

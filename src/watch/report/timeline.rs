@@ -31,6 +31,11 @@ impl Slice {
         self.achieved / self.seconds
     }
 
+    /// The rate asked for, or where that was unlimited, the rate achieved.
+    pub fn rate(&self) -> f64 {
+        if self.asked.is_finite() { self.asked_rate() } else { self.achieved_rate() }
+    }
+
     pub fn sum<'a>(slices: impl IntoIterator<Item = &'a Slice>) -> Slice {
         let mut sum = Slice::default();
         for slice in slices {

@@ -1,0 +1,84 @@
+//! A bucket per key.
+
+use super::*;
+
+#[test]
+fn a_noisy_source_costs_a_quiet_one_nothing() {
+    let arrive =
+        |run: Simulation, tenth: u64| run.input(tenth * 100, "noisy\n".repeat(500) + "quiet\n");
+    let run = (0..50).fold(Simulation::new("10/s --drop --key field:1"), arrive).run();
+    assert_eq!((run.times_of("quiet").len(), run.times_of("noisy").len()), (50, 59));
+    assert_eq!(run.counters.keys.drops.worst(5), [("noisy".into(), 25_000 - 59)]);
+    assert_eq!(run.dropped().lines().count(), 25_000 - 59);
+}
+
+#[test]
+fn a_waiting_key_holds_up_no_other() {
+    let run = Simulation::new("1/s --key field:1").input(0, "a 1\na 2\na 3\nb 1\nc 1\nb 2\n").run();
+    assert_eq!((run.times_of("a"), run.times_of("b")), (vec![0, 1000, 2000], vec![0, 1000]));
+    assert!(run.output().starts_with("a 1\nb 1\nc 1\n"));
+}
+
+#[test]
+fn an_unterminated_last_record_goes_last() {
+    let run = Simulation::new("1/s --key field:1").input(0, "a 1\na 2\nb 1").run();
+    assert_eq!(run.output(), "a 1\na 2\nb 1");
+}
+
+#[test]
+fn the_total_is_shared_in_turns_and_is_exact() {
+    let input = "big\n".repeat(3000) + &"small\n".repeat(10);
+    let run = Simulation::new("unlimited --key field:1 --total 3000/s").input(0, input);
+    let run = run.late(jitter(3, millis(2))).run();
+    assert!(run.times_of("small")[9] <= 10, "{:?}", run.times_of("small"));
+    assert!((1003..=1006).contains(run.times().last().unwrap()));
+}
+
+#[test]
+fn quotas_and_dropping_queues_apply_to_each_key() {
+    let input = "a\n".repeat(5) + &"b\n".repeat(5);
+    let run =
+        Simulation::new("100/s --quota 2/min --drop --key field:1").input(0, input.clone()).run();
+    assert_eq!(run.output(), "a\na\nb\nb\n");
+    let run = Simulation::new("1/s --queue 3 --drop --key field:1").input(0, input).run();
+    assert_eq!((run.times_of("a"), run.times_of("b")), (vec![0, 1000, 2000], vec![0, 1000, 2000]));
+}
+
+#[test]
+fn a_stalled_reader_meets_no_flood_of_any_key() {
+    let mut stall = once(ms(1000), 4 * SECOND);
+    let run = Simulation::new("5/s --key field:1").input(0, "a\nb\n".repeat(40));
+    let run = run.reader(move |now, _| stall(now)).run();
+    assert!(busiest(&run.reads, SECOND) <= 2 * 6, "{}", busiest(&run.reads, SECOND));
+}
+
+#[test]
+fn drained_buckets_are_forgotten() {
+    let keys = |batch: u64| (0..1000).map(|key| format!("{batch}-{key}\n")).collect::<String>();
+    let arrive = |run: Simulation, batch| run.input(batch * 100, keys(batch));
+    let run = (0..200).fold(Simulation::new("10/s --drop --key field:1"), arrive).run();
+    assert_eq!(run.passed(), 200_000);
+    assert!(run.counters.keys.live <= 11_000, "{}", run.counters.keys.live);
+}
+
+#[test]
+fn five_million_keys_neither_grow_the_table_nor_free_the_hot_key() {
+    let mut run = Simulation::new("1/h --drop --key field:1");
+    for batch in 0..500 {
+        let keys: String = (0..10_000).map(|key| format!("{batch}.{key}\n")).collect();
+        run.arrivals.push_back((ms(batch * 10), (keys + "hot\n").into()));
+    }
+    let run = run.run();
+    assert_eq!((run.counters.keys.live, run.times_of("hot").len()), (1_000_000, 1));
+    assert_eq!(run.passed(), 1_000_001, "the rest share one bucket");
+    assert_eq!(run.counters.notices.len(), 1);
+    assert_eq!(run.counters.keys.drops.worst(2)[1], ("hot".into(), 499));
+}
+
+#[test]
+fn read_ahead_stops_at_its_budget() {
+    let mut simulation = Simulation::new("1/s --key field:1");
+    simulation.endless = Some(format!("a {}\n", "x".repeat(1021)).repeat(128).into());
+    let queued = simulation.until(ms(10)).counters.queued.bytes;
+    assert!((63 << 20..=64 << 20).contains(&queued), "{queued}");
+}
