@@ -1,0 +1,14 @@
+//! The real binary. Timing logic is tested on a fake clock in `src/simulation`; here, times have
+//! only bounds that a busy machine cannot break.
+
+mod combinations;
+mod docs;
+mod errors;
+mod jobs;
+mod sharing;
+mod signals;
+mod soak;
+mod streams;
+mod support;
+mod watching;
+mod web;

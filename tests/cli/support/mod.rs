@@ -1,0 +1,225 @@
+//! A scratch directory in which to run dripfeed, directly or from a shell script.
+
+pub mod http;
+pub mod redis;
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{Pid, Signal};
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios;
+use serde_json::Value;
+
+pub const DRIPFEED: &str = env!("CARGO_BIN_EXE_dripfeed");
+/// Anything that takes this long has hung.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Sandbox(tempfile::TempDir);
+
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+    pub elapsed: Duration,
+}
+
+impl Finished {
+    pub fn text(&self) -> &str {
+        str::from_utf8(&self.stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Finished {
+        assert_eq!(self.status.code(), Some(status), "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, part: &str) -> Finished {
+        assert!(self.stderr.contains(part), "no {part:?} in: {}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Finished {
+        assert_eq!(self.text(), text, "{}", self.stderr);
+        self
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        Sandbox(tempfile::tempdir().unwrap())
+    }
+
+    pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Sandbox {
+        fs::write(self.path(name), contents).unwrap();
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Empty if the file does not exist.
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_default()
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8(self.bytes(name)).unwrap()
+    }
+
+    pub fn last_stats(&self, name: &str) -> Value {
+        serde_json::from_str(self.read(name).lines().last().unwrap()).unwrap()
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        let binaries = Path::new(DRIPFEED).parent().unwrap().display();
+        let path =
+            format!("{}:{binaries}:{}", self.0.path().display(), std::env::var("PATH").unwrap());
+        command
+            .current_dir(self.0.path())
+            .env("PATH", path)
+            .env("DRIPFEED_STORE", self.path("store"));
+        command
+            .env("no_proxy", "*")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub fn dripfeed(&self, arguments: &str) -> Command {
+        let mut command = self.command(DRIPFEED);
+        command.args(shlex::split(arguments).unwrap());
+        command
+    }
+
+    pub fn spawn(&self, arguments: &str) -> Process {
+        Process::start(self.dripfeed(arguments).stdin(Stdio::piped()))
+    }
+
+    pub fn run(&self, arguments: &str) -> Finished {
+        Process::start(&mut self.dripfeed(arguments)).finish()
+    }
+
+    pub fn sh(&self, script: &str) -> Finished {
+        Process::start(self.command("sh").args(["-ec", script])).finish()
+    }
+}
+
+/// A child that does not outlive its test.
+pub struct Process {
+    pub child: Child,
+    started: Instant,
+}
+
+impl Process {
+    pub fn start(command: &mut Command) -> Process {
+        Process { started: Instant::now(), child: command.spawn().unwrap() }
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// Waits without closing its stdin or reading its output.
+    pub fn wait(&mut self) -> ExitStatus {
+        eventually("the process ends", || self.child.try_wait().unwrap().is_some());
+        self.child.try_wait().unwrap().unwrap()
+    }
+
+    pub fn finish(mut self) -> Finished {
+        let (stdout, stderr) =
+            (collect(self.child.stdout.take()), collect(self.child.stderr.take()));
+        let (status, elapsed) = (self.wait(), self.started.elapsed());
+        let stderr = String::from_utf8_lossy(&stderr.join().unwrap()).into_owned();
+        assert!(!stderr.contains("panicked"), "{stderr}");
+        Finished { status, stdout: stdout.join().unwrap(), stderr, elapsed }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Reads to the end in the background. A terminal ends with an error, so errors end it too.
+pub fn collect(source: Option<impl Read + Send + 'static>) -> std::thread::JoinHandle<Vec<u8>> {
+    std::thread::spawn(|| {
+        let mut bytes = Vec::new();
+        let _ = source.map(|mut source| source.read_to_end(&mut bytes));
+        bytes
+    })
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < PATIENCE, "timed out until {what}");
+        std::thread::sleep(
+            (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(20)),
+        );
+    }
+}
+
+pub fn pause(millis: u64) {
+    std::thread::sleep(Duration::from_millis(millis));
+}
+
+pub fn numbers(count: usize) -> String {
+    (1..=count).map(|number| format!("{number}\n")).collect()
+}
+
+pub fn sorted(text: &str) -> Vec<&str> {
+    let mut lines: Vec<&str> = text.lines().collect();
+    lines.sort();
+    lines
+}
+
+/// A terminal that changes no bytes: the end to read, and the end to give to a process.
+pub fn terminal(columns: u16) -> (File, OwnedFd) {
+    let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+    rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
+    pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let slave =
+        rustix::fs::open(pty::ptsname(&master, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
+    let mut modes = termios::tcgetattr(&slave).unwrap();
+    modes.make_raw();
+    termios::tcsetattr(&slave, termios::OptionalActions::Now, &modes).unwrap();
+    termios::tcsetwinsize(
+        &slave,
+        termios::Winsize { ws_row: 24, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 },
+    )
+    .unwrap();
+    (master.into(), slave)
+}
+
+/// The state letter of a live process; `None` once it has ended.
+pub fn state_of(pid: &str) -> Option<char> {
+    let from_proc = fs::read_to_string(format!("/proc/{pid}/stat")).ok();
+    let state = match Path::new("/proc/self/stat").exists() {
+        true => from_proc?.rsplit_once(") ")?.1.to_owned(),
+        false => String::from_utf8(
+            Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout,
+        )
+        .unwrap(),
+    };
+    state.trim().chars().next().filter(|&state| state != 'Z')
+}
