@@ -4,15 +4,16 @@ use crate::inputs;
 use crate::measure::*;
 use crate::table::{Target::*, *};
 
-/// CPU nanoseconds for each line, while `keys` keys wait for their turns under a total.
-fn cost_per_line(name: &'static str, keys: u32) -> f64 {
+const TOTAL: &str = "unlimited --total 1000000/s";
+
+/// CPU nanoseconds for each line, while `keys` keys wait, with about 1 M lines/s going out in all.
+fn cost_per_line(name: &'static str, keys: u32, limits: &str) -> f64 {
     const LINES: usize = 2_000_000;
     let input = inputs::lines(name, LINES, |number, random| {
         format!("k{:06} {number:09}", random.u32(..keys))
     });
     let once = |_| {
-        let mut running =
-            Running::start(&format!("dripfeed 1000000/s --key field:1 --total 1000000/s {input}"));
+        let mut running = Running::start(&format!("dripfeed {limits} --key field:1 {input}"));
         running.read(f64::INFINITY, |_| {});
         running.cpu_seconds() / LINES as f64 * 1e9
     };
@@ -55,13 +56,11 @@ pub fn run() {
         "",
         AtMost(200.0),
     );
-    let (few, many) = (cost_per_line("few.log", 10), cost_per_line("many.log", 100_000));
-    let against = format!("{many:.0} ns a line; with 10 keys {few:.0} ns");
-    row(
-        "100,000 waiting keys: CPU per line, over that with 10",
-        many / few,
-        "x",
-        against,
-        AtMost(3.0),
-    );
+    let waits = [("their own rate", "100000/s", "10/s"), ("`--total`", TOTAL, TOTAL)];
+    for (what, few, many) in waits {
+        let (few, many) =
+            (cost_per_line("few.log", 10, few), cost_per_line("many.log", 100_000, many));
+        let work = format!("100,000 keys that wait for {what}: CPU per line, over that with 10");
+        row(&work, many / few, "x", format!("{many:.0} ns; with 10 keys {few:.0} ns"), AtMost(3.0));
+    }
 }

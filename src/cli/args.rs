@@ -149,6 +149,7 @@ pub struct Overflow {
     pub queue: Option<Amount>,
     /// Append dropped records, and those unsent at a signal, to FILE
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(value_parser = values::output_file())]
     pub dropped: Option<PathBuf>,
     /// Matching records are never dropped and cost nothing
     #[arg(long, value_name = "REGEX", value_parser = values::pattern)]
@@ -203,9 +204,11 @@ pub struct Jobs {
     pub timeout: Option<Duration>,
     /// Append the records that ran out of attempts to FILE
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(value_parser = values::output_file())]
     pub failed: Option<PathBuf>,
     /// Keep a journal of successes in FILE, and skip those already in it
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(value_parser = values::output_file())]
     pub resume: Option<PathBuf>,
     /// Start nothing new after N jobs have failed for good
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
@@ -269,6 +272,7 @@ pub struct Seeing {
     pub size: Option<Amount>,
     /// Write a JSON line to FILE each second, and one at the end
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(value_parser = values::output_file())]
     pub stats: Option<PathBuf>,
     /// Turn notices off, but not errors
     #[arg(short, long)]
@@ -276,6 +280,7 @@ pub struct Seeing {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Action {
     /// Wait for a turn in a shared bucket
     Take(Take),

@@ -107,7 +107,8 @@ pub fn generate(document: Document) -> io::Result<Vec<u8>> {
 }
 
 fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
-    let command = command().long_about(DESCRIPTION);
+    let mut command = command().long_about(DESCRIPTION);
+    command.build();
     let man = Man::new(command.clone());
     man.render_title(page)?;
     man.render_name_section(page)?;
@@ -122,7 +123,8 @@ fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
     man.render_options_section(page)?;
     for action in command.get_subcommands() {
         let mut section = Vec::new();
-        Man::new(action.clone().disable_help_flag(true)).render_options_section(&mut section)?;
+        Man::new(action.clone().mut_arg("help", |help| help.hide(true)))
+            .render_options_section(&mut section)?;
         let about = action.get_about().map(ToString::to_string).unwrap_or_default();
         let heading = format!(".SH \"DRIPFEED {}\"\n{about}.", action.get_name().to_uppercase());
         page.write_all(

@@ -1,9 +1,11 @@
 //! The values of the options that are not plain rates, amounts or durations.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::number;
 use super::rate::{self, Amount};
@@ -85,6 +87,13 @@ pub fn statuses(text: &str) -> Result<RangeInclusive<u8>> {
         (Ok(low @ 1..), Ok(high)) if low <= high => Ok(low..=high),
         _ => bail!("give exit statuses from 1 to 255 (not HTTP codes), as in 7,22,28 or 5-7"),
     }
+}
+
+pub fn output_file() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| {
+        ensure!(path.as_os_str() != "-", "stdout carries the data; name a file, or /dev/stderr");
+        Ok(path)
+    })
 }
 
 pub fn name(text: &str) -> Result<String> {

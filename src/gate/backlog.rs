@@ -27,7 +27,6 @@ struct Release {
 pub struct Taken {
     pub lane: LaneId,
     pub cost: Cost,
-    pub is_whole: bool,
     /// Set if output had to wait behind it.
     pub late: Option<Late>,
 }
@@ -47,18 +46,11 @@ impl Backlog {
         Backlog { cap, unit, releases, unread: Cost::ZERO, has_begun: false, last_held: None }
     }
 
-    /// True if this is a new entry, which `take` will report as whole one day.
-    pub fn add(&mut self, lane: LaneId, cost: Cost, now: Time) -> bool {
+    pub fn add(&mut self, lane: LaneId, cost: Cost, now: Time) {
         self.unread += cost;
         match self.releases.back_mut() {
-            Some(last) if (last.lane, last.sent) == (lane, now) => {
-                last.cost += cost;
-                false
-            }
-            _ => {
-                self.releases.push_back(Release { lane, cost, sent: now });
-                true
-            }
+            Some(last) if (last.lane, last.sent) == (lane, now) => last.cost += cost,
+            _ => self.releases.push_back(Release { lane, cost, sent: now }),
         }
     }
 
@@ -79,12 +71,7 @@ impl Backlog {
         }
         self.unread -= cost;
         let late = Late { cost, age, refills_bucket: self.cap != Cap::Off };
-        Some(Taken {
-            lane,
-            cost,
-            is_whole,
-            late: (was_in_the_way && age >= CATCH_UP).then_some(late),
-        })
+        Some(Taken { lane, cost, late: (was_in_the_way && age >= CATCH_UP).then_some(late) })
     }
 
     /// Notes that output is due but must wait for the reader.
@@ -94,9 +81,9 @@ impl Backlog {
         }
     }
 
-    /// How long the oldest release has been unread.
-    pub fn age(&self, now: Time) -> Duration {
-        self.releases.front().map_or(Duration::ZERO, |oldest| now - oldest.sent)
+    /// When the oldest unread release was sent.
+    pub fn unread_since(&self) -> Time {
+        self.releases.front().map_or(Time::NEVER, |oldest| oldest.sent)
     }
 
     /// What may be added. `limiter` governs the whole flow; `has_keys` if others govern its parts.
@@ -106,7 +93,9 @@ impl Backlog {
             _ if !self.has_begun => Allowance::ALL,
             (Cap::Amount(cap), _) => room(self.unit, cap),
             // The sum of all keys has no known rate, so its worth is measured by age.
-            (Cap::Automatic, _) if has_keys && self.age(now) >= WORTH => Allowance::NONE,
+            (Cap::Automatic, _) if has_keys && now - self.unread_since() >= WORTH => {
+                Allowance::NONE
+            }
             (Cap::Automatic, Some(rate)) => {
                 room(limiter.unit, limiter.burst.max((rate * WORTH.as_secs_f64()) as u64))
             }

@@ -7,8 +7,10 @@ use crate::units::{Cost, Time};
 
 /// Records are packed into parcels of about this size, so memory is freed as they leave.
 const PARCEL: usize = 64 * 1024;
+/// A parcel that grows at all goes straight to this size, instead of through many small ones.
+const SMALL: usize = 512;
 /// What a parcel is charged against the memory budget, beyond its bytes.
-const OVERHEAD: u64 = 128;
+const OVERHEAD: u64 = 256;
 
 struct Parcel {
     bytes: Vec<u8>,
@@ -27,20 +29,38 @@ impl Parcel {
         Run::new(&self.bytes[start..], self.left.records, framing)
     }
 
+    fn memory(self) -> u64 {
+        self.bytes.len() as u64 + OVERHEAD
+    }
+
+    /// Returns the bytes freed: what has left is cleared away once it is half of the parcel.
+    fn append(&mut self, run: Run) -> u64 {
+        let gone = self.bytes.len() - self.left.bytes as usize;
+        let freed =
+            if gone >= self.left.bytes as usize { self.bytes.drain(..gone).len() } else { 0 };
+        if self.bytes.capacity() < (self.bytes.len() + run.bytes().len()).min(SMALL) {
+            self.bytes.reserve_exact(SMALL - self.bytes.len());
+        }
+        self.bytes.extend_from_slice(run.bytes());
+        self.left += run.cost;
+        freed as u64
+    }
+
     fn can_take(&self, run: Run, tag: Tag) -> bool {
         let ends_short =
             matches!(run.framing, Framing::Chunk(size) if !self.bytes.len().is_multiple_of(size));
-        let is_untouched = self.left.bytes == self.bytes.len() as u64;
         let has_room = self.bytes.len() + run.bytes().len() <= PARCEL;
-        self.tag == tag && tag.job.is_none() && is_untouched && has_room && !ends_short
+        self.tag == tag && tag.job.is_none() && has_room && !ends_short
     }
 }
 
+/// Kept small, since a turn costs a cache miss for each 64 bytes of it. Most lanes never have
+/// more than one parcel.
 #[derive(Default)]
 pub struct Fifo {
-    /// Goes first, and is never evicted: retries, and free records that outlived those around them.
-    front: VecDeque<Parcel>,
-    parcels: VecDeque<Parcel>,
+    /// The oldest of the parcels that came in order.
+    first: Option<Parcel>,
+    more: Option<Box<More>>,
     /// What takes up places in a dropping queue.
     pub droppable: Cost,
     pub memory: u64,
@@ -48,9 +68,17 @@ pub struct Fifo {
     pub since: Time,
 }
 
+#[derive(Default)]
+struct More {
+    /// Go before `first`, and are never evicted: retries, and free records that outlived those
+    /// around them.
+    front: VecDeque<Parcel>,
+    later: VecDeque<Parcel>,
+}
+
 impl Fifo {
     pub fn new(since: Time) -> Fifo {
-        Fifo { since, parcels: VecDeque::with_capacity(1), ..Fifo::default() }
+        Fifo { since, ..Fifo::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -62,55 +90,84 @@ impl Fifo {
         if tag.may_drop() {
             self.droppable += run.cost;
         }
-        let queue = if tag.is_retry() { &mut self.front } else { &mut self.parcels };
-        match queue.back_mut() {
-            Some(last) if last.can_take(run, tag) => {
-                last.bytes.extend_from_slice(run.bytes());
-                last.left += run.cost;
-            }
-            _ => {
-                queue.push_back(Parcel::new(run, tag));
-                self.memory += OVERHEAD;
-            }
+        let last =
+            self.more.as_mut().and_then(|more| more.later.back_mut()).or(self.first.as_mut());
+        if let Some(last) = last.filter(|last| last.can_take(run, tag)) {
+            self.memory -= last.append(run);
+            return;
+        }
+        self.memory += OVERHEAD;
+        let parcel = Parcel::new(run, tag);
+        match self.first {
+            _ if tag.is_retry() => self.more.get_or_insert_default().front.push_back(parcel),
+            None => self.first = Some(parcel),
+            Some(_) => self.more.get_or_insert_default().later.push_back(parcel),
         }
     }
 
     pub fn next(&self, framing: Framing) -> Option<(Run<'_>, Tag)> {
-        self.front.front().or(self.parcels.front()).map(|parcel| (parcel.run(framing), parcel.tag))
+        let parcel =
+            self.more.as_ref().and_then(|more| more.front.front()).or(self.first.as_ref())?;
+        Some((parcel.run(framing), parcel.tag))
     }
 
     /// Removes the leading part of what `next` gave.
     pub fn pop(&mut self, front: Cost) {
-        self.remove(!self.front.is_empty(), front);
+        let Some(more) = self.more.as_mut().filter(|more| !more.front.is_empty()) else {
+            return self.evict(front);
+        };
+        more.front[0].left -= front;
+        self.memory -=
+            more.front.pop_front_if(|parcel| parcel.left.is_zero()).map_or(0, Parcel::memory);
     }
 
     /// The oldest records that may be dropped, as far as they lie together.
     pub fn oldest(&mut self, framing: Framing) -> Option<(Run<'_>, Tag)> {
-        while self.parcels.front()?.tag.is_free {
-            self.front.extend(self.parcels.pop_front());
+        while self.first.as_ref()?.tag.is_free {
+            let free = self.advance();
+            self.more.get_or_insert_default().front.extend(free);
         }
-        self.parcels.front().map(|parcel| (parcel.run(framing), parcel.tag))
+        self.first.as_ref().map(|parcel| (parcel.run(framing), parcel.tag))
     }
 
     /// Removes the leading part of what `oldest` gave.
     pub fn evict(&mut self, front: Cost) {
-        self.remove(false, front);
+        let Some(parcel) = &mut self.first else { return };
+        parcel.left -= front;
+        if parcel.tag.may_drop() {
+            self.droppable -= front;
+        }
+        if parcel.left.is_zero() {
+            self.memory -= self.advance().map_or(0, Parcel::memory);
+        }
     }
 
     pub fn runs(&self, framing: Framing) -> impl Iterator<Item = (Run<'_>, Tag)> {
-        self.front.iter().chain(&self.parcels).map(move |parcel| (parcel.run(framing), parcel.tag))
+        let front = self.more.iter().flat_map(|more| &more.front);
+        let later = self.more.iter().flat_map(|more| &more.later);
+        front.chain(&self.first).chain(later).map(move |parcel| (parcel.run(framing), parcel.tag))
     }
 
-    fn remove(&mut self, from_front: bool, cost: Cost) {
-        let queue = if from_front { &mut self.front } else { &mut self.parcels };
-        let Some(parcel) = queue.front_mut() else { return };
-        parcel.left -= cost;
-        if parcel.tag.may_drop() {
-            self.droppable -= cost;
-        }
-        if parcel.left.is_zero() {
-            self.memory -= parcel.bytes.len() as u64 + OVERHEAD;
-            queue.pop_front();
-        }
+    // These two only load memory; see `Lanes::warm_waiting`.
+    pub fn touch(&self) -> u64 {
+        let first = self
+            .first
+            .as_ref()
+            .map_or(0, |parcel| parcel.left.bytes ^ parcel.bytes.capacity() as u64);
+        first ^ self.memory ^ self.since.0 ^ self.droppable.bytes ^ u64::from(self.more.is_some())
+    }
+
+    pub fn touch_bytes(&self) -> u64 {
+        let ends = |parcel: &Parcel| {
+            let (start, last) =
+                (parcel.bytes.len() - parcel.left.bytes as usize, parcel.bytes.len() - 1);
+            parcel.bytes[start] ^ parcel.bytes[last.min(start + 64)] ^ parcel.bytes[last]
+        };
+        self.first.as_ref().map_or(0, ends).into()
+    }
+
+    fn advance(&mut self) -> Option<Parcel> {
+        let next = self.more.as_mut().and_then(|more| more.later.pop_front());
+        std::mem::replace(&mut self.first, next)
     }
 }

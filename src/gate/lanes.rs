@@ -8,14 +8,14 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::fifo::Fifo;
 use super::slowdown::Slowdown;
-use crate::limiter::{Limiter, State};
+use crate::limiter::{CATCH_UP, Limiter, State};
 use crate::units::Time;
 
 pub const MOST_KEYS: usize = 1_000_000;
-const FIRST_SWEEP: usize = 16 * 1024;
+const FIRST_SWEEP: usize = 128 * 1024;
 const SWEEP_GAP: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LaneId(u32);
 
 impl LaneId {
@@ -40,14 +40,25 @@ pub struct Lane {
     pub key: KeyHash,
     pub state: State,
     pub fifo: Option<Box<Fifo>>,
-    /// Running jobs, or releases that the reader has yet to take.
-    pub in_flight: u32,
+    pub running: u32,
     pub slowdown: Slowdown,
 }
 
 impl Lane {
+    /// Loads all of it.
+    #[inline(always)]
+    fn touch(&self) {
+        std::hint::black_box((
+            self.state.bucket(),
+            self.key,
+            self.running,
+            self.fifo.is_some(),
+            self.slowdown,
+        ));
+    }
+
     pub fn is_unserved(&self) -> bool {
-        self.fifo.is_some() && self.in_flight == 0
+        self.fifo.is_some() && self.running == 0
     }
 }
 
@@ -60,6 +71,8 @@ pub struct Lanes {
     sweep_at_size: usize,
     last_sweep: Time,
     pub has_overflowed: bool,
+    /// What was sent since then may yet be charged again, so its lanes must stay.
+    pub unread_since: Time,
 }
 
 impl Lanes {
@@ -72,6 +85,7 @@ impl Lanes {
             sweep_at_size: FIRST_SWEEP,
             last_sweep: Time::START,
             has_overflowed: false,
+            unread_since: Time::NEVER,
         }
     }
 
@@ -93,15 +107,28 @@ impl Lanes {
     #[inline]
     pub fn warm(&self, key: KeyHash) {
         if let Some(&id) = self.by_hash.find(key.short(), |_| true) {
-            let lane = &self[id];
-            std::hint::black_box((lane.state.bucket(), lane.key.short(), lane.in_flight));
+            self[id].touch();
+        }
+    }
+
+    /// Brings into the cache the records that wait in `lanes`, a step of the way at a time.
+    pub fn warm_waiting(&self, lanes: impl Iterator<Item = LaneId> + Clone) {
+        lanes.clone().for_each(|id| self[id].touch());
+        // Gathered first, since a wrong guess at which have records would stall the loads.
+        let fifos: Vec<&Fifo> = lanes.filter_map(|id| self[id].fifo.as_deref()).collect();
+        for depth in [Fifo::touch, Fifo::touch_bytes] {
+            std::hint::black_box(fifos.iter().copied().map(depth).fold(0, u64::wrapping_add));
         }
     }
 
     #[inline(always)]
+    pub fn find(&self, key: KeyHash) -> Option<LaneId> {
+        self.by_hash.find(key.short(), |&id| self[id].key == key).copied()
+    }
+
+    #[inline(always)]
     pub fn of(&mut self, key: KeyHash, limiter: &Limiter, now: Time) -> LaneId {
-        let found = self.by_hash.find(key.short(), |&id| self[id].key == key).copied();
-        found.unwrap_or_else(|| self.open(key, limiter, now))
+        self.find(key).unwrap_or_else(|| self.open(key, limiter, now))
     }
 
     #[inline(never)]
@@ -137,19 +164,21 @@ impl Lanes {
 
     /// Forgets only lanes that equal new ones, so no debt is forgiven.
     fn sweep(&mut self, limiter: &Limiter, now: Time) {
-        self.by_hash.retain(|&mut id| {
-            let lane = &mut self.lanes[id.0 as usize];
-            let is_live = lane.fifo.is_some()
-                || lane.in_flight > 0
-                || lane.slowdown.is_slowed()
-                || !limiter.is_fresh(&lane.state, now);
-            if !is_live {
-                lane.state = State::default();
+        let settled = now.min(self.unread_since - CATCH_UP);
+        // In memory order, which is several times faster than the table's.
+        for (id, lane) in (0..).map(LaneId).zip(&mut self.lanes).skip(2) {
+            let is_idle = lane.fifo.is_none() && lane.running == 0 && !lane.slowdown.is_slowed();
+            if is_idle
+                && lane.key != KeyHash::default()
+                && limiter.is_fresh(&lane.state, settled)
+                && let Ok(entry) = self.by_hash.find_entry(lane.key.short(), |&other| other == id)
+            {
+                entry.remove();
+                *lane = Lane::default();
                 self.unused.push(id);
             }
-            is_live
-        });
-        self.sweep_at_size = (2 * self.live()).max(self.lanes.len() / 2).max(FIRST_SWEEP);
+        }
+        self.sweep_at_size = (2 * self.live()).max(self.lanes.len()).max(FIRST_SWEEP);
         self.last_sweep = now;
     }
 }

@@ -9,6 +9,7 @@ mod fifo;
 mod intake;
 mod lanes;
 mod pace;
+mod room;
 mod route;
 mod send;
 mod serve;
@@ -28,7 +29,7 @@ use turns::Turns;
 
 use crate::counters::Counters;
 use crate::input::{Feed, Framing, Key, Run, Tag};
-use crate::limiter::{Allowance, CATCH_UP, Late, Limiter};
+use crate::limiter::{Allowance, CATCH_UP, Limiter};
 use crate::store::Store;
 use crate::units::{Cost, Hold, Time, Unit};
 
@@ -41,8 +42,15 @@ pub trait Outlet {
 /// What the sink can take.
 #[derive(Clone, Copy, Debug)]
 pub enum Room {
-    Stream { is_blocked: bool, unread_bytes: u64 },
-    Jobs { is_blocked: bool, free_slots: u64 },
+    /// `unread_bytes` is missing if the sink has not looked this time.
+    Stream {
+        is_blocked: bool,
+        unread_bytes: Option<u64>,
+    },
+    Jobs {
+        is_blocked: bool,
+        free_slots: u64,
+    },
 }
 
 /// Comes with a released job, and goes back to `Gate::complete`.
@@ -95,7 +103,7 @@ pub struct Gate {
     poisson: Option<Poisson>,
     /// The memory of all waiting records.
     memory: u64,
-    /// Lanes that have records waiting and nothing in flight.
+    /// Lanes that have records waiting and nothing running.
     unserved: usize,
     /// Since when there has been work for the store without a break. Only this earns catch-up.
     busy_since: Option<Time>,
@@ -205,7 +213,7 @@ impl Gate {
 
     pub fn complete(&mut self, receipt: Receipt, feedback: Feedback) {
         self.change(receipt.lane, |lane| {
-            lane.in_flight -= 1;
+            lane.running -= 1;
             match feedback {
                 Feedback::Faster => lane.slowdown.succeed(),
                 Feedback::Slower => lane.slowdown.fail(receipt.halvings),
@@ -226,52 +234,6 @@ impl Gate {
         let result = change(lane);
         self.unserved += usize::from(lane.is_unserved());
         result
-    }
-
-    fn measure_room(
-        &mut self,
-        now: Time,
-        room: Room,
-        counters: &mut Counters,
-    ) -> Result<Allowance> {
-        let (is_blocked, allowance) = match room {
-            Room::Jobs { is_blocked, free_slots } => {
-                (is_blocked, Allowance::up_to(Cost::MAX.capped(Unit::Records, free_slots)))
-            }
-            Room::Stream { is_blocked, unread_bytes } => {
-                self.follow_reader(now, unread_bytes, counters)?;
-                let room = |backlog: &Backlog| {
-                    backlog.room(self.store.limiter(), self.keys.is_some(), now)
-                };
-                (is_blocked, self.backlog.as_ref().map_or(Allowance::ALL, room))
-            }
-        };
-        Ok(if is_blocked { Allowance::NONE } else { allowance })
-    }
-
-    /// Accounts for what the reader has taken. If it held us up, that is charged as sent just now.
-    fn follow_reader(
-        &mut self,
-        now: Time,
-        unread_bytes: u64,
-        counters: &mut Counters,
-    ) -> Result<()> {
-        let is_stale = self.backlog.as_ref().is_some_and(|backlog| backlog.age(now) >= CATCH_UP);
-        counters.reader_is_behind = is_stale || self.held_since.is_some();
-        let mut all_late: Option<Late> = None;
-        while let Some(taken) =
-            self.backlog.as_mut().and_then(|backlog| backlog.take(unread_bytes, now))
-        {
-            counters.taken += taken.cost;
-            if let Some(late) = taken.late {
-                if let Some(keys) = &self.keys {
-                    keys.limiter.recharge(&mut self.lanes[taken.lane].state, now, &late);
-                }
-                all_late.get_or_insert(Late { cost: Cost::ZERO, ..late }).cost += late.cost;
-            }
-            self.change(taken.lane, |lane| lane.in_flight -= u32::from(taken.is_whole));
-        }
-        all_late.map_or(Ok(()), |late| self.store.recharge(now, &late))
     }
 
     /// Records why the step stopped, and works out when to step again.

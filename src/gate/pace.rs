@@ -9,6 +9,9 @@ use crate::units::{Cost, Time};
 /// A slow stream of bytes is sent in pieces of this size, or of this long, whichever is less.
 const PIECE: f64 = 4096.0;
 const LONGEST_GATHER: Duration = Duration::from_millis(10);
+/// From this rate on, a stream wakes less often: a wake-up costs about as much as copying 100 kB.
+const FAST_STREAM: f64 = 32e6;
+const FAST_STREAM_TICK: Duration = Duration::from_micros(1750);
 
 /// Spaces wake-ups at least a tick apart, so that high rates are sent in batches.
 pub struct Cadence {
@@ -39,7 +42,11 @@ impl Cadence {
         let gather = stream_rate.map_or(self.tick, |rate| self.gather(rate));
         // Counting from the planned time keeps the wake-ups from drifting.
         let base = self.last.filter(|&last| now < last + self.tick).unwrap_or(now);
-        self.spaced((now + wait.first).max((now + wait.all).min(base + gather)))
+        let wake = self.spaced((now + wait.first).max((now + wait.all).min(base + gather)));
+        match (self.last, stream_rate) {
+            (Some(last), Some(FAST_STREAM..)) => wake.max(last + FAST_STREAM_TICK),
+            _ => wake,
+        }
     }
 
     pub fn spaced(&self, wake: Time) -> Time {

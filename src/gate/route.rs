@@ -9,7 +9,7 @@ use crate::input::{Run, Tag};
 use crate::units::{Cost, Time};
 
 /// With many keys the time goes on cache misses. Looking up a group at once lets them overlap.
-const GROUP: usize = 32;
+pub(super) const GROUP: usize = 32;
 
 impl Gate {
     pub(super) fn place_by_key(
@@ -21,13 +21,13 @@ impl Gate {
     ) -> Result<()> {
         let sheds = self.overflow == Overflow::Drop && tag.may_drop();
         let mut records = run.records();
-        let mut group = Vec::with_capacity(GROUP);
+        let mut slots = [(&[][..], None); GROUP];
         // A small first group wastes little if nothing can be placed.
         for size in std::iter::once(1).chain(std::iter::repeat(GROUP)) {
-            group.clear();
-            group.extend(
-                records.by_ref().take(size).map(|record| (record.bytes(), self.key_of(record))),
-            );
+            let filled = slots[..size].iter_mut().zip(&mut records);
+            let filled =
+                filled.map(|(slot, record)| *slot = (record.bytes(), self.key_of(record))).count();
+            let group = &slots[..filled];
             if group.is_empty() {
                 break;
             }
@@ -35,7 +35,11 @@ impl Gate {
                 self.lanes.warm(key);
                 round.counters.keys.drops.warm(key.short());
             }
-            for &(bytes, key) in &group {
+            if self.memory > 0 {
+                let lanes = group.iter().filter_map(|&(_, key)| self.lanes.find(key?));
+                self.lanes.warm_waiting(lanes);
+            }
+            for &(bytes, key) in group {
                 let lane = self.lane_of(round.now, key, round.counters);
                 let (record, before) = (Run::new(bytes, 1, self.framing), placed.bytes);
                 if sheds && self.is_full(lane, round.now) {

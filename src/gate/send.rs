@@ -89,7 +89,7 @@ impl Gate {
             && self.keys.is_some()
             && self.overflow != Overflow::Drop
             && round.room.ceiling.records == 1
-            && self.lanes[lane].in_flight > 0
+            && self.lanes[lane].running > 0
             && (self.unserved > 0 || !round.input_has_ended)
     }
 
@@ -183,10 +183,11 @@ impl Gate {
         let receipt =
             Receipt { lane: id, halvings, due: self.held_since.unwrap_or(now), released: now };
         round.outlet.release(run, tag, receipt)?;
-        if round.has_jobs
-            || self.backlog.as_mut().is_some_and(|backlog| backlog.add(id, run.cost, now))
-        {
-            self.change(id, |lane| lane.in_flight += 1);
+        if round.has_jobs {
+            self.change(id, |lane| lane.running += 1);
+        } else if let Some(backlog) = &mut self.backlog {
+            backlog.add(id, run.cost, now);
+            self.lanes.unread_since = self.lanes.unread_since.min(now);
         }
         if round.room != Allowance::ALL {
             round.room = round.room.after(run.cost);

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::fifo::Fifo;
 use super::lanes::LaneId;
+use super::route::GROUP;
 use super::send::Block;
 use super::{Gate, Round};
 use crate::counters::Counters;
@@ -24,9 +25,11 @@ impl Gate {
     }
 
     pub(super) fn serve(&mut self, round: &mut Round) -> Result<()> {
-        while round.hold.is_none()
-            && let Some(lane) = self.turns.ready.pop_front()
-        {
+        for turn in 0.. {
+            let Some(lane) = self.turns.ready.pop_front_if(|_| round.hold.is_none()) else { break };
+            if turn % GROUP == 1 {
+                self.lanes.warm_waiting(self.turns.ready.iter().take(GROUP).copied());
+            }
             self.with_fifo(lane, |gate, fifo| gate.serve_lane(round, lane, fifo))?;
             if round.released.bytes >= STEP_BYTES && !self.turns.ready.is_empty() {
                 round.hold.get_or_insert(Hold::Nothing);

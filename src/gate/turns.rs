@@ -1,7 +1,6 @@
 //! Which lane goes next. Every lane with waiting records is in exactly one of these lists.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use super::lanes::LaneId;
 use crate::units::Time;
@@ -10,8 +9,8 @@ use crate::units::Time;
 pub struct Turns {
     /// Served in rotation, so that no key starves.
     pub ready: VecDeque<LaneId>,
-    /// Waiting for their own bucket.
-    asleep: BinaryHeap<Reverse<(Time, LaneId)>>,
+    /// Waiting for their own bucket. Lanes that arrived together tend to stay due together.
+    asleep: BTreeMap<Time, Vec<LaneId>>,
     /// Kept from the last job slot for now.
     parked: Vec<LaneId>,
 }
@@ -22,7 +21,7 @@ impl Turns {
     }
 
     pub fn sleep(&mut self, lane: LaneId, until: Time) {
-        self.asleep.push(Reverse((until, lane)));
+        self.asleep.entry(until).or_default().push(lane);
     }
 
     pub fn park(&mut self, lane: LaneId) {
@@ -34,7 +33,7 @@ impl Turns {
     }
 
     pub fn next_due(&self) -> Time {
-        self.asleep.peek().map_or(Time::NEVER, |&Reverse((due, _))| due)
+        self.asleep.first_key_value().map_or(Time::NEVER, |(&due, _)| due)
     }
 
     /// Readies the parked lanes, and those that are due.
@@ -42,10 +41,8 @@ impl Turns {
         while let Some(lane) = self.parked.pop() {
             self.ready.push_front(lane);
         }
-        while self.next_due() <= now
-            && let Some(Reverse((_, lane))) = self.asleep.pop()
-        {
-            self.ready.push_back(lane);
+        while let Some(due) = self.asleep.first_entry().filter(|due| *due.key() <= now) {
+            self.ready.extend(due.remove());
         }
     }
 }

@@ -167,9 +167,14 @@ pub fn count(terminator: u8, bytes: &[u8]) -> u64 {
 
 /// The first `most` terminated records, or as many as there are.
 fn first_terminated(terminator: u8, bytes: &[u8], most: u64) -> Cost {
+    const FEW: u64 = 8;
     const BLOCK: usize = 1024;
-    if most == 0 {
-        return Cost::ZERO;
+    if most <= FEW {
+        let ends = memchr::memchr_iter(terminator, bytes).take(most as usize);
+        return ends.fold(Cost::ZERO, |found, at| Cost {
+            records: found.records + 1,
+            bytes: at as u64 + 1,
+        });
     }
     let mut records = 0;
     for (index, block) in bytes.chunks(BLOCK).enumerate() {

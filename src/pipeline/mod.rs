@@ -57,8 +57,8 @@ impl Pipeline {
         loop {
             self.sink.advance(self.clock.now(), &mut self.gate, &mut self.counters)?;
             self.read();
-            let room = self.sink.room();
             let now = self.clock.now();
+            let room = self.sink.room(now);
             if let Some(ending) = self.reason_to_stop(now) {
                 return Ok(ending);
             }

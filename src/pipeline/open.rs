@@ -4,6 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::ErrorKind;
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rustix::fs::Stat;
@@ -26,6 +27,8 @@ use crate::watch::Watch;
 const READ_SIZE: usize = 128 * 1024;
 /// Each read costs a step in a shared store, so those are fewer and larger.
 const SHARED_READ_SIZE: usize = 1024 * 1024;
+/// Often enough for a cap of 250 ms' worth.
+const LOOK_GAP: Duration = Duration::from_millis(10);
 
 impl Pipeline {
     pub fn open(mut pace: Pace) -> Result<Pipeline> {
@@ -61,6 +64,9 @@ impl Pipeline {
         let stats = pace.stats.map(|path| outputs.afresh("--stats", &path)).transpose()?;
 
         let is_stdout = matches!(target, Target::Stdout);
+        if matches!(pace.gate.backlog, Some(Cap::Amount(_))) && !output.is_pipe() {
+            screen.notice("stdout is not a pipe, so --backlog has no effect");
+        }
         pace.gate.backlog = match pace.gate.backlog.filter(|_| is_stdout) {
             Some(cap @ Cap::Amount(_)) if output.is_pipe() => Some(cap),
             Some(cap) if is_limited && output.is_pipe() => Some(cap),
@@ -80,8 +86,12 @@ impl Pipeline {
                 && !pace.repeat,
             doubts_framing: pace.doubts_framing,
         };
-        let sink =
-            Sink { output, target, dropped, failed, follows_reader: pace.gate.backlog.is_some() };
+        let look_gap = match pace.gate.backlog {
+            None => Duration::MAX,
+            Some(Cap::Automatic) if !pace.watch.report => LOOK_GAP,
+            Some(_) => Duration::ZERO,
+        };
+        let sink = Sink { output, target, dropped, failed, look_gap, next_look: Time::START };
         let input_size = files.size().filter(|_| !pace.repeat);
         Ok(Pipeline {
             signals: Signals::catch(sink.jobs().is_some()).context("cannot catch signals")?,

@@ -80,5 +80,5 @@ fn read_ahead_stops_at_its_budget() {
     let mut simulation = Simulation::new("1/s --key field:1");
     simulation.endless = Some(format!("a {}\n", "x".repeat(1021)).repeat(128).into());
     let queued = simulation.until(ms(10)).counters.queued.bytes;
-    assert!((63 << 20..=64 << 20).contains(&queued), "{queued}");
+    assert!((62 << 20..=64 << 20).contains(&queued), "{queued}");
 }

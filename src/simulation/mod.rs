@@ -226,7 +226,7 @@ impl Simulation {
             }
             None => Room::Stream {
                 is_blocked: false,
-                unread_bytes: self.log.pipe.iter().map(|cost| cost.bytes).sum(),
+                unread_bytes: Some(self.log.pipe.iter().map(|cost| cost.bytes).sum()),
             },
         };
         let mut wake =

@@ -4,8 +4,11 @@ pub mod jobs;
 mod output;
 mod spill;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use rustix::event::PollFd;
+use rustix::process::Signal;
 
 use jobs::{Jobs, Template};
 pub use output::Output;
@@ -27,8 +30,9 @@ pub struct Sink {
     pub target: Target,
     pub dropped: Option<Spill>,
     pub failed: Option<Spill>,
-    /// Whether anyone cares what the reader has taken. Finding out costs a system call.
-    pub follows_reader: bool,
+    /// How often to look at what the reader has taken, which costs a system call and a lock.
+    pub look_gap: Duration,
+    pub next_look: Time,
 }
 
 impl Sink {
@@ -44,6 +48,10 @@ impl Sink {
     pub fn advance(&mut self, now: Time, gate: &mut Gate, counters: &mut Counters) -> Result<()> {
         self.output.flush()?;
         if let Target::Jobs(jobs) = &mut self.target {
+            if self.output.is_closed() {
+                // Jobs that the closed pipe kills have not failed.
+                jobs.stop(now, Some(Signal::TERM));
+            }
             jobs.collect(now, gate, self.failed.as_mut(), counters)?;
             jobs.print(&mut self.output)?;
         }
@@ -62,14 +70,18 @@ impl Sink {
         self.dropped.iter_mut().chain(&mut self.failed).try_for_each(Spill::flush)
     }
 
-    pub fn room(&self) -> Room {
-        self.jobs().map_or_else(
-            || Room::Stream {
-                is_blocked: self.output.is_blocked() || self.output.is_closed(),
-                unread_bytes: if self.follows_reader { self.output.unread() } else { 0 },
-            },
-            Jobs::room,
-        )
+    pub fn room(&mut self, now: Time) -> Room {
+        if let Some(jobs) = self.jobs() {
+            return jobs.room();
+        }
+        let unread_bytes = (now >= self.next_look).then(|| {
+            self.next_look = now + self.look_gap;
+            self.output.unread()
+        });
+        Room::Stream {
+            is_blocked: self.output.is_blocked() || self.output.is_closed(),
+            unread_bytes,
+        }
     }
 
     pub fn accepts_input(&self) -> bool {

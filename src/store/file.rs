@@ -101,12 +101,16 @@ impl FileSlot {
         }
         let path = self.path(self.generation);
         let open = || File::options().read(true).write(true).open(&path);
-        match open() {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.create(self.generation).and_then(|()| open())
+        // A new file looks expired, so another process may delete it before it is opened.
+        for _ in 0..100 {
+            match open() {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    self.create(self.generation)?
+                }
+                opened => return opened,
             }
-            opened => opened,
         }
+        open()
     }
 
     fn lock(&mut self) -> io::Result<File> {
