@@ -123,5 +123,7 @@ impl Screen {
         // These setters do not draw, so the terminal sees one update.
         let position = (share * STEPS as f64) as u64;
         bar.clone().with_position(position).with_prefix(label).with_message(view.details).tick();
+        // At the end of the row, an echoed ^C would wrap, and the bar could not be cleared.
+        let _ = io::stderr().write_all(b"\r");
     }
 }

@@ -1,6 +1,7 @@
 //! Better errors for what people type out of habit with other tools.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use super::number::{Fraction, split_number};
 use super::rate;
@@ -45,6 +46,26 @@ pub fn explain(arguments: &[OsString]) -> Option<String> {
     let command: Vec<_> =
         std::iter::once(&rate).chain(&rest).map(|word| text::shell_word(word.as_bytes())).collect();
     Some(format!("the rate comes first, with no {option}:\n  dripfeed {}", command.join(" ")))
+}
+
+/// A message for a missing `--`, or a rate that the shell has split, which clap would take for FILEs.
+pub fn explain_stray_words(arguments: &[OsString]) -> Option<String> {
+    let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy()).collect();
+    let is_stray = |word: &str| !Path::new(word).exists();
+    if words.iter().any(|word| word == "{}" && is_stray(word))
+        && !words.iter().any(|word| word == "--" || word == "-I")
+    {
+        return Some(
+            "a command goes at the end, after --, as in: dripfeed 5/s urls.txt -- curl -fsO {}"
+                .into(),
+        );
+    }
+    let [amount, unit, ..] = &words[..] else { return None };
+    let joined = format!("{amount}{unit}");
+    let is_split =
+        !unit.starts_with(|first: char| first.is_ascii_digit()) && rate::rate(&joined).is_ok();
+    (is_split && !amount.contains('/') && is_stray(unit))
+        .then(|| format!("write the rate as one word: {}", text::printable(joined.as_bytes())))
 }
 
 /// The option, and any value attached to it.

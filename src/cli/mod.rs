@@ -16,8 +16,8 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use clap::FromArgMatches;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{FromArgMatches, Subcommand};
 
 use args::{Action, Cli, Spacing};
 
@@ -33,6 +33,10 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
 
 fn task(arguments: &[OsString]) -> Result<Task> {
     ensure!(arguments.len() > 1, "a RATE is needed\n\n{}", manual::short_help().trim_end());
+    if let Some(message) = habits::explain_stray_words(arguments).filter(|_| !is_action(arguments))
+    {
+        bail!(message);
+    }
     let cli = match manual::command().try_get_matches_from(arguments) {
         Ok(mut matches) => Cli::from_arg_matches_mut(&mut matches)?,
         Err(error) if error.use_stderr() => {
@@ -64,9 +68,12 @@ fn task(arguments: &[OsString]) -> Result<Task> {
     }
 }
 
+fn is_action(arguments: &[OsString]) -> bool {
+    arguments[1].to_str().is_some_and(Action::has_subcommand)
+}
+
 fn help(request: &clap::Error, arguments: &[OsString]) -> String {
-    let is_for_action = manual::command().find_subcommand(&arguments[1]).is_some();
-    if request.kind() != ErrorKind::DisplayHelp || is_for_action {
+    if request.kind() != ErrorKind::DisplayHelp || is_action(arguments) {
         request.to_string()
     } else if arguments.iter().any(|word| word == "--help") {
         manual::long_help()
@@ -83,7 +90,7 @@ fn complaint(mut error: clap::Error) -> String {
         let value = text::excerpt(hide_password(value).as_bytes());
         error.insert(ContextKind::InvalidValue, ContextValue::String(value));
     }
-    let message = hide_password(&error.to_string());
+    let message = hide_password(&error.to_string()).replace("'[RATE]'", "RATE");
     let lines = message.trim_start_matches("error: ").lines().filter(|line| !line.is_empty());
     lines.map(|line| text::printable(line.as_bytes())).collect::<Vec<_>>().join("\n")
 }

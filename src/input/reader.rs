@@ -175,9 +175,14 @@ impl Reader {
         if self.options.for_jobs && matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             bail!("{name} is UTF-16; convert it first with `iconv -f UTF-16 -t UTF-8`");
         }
-        if std::mem::take(&mut self.options.doubts_framing)
-            && start[..start.len().min(8192)].contains(&0)
+        let start = &start[..start.len().min(8192)];
+        if self.options.for_jobs
+            && !start.contains(&b'\n')
+            && start[..start.len() - 1].contains(&b'\r')
         {
+            bail!("the lines of {name} end in CR alone; convert it first with `tr '\\r' '\\n'`");
+        }
+        if std::mem::take(&mut self.options.doubts_framing) && start.contains(&0) {
             self.notice = Some(format!(
                 "{name} has NUL bytes, but the rate counts lines; use -0 for NUL-ended records, or a byte rate like 1MB/s"
             ));

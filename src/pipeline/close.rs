@@ -19,6 +19,10 @@ const LAST_CHANCE: Duration = Duration::from_millis(250);
 impl Pipeline {
     pub(super) fn close(mut self, flowed: Result<Ending>) -> Result<Exit> {
         let mut ending = *flowed.as_ref().unwrap_or(&Ending::Error);
+        // Ctrl-C ends the producer and the reader too, and either may be noticed first.
+        if let Some(signal) = self.heed_signals() {
+            ending = Ending::Signal(signal);
+        }
         let framing = self.feed.buffer.framing();
         self.watch.flow_ends(self.clock.now(), &self.counters);
         let mut recalled = self.sink.recall(framing);

@@ -147,13 +147,17 @@ impl Pipeline {
         drop(fds);
 
         self.sink.output.note(output_events.unwrap_or(PollFlags::empty()));
-        for event in if is_signalled { self.signals.take() } else { Vec::new() } {
+        Ok(if is_signalled { self.heed_signals() } else { None })
+    }
+
+    fn heed_signals(&mut self) -> Option<i32> {
+        for event in self.signals.take() {
             match event {
-                Event::End(signal) => return Ok(Some(signal)),
+                Event::End(signal) => return Some(signal),
                 Event::Suspend => self.suspend(),
             }
         }
-        Ok(None)
+        None
     }
 
     fn suspend(&mut self) {

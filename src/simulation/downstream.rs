@@ -36,6 +36,24 @@ fn a_slow_readers_capacity_is_found() {
 }
 
 #[test]
+fn a_reader_that_works_in_spurts_is_measured_over_its_rests_too() {
+    let mut since_rest = 0;
+    let rests = move |now: Time, taken: Cost| {
+        since_rest += taken.records;
+        // It takes 100 lines as fast as they come, and then rests until the next tenth of a second.
+        let tenths = since_rest / 100;
+        since_rest %= 100;
+        Time((now.0 / 100_000_000 + tenths) * 100_000_000) - now
+    };
+    let simulation = Simulation::new("100/s --ramp 5000/s:20s --report").endless_lines();
+    assert_near(
+        conclude(simulation.reader(rests), 20).0["sustained_rate"].as_f64().unwrap(),
+        1000.0,
+        0.05,
+    );
+}
+
+#[test]
 fn a_reader_that_keeps_up_is_not_blamed() {
     let ramp = || Simulation::new("100/s --ramp 5000/s:10s --report").endless_lines();
     let mut pause = once(ms(2000), 2 * SECOND);

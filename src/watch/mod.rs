@@ -122,7 +122,7 @@ impl Watch {
         }
         let findings = self.report.as_ref().map(|report| report.findings(reader_is_gone));
         if let Some((report, findings)) = self.report.as_ref().zip(findings.as_ref()) {
-            self.screen.print(&report.render(findings, self.screen.width()));
+            self.screen.print(&format!("\n{}", report.render(findings, self.screen.width())));
         }
         self.stats
             .as_mut()

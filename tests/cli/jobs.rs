@@ -21,6 +21,7 @@ fn each_record_is_one_argument_whatever_is_in_it() {
         .exits(1)
         .says("UTF-16")
         .prints("");
+    sandbox.sh(r"printf 'a\rb\r' | dripfeed 1000/s -- echo").exits(1).says("end in CR").prints("");
 }
 
 #[test]
@@ -61,6 +62,19 @@ fn many_outputs_can_wait_behind_a_slow_job() {
     let expected: String =
         numbers(100).split_inclusive('\n').map(|line| line.repeat(60_000)).collect();
     assert!(sandbox.run("unlimited in -j3 --keep-order -- sh job").exits(0).text() == expected);
+}
+
+#[test]
+fn huge_outputs_are_printed_as_they_come_and_still_do_not_interleave() {
+    let sandbox = Sandbox::new()
+        .with("in", "a\nb\n")
+        .with("job", "yes $(printf %01000d 0)$1 | head -n 300000");
+    sandbox
+        .sh("dripfeed 100/s in -j2 -- yes | head -n 1 | wc -c | tr -d ' '")
+        .exits(0)
+        .prints("2\n");
+    let counts = sandbox.sh("dripfeed 100/s in -j2 -- sh job | uniq -c").exits(0);
+    assert_eq!(counts.text().split_whitespace().step_by(2).collect::<Vec<_>>(), ["300000"; 2]);
 }
 
 #[test]

@@ -15,17 +15,30 @@ pub const FAILED: &str =
 pub struct Capture {
     pipe: Option<PipeReader>,
     spool: SpooledTempFile,
+    in_memory: usize,
     length: u64,
+    /// Reading pauses at this length, which holds the job up.
+    pub limit: u64,
 }
 
 impl Capture {
     /// With no pipe, there is nothing to capture.
     pub fn new(pipe: Option<PipeReader>, in_memory: usize) -> Capture {
-        Capture { pipe, spool: SpooledTempFile::new(in_memory), length: 0 }
+        Capture {
+            pipe,
+            spool: SpooledTempFile::new(in_memory),
+            in_memory,
+            length: 0,
+            limit: u64::MAX,
+        }
     }
 
     pub fn interest(&self) -> Option<PollFd<'_>> {
-        self.pipe.as_ref().map(|pipe| PollFd::new(pipe, PollFlags::IN))
+        self.pipe.as_ref().filter(|_| !self.is_full()).map(|pipe| PollFd::new(pipe, PollFlags::IN))
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.length >= self.limit
     }
 
     pub fn is_open(&self) -> bool {
@@ -50,10 +63,17 @@ impl Capture {
         while self.length < total && self.is_open() {
             self.read(scratch)?;
         }
-        self.spool.rewind().context(FAILED)?;
+        self.cut()
+    }
+
+    /// Hands over what has been captured so far.
+    pub fn cut(&mut self) -> Result<Captured> {
+        let mut spool = std::mem::replace(&mut self.spool, SpooledTempFile::new(self.in_memory));
+        let left = std::mem::take(&mut self.length);
+        spool.rewind().context(FAILED)?;
         // A file counts as some memory, to bound the open descriptors too.
-        let weight = if self.spool.is_rolled() { 128 * 1024 } else { self.length as usize };
-        Ok(Captured { reader: Box::new(self.spool), left: self.length, weight })
+        let weight = if spool.is_rolled() { 128 * 1024 } else { left as usize };
+        Ok(Captured { reader: Box::new(spool), left, weight })
     }
 }
 

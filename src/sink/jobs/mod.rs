@@ -42,6 +42,7 @@ const MOST_HELD: usize = 100_000;
 const MOST_HELD_BYTES: usize = 64 << 20;
 /// For the output of all running jobs together.
 const CAPTURE_MEMORY: usize = 8 << 20;
+const LONGEST_SPOOL: u64 = 256 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -124,7 +125,7 @@ impl Jobs {
     }
 
     pub fn wake(&self, now: Time, output: &Output) -> Time {
-        if self.printer.due() > 0 && output.unwritten() == 0 {
+        if (self.printer.has_work() || self.has_part()) && output.unwritten() == 0 {
             return now;
         }
         let interruption = self.interruption.iter().map(|termination| termination.wake(now));
@@ -191,6 +192,7 @@ impl Jobs {
             attempt.into_iter().for_each(|attempt| attempt.exited(status));
         }
         self.read_outputs()?;
+        self.stream_large_outputs()?;
         self.running.iter_mut().for_each(|attempt| attempt.enforce_timeout(now));
         self.interruption.iter_mut().for_each(|termination| termination.advance(now));
         let killed = self.interruption.as_ref().is_some_and(Termination::is_over);
@@ -275,9 +277,33 @@ impl Jobs {
         let ready: Vec<bool> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
         let captures =
             self.running.iter_mut().flat_map(|attempt| [&mut attempt.stdout, &mut attempt.stderr]);
-        let mut ready =
-            captures.filter(|capture| capture.is_open()).zip(ready).filter(|&(_, ready)| ready);
+        let mut ready = captures
+            .filter(|capture| capture.interest().is_some())
+            .zip(ready)
+            .filter(|&(_, ready)| ready);
         ready.try_for_each(|(capture, _)| capture.read(&mut self.scratch))
+    }
+
+    /// An endless output must not fill the disk. Past a limit, the job waits until it can be
+    /// printed as it comes, unless it may yet be retried or it is not its turn.
+    fn stream_large_outputs(&mut self) -> Result<()> {
+        for Running { job, stdout, .. } in &mut self.running {
+            let (place, is_last) =
+                (job.attempt.place, job.attempt.retries >= self.options.retry.retries);
+            if is_last && self.printer.is_turn_of(place) {
+                stdout.limit = stdout.limit.min(LONGEST_SPOOL);
+            }
+            if stdout.is_full() && self.printer.takes_part_of(place) {
+                self.printer.add_part(place, stdout.cut()?);
+                stdout.limit = 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn has_part(&self) -> bool {
+        let is_due = |attempt: &Running| self.printer.takes_part_of(attempt.job.attempt.place);
+        self.running.iter().any(|attempt| attempt.stdout.is_full() && is_due(attempt))
     }
 
     fn settle(

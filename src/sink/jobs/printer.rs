@@ -39,6 +39,8 @@ pub struct Printer {
     screen: Rc<Screen>,
     journal: Option<Journal>,
     due: VecDeque<Printout>,
+    /// A running job whose output is being printed in parts, and what must wait until it ends.
+    floor: Option<(u64, Vec<Printout>)>,
     /// Under `--keep-order`, the place of the job whose turn it is.
     next_place: Option<u64>,
     /// Jobs that ended before their turn; `None` for those that were dropped.
@@ -54,6 +56,7 @@ impl Printer {
             screen,
             journal,
             due: VecDeque::new(),
+            floor: None,
             next_place: keeps_order.then_some(0),
             early: BTreeMap::new(),
             early_weight: 0,
@@ -62,8 +65,33 @@ impl Printer {
         }
     }
 
+    pub fn has_work(&self) -> bool {
+        !self.due.is_empty()
+    }
+
+    /// The outputs that wait only for the reader, or for the job that has the floor.
     pub fn due(&self) -> usize {
-        self.due.len()
+        self.due.len() + self.floor.as_ref().map_or(0, |(_, waiting)| waiting.len())
+    }
+
+    /// Whether no earlier job's output has to come first.
+    pub fn is_turn_of(&self, place: u64) -> bool {
+        self.next_place.is_none_or(|next| next == place)
+    }
+
+    pub fn takes_part_of(&self, place: u64) -> bool {
+        self.due.is_empty() && self.floor.as_ref().is_none_or(|&(holder, _)| holder == place)
+    }
+
+    /// Prints some of a running job's output. Nothing else is printed until that job has ended.
+    pub fn add_part(&mut self, place: u64, stdout: Captured) {
+        self.floor.get_or_insert((place, Vec::new()));
+        self.due.push_back(Printout {
+            stdout,
+            stderr: Captured::nothing(),
+            complaint: None,
+            success: None,
+        });
     }
 
     pub fn early(&self) -> usize {
@@ -72,8 +100,16 @@ impl Printer {
 
     /// `place` is given for a job's last attempt.
     pub fn add(&mut self, place: Option<u64>, mut printout: Printout) -> Result<()> {
+        if let Some((_, waiting)) = self.floor.take_if(|(holder, _)| place == Some(*holder)) {
+            self.add(place, printout)?;
+            self.due.extend(waiting);
+            return Ok(());
+        }
         let Some((place, next)) = place.zip(self.next_place) else {
-            self.due.push_back(printout);
+            match &mut self.floor {
+                Some((_, waiting)) => waiting.push(printout),
+                None => self.due.push_back(printout),
+            }
             return Ok(());
         };
         if place != next && self.early_weight + printout.weight() > EARLY_MEMORY {
@@ -106,6 +142,7 @@ impl Printer {
     /// The successes whose output never got out.
     pub fn abandon(&mut self) -> impl Iterator<Item = Job> {
         self.close_gaps();
+        self.due.extend(self.floor.take().into_iter().flat_map(|(_, waiting)| waiting));
         self.due.drain(..).filter_map(|printout| printout.success)
     }
 

@@ -1,8 +1,8 @@
 //! How fast the reader is, measured from what it takes out of the pipe while more is waiting.
 //!
-//! A reader takes a piece, works on it, and comes back. If data was already waiting when it came
-//! back, it was busy all that time, with the piece before. So neither the pipe's buffer nor the
-//! reader's own can flatter the figure.
+//! A reader takes a piece, works on it, and comes back. A piece counts as done only then, and only
+//! stretches in which data was mostly waiting for the reader count at all. So neither the pipe's
+//! buffer nor the reader's own can flatter the figure.
 
 use crate::units::Time;
 
@@ -27,7 +27,8 @@ impl Work {
 #[derive(Default)]
 struct Window {
     taken: Work,
-    busy: Work,
+    done: Work,
+    seconds_behind: f64,
     asked: f64,
 }
 
@@ -52,8 +53,9 @@ impl Capacity {
         let seconds = (now - then).as_secs_f64();
         self.window.asked += asked;
         self.window.taken.add(units, seconds);
+        self.window.done.add(piece, seconds);
         if was_behind {
-            self.window.busy.add(piece, seconds);
+            self.window.seconds_behind += seconds;
         }
         if self.window.taken.seconds >= WINDOW_SECONDS {
             self.close_window();
@@ -80,17 +82,17 @@ impl Capacity {
     }
 
     fn close_window(&mut self) {
-        let Window { taken, busy, asked } = std::mem::take(&mut self.window);
+        let Window { taken, done, seconds_behind, asked } = std::mem::take(&mut self.window);
         // A reader that collects in batches keeps data waiting too, but gets all that was asked.
-        let fell_behind = busy.seconds >= taken.seconds / 2.0 && taken.units < 0.98 * asked;
-        let pace = if fell_behind { busy.rate() } else { taken.rate() };
+        let fell_behind = seconds_behind >= taken.seconds / 2.0 && taken.units < 0.98 * asked;
+        let pace = if fell_behind { done.rate() } else { taken.rate() };
         let margin = if fell_behind { 2.0 } else { 1.1 };
         if self.rate().zip(pace).is_some_and(|(limit, pace)| pace > margin * limit) {
             // It has since gone faster, so that was a pause and not its limit.
             self.saturated = Work::default();
         }
         if fell_behind {
-            self.saturated.add(busy.units, busy.seconds);
+            self.saturated.add(done.units, done.seconds);
         }
     }
 }

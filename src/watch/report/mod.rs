@@ -138,7 +138,10 @@ impl Report {
         let rate = speed(findings.bottleneck_rate.unwrap_or(findings.peak_rate));
         let untested = format!("the {downstream} never fell behind");
         let limit = match findings.bottleneck {
-            _ if self.last_take.is_none() && !self.hold_was(Hold::Input) => {
+            _ if self.last_take.is_none()
+                && self.last_look.seconds() > 0.5
+                && !self.hold_was(Hold::Input) =>
+            {
                 format!("The {downstream} took nothing.")
             }
             Some(Bottleneck::Reader) => {
