@@ -24,56 +24,56 @@ function __fish_dripfeed_using_subcommand
     contains -- $cmd[1] $argv
 end
 
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l generate -d 'Print the man page or a shell\'s completions' -r -f -a "man\t''
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l generate -d 'Print the man page or a shell\'s completions' -r -f -a "man\t''
 bash\t''
 zsh\t''
 fish\t''"
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l chunk -d 'Records are exactly SIZE bytes; the last may be short' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s b -l burst -d 'How much may pass at once' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l spacing -d 'How units are spread over time [default: even]' -r -f -a "even\t'Leak continuously'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l chunk -d 'Records are exactly SIZE bytes; the last may be short' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s b -l burst -d 'How much may pass at once' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l spacing -d 'How units are spread over time [default: even]' -r -f -a "even\t'Leak continuously'
 batch\t'Free AMOUNT in one step each PERIOD'
 poisson\t'Draw exponential gaps with the same mean'"
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l quota -d 'Also never exceed this in any window' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l seed -d 'Repeat the gaps of --spacing poisson' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l sleep -d 'How to wait [default: thread]' -r -f -a "thread\t'Sleep until the deadline'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l quota -d 'Also never exceed this in any window' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l seed -d 'Repeat the gaps of --spacing poisson' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l sleep -d 'How to wait [default: thread]' -r -f -a "thread\t'Sleep until the deadline'
 spin\t'Spend a core to send each unit within microseconds of its time'"
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l backlog -d 'The most to leave unread in the output pipe, or \'off\'' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s d -l drop -d 'Drop the excess instead of waiting' -r -f -a "newest\t'Drop the record that does not fit'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l backlog -d 'The most to leave unread in the output pipe, or \'off\'' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s d -l drop -d 'Drop the excess instead of waiting' -r -f -a "newest\t'Drop the record that does not fit'
 oldest\t'With --queue: drop the record that has waited longest'"
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l queue -d 'Read ahead by this much; when full, wait or --drop' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l dropped -d 'Append dropped records, and those unsent at a signal, to FILE' -r -F
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l pass -d 'Matching records are never dropped and cost nothing' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s k -l key -d 'A bucket per field:N, regex:RE, json:a.b or host' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l delimiter -d 'Split fields on this character instead of on blanks' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l total -d 'Also cap the sum of all keys, which are served in turn' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s j -l jobs -d 'Run up to N commands at a time [default: 1]' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s I -d 'Use TEXT as the placeholder instead of {}' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l retries -d 'Retry a failed command up to N times' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l retry-on -d 'Retry only these exit statuses, and timeouts: 7,22 or 5-7' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l backoff -d 'The wait before the first retry; it doubles each time [default: 400ms]' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l max-backoff -d 'The longest wait before a retry [default: 30s]' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l timeout -d 'Fail an attempt after this long: TERM to it and its descendants, then KILL' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l failed -d 'Append the records that ran out of attempts to FILE' -r -F
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l resume -d 'Keep a journal of successes in FILE, and skip those already in it' -r -F
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l max-failures -d 'Start nothing new after N jobs have failed for good' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l shared -d 'Share one bucket with all that use NAME' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l store -d 'Where shared buckets live: a directory, or a redis:// or rediss:// URL' -r -f -a "(__fish_complete_directories)"
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l ramp -d 'Move linearly to RATE over DURATION' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l for -d 'Stop after this long, on a record boundary' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s s -l size -d 'How much input to expect, for the bar and ETA' -r
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l stats -d 'Write a JSON line to FILE each second, and one at the end' -r -F
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s l -l lines -d 'With a byte rate: send whole lines, each costing its length'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s 0 -l null -d 'Records end in NUL, as from find -print0'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l stdin -d 'Give the record on stdin instead of as an argument'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l dry-run -d 'Print the commands at once, quoted, and run none'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l keep-order -d 'Print outputs in input order'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l adaptive -d 'Halve the rate on a failure that would be retried, and climb back on successes'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l repeat -d 'Start the input again when it ends'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -l report -d 'At the end, chart asked against achieved rate, and say what the limit was'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s p -l progress -d 'Show progress on stderr'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s q -l quiet -d 'Turn notices off, but not errors'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c dripfeed -n "__fish_dripfeed_needs_command" -s V -l version -d 'Print version'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l queue -d 'Read ahead by this much; when full, wait or --drop' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l dropped -d 'Append dropped records, and those unsent at a signal, to FILE' -r -F
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l pass -d 'Matching records are never dropped and cost nothing' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s k -l key -d 'A bucket per field:N, regex:RE, json:a.b or host' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l delimiter -d 'Split fields on this character instead of on blanks' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l total -d 'Also cap the sum of all keys, which are served in turn' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s j -l jobs -d 'Run up to N commands at a time [default: 1]' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s I -d 'Use TEXT as the placeholder instead of {}' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l retries -d 'Retry a failed command up to N times' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l retry-on -d 'Retry only these exit statuses, and timeouts: 7,22 or 5-7' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l backoff -d 'The wait before the first retry; it doubles each time [default: 400ms]' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l max-backoff -d 'The longest wait before a retry [default: 30s]' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l timeout -d 'Fail an attempt after this long: TERM to it and its descendants, then KILL' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l failed -d 'Append the records that ran out of attempts to FILE' -r -F
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l resume -d 'Keep a journal of successes in FILE, and skip those already in it' -r -F
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l max-failures -d 'Start nothing new after N jobs have failed for good' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l shared -d 'Share one bucket with all that use NAME' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l store -d 'Where shared buckets live: a directory, or a redis:// or rediss:// URL' -r -f -a "(__fish_complete_directories)"
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l ramp -d 'Move linearly to RATE over DURATION' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l for -d 'Stop after this long, on a record boundary' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s s -l size -d 'How much input to expect, for the bar and ETA' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l stats -d 'Write a JSON line to FILE each second, and one at the end' -r -F
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s l -l lines -d 'With a byte rate: send whole lines, each costing its length'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s 0 -l null -d 'Records end in NUL, as from find -print0'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l stdin -d 'Give the record on stdin instead of as an argument'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l dry-run -d 'Print the commands at once, quoted, and run none'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l keep-order -d 'Print outputs in input order'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l adaptive -d 'Halve the rate on a failure that would be retried, and climb back on successes'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l repeat -d 'Start the input again when it ends'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l report -d 'At the end, chart asked against achieved rate, and say what the limit was'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s p -l progress -d 'Show progress on stderr'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s q -l quiet -d 'Turn notices off, but not errors'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s V -l version -d 'Print version'
 complete -c dripfeed -n "__fish_dripfeed_needs_command" -a "take" -d 'Wait for a turn in a shared bucket'
 complete -c dripfeed -n "__fish_dripfeed_needs_command" -a "status" -d 'Show shared buckets'
 complete -c dripfeed -n "__fish_dripfeed_needs_command" -a "set" -d 'Change a shared bucket while it runs'

@@ -1,13 +1,13 @@
-//! Help, the man page and completions.
+//! Help and the man page.
 
 use std::io::{self, Write};
 
 use clap::{Command, CommandFactory};
-use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
 use super::args::{Cli, Document};
+use super::completions;
 
 const USAGE: [&str; 5] = [
     "dripfeed RATE [OPTIONS] [FILE...]",
@@ -94,16 +94,13 @@ pub fn long_help() -> String {
 }
 
 pub fn generate(document: Document) -> io::Result<Vec<u8>> {
-    // Generated into memory, because clap_complete panics if a write fails.
-    let mut text = Vec::new();
-    let shell = match document {
-        Document::Man => return man_page(&mut text).map(|()| text),
-        Document::Bash => Shell::Bash,
-        Document::Zsh => Shell::Zsh,
-        Document::Fish => Shell::Fish,
-    };
-    clap_complete::generate(shell, &mut command(), "dripfeed", &mut text);
-    Ok(text)
+    let mut page = Vec::new();
+    Ok(match document {
+        Document::Man => man_page(&mut page).map(|()| page)?,
+        Document::Bash => completions::bash(command()).into(),
+        Document::Zsh => completions::zsh(command()).into(),
+        Document::Fish => completions::fish(command()).into(),
+    })
 }
 
 fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
@@ -113,7 +110,7 @@ fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
     man.render_title(page)?;
     man.render_name_section(page)?;
     let mut synopsis = Roff::new();
-    synopsis.control("SH", ["SYNOPSIS"]).control("nf", []);
+    synopsis.control("nh", []).control("ad", ["l"]).control("SH", ["SYNOPSIS"]).control("nf", []);
     for usage in USAGE {
         synopsis.text([roman(usage)]);
     }

@@ -1,6 +1,7 @@
 //! From the command line to checked settings.
 
 mod args;
+mod completions;
 mod conflicts;
 mod habits;
 mod limits;

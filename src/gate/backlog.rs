@@ -21,6 +21,7 @@ struct Release {
     lane: LaneId,
     cost: Cost,
     sent: Time,
+    is_free: bool,
 }
 
 /// A release, or a part of one, that the reader has now taken.
@@ -35,7 +36,9 @@ pub struct Backlog {
     cap: Cap,
     unit: Unit,
     releases: VecDeque<Release>,
-    unread: Cost,
+    bytes: u64,
+    /// What counts against the cap. Free records do not.
+    paid: Cost,
     has_begun: bool,
     last_held: Option<Time>,
 }
@@ -43,24 +46,36 @@ pub struct Backlog {
 impl Backlog {
     pub fn new(cap: Cap, unit: Unit) -> Backlog {
         let releases = VecDeque::new();
-        Backlog { cap, unit, releases, unread: Cost::ZERO, has_begun: false, last_held: None }
+        Backlog {
+            cap,
+            unit,
+            releases,
+            bytes: 0,
+            paid: Cost::ZERO,
+            has_begun: false,
+            last_held: None,
+        }
     }
 
-    pub fn add(&mut self, lane: LaneId, cost: Cost, now: Time) {
-        self.unread += cost;
+    pub fn add(&mut self, lane: LaneId, cost: Cost, is_free: bool, now: Time) {
+        self.bytes += cost.bytes;
+        self.paid += if is_free { Cost::ZERO } else { cost };
         match self.releases.back_mut() {
-            Some(last) if (last.lane, last.sent) == (lane, now) => last.cost += cost,
-            _ => self.releases.push_back(Release { lane, cost, sent: now }),
+            Some(last) if (last.lane, last.sent, last.is_free) == (lane, now, is_free) => {
+                last.cost += cost
+            }
+            _ => self.releases.push_back(Release { lane, cost, sent: now, is_free }),
         }
     }
 
     /// The next piece that the reader must have taken, if only `unread_bytes` are left.
     pub fn take(&mut self, unread_bytes: u64, now: Time) -> Option<Taken> {
-        let gone = self.unread.bytes.checked_sub(unread_bytes).filter(|&gone| gone > 0)?;
+        let gone = self.bytes.checked_sub(unread_bytes).filter(|&gone| gone > 0)?;
         self.has_begun = true;
         let oldest = self.releases.front_mut()?;
         let (lane, age, is_whole) = (oldest.lane, now - oldest.sent, gone >= oldest.cost.bytes);
-        let was_in_the_way = self.last_held.is_some_and(|held| oldest.sent <= held);
+        let is_free = oldest.is_free;
+        let was_in_the_way = !is_free && self.last_held.is_some_and(|held| oldest.sent <= held);
         let mut cost = oldest.cost;
         if is_whole {
             self.releases.pop_front();
@@ -69,7 +84,8 @@ impl Backlog {
             cost = Cost { records: records as u64, bytes: gone };
             oldest.cost -= cost;
         }
-        self.unread -= cost;
+        self.bytes -= cost.bytes;
+        self.paid -= if is_free { Cost::ZERO } else { cost };
         let late = Late { cost, age, refills_bucket: self.cap != Cap::Off };
         Some(Taken { lane, cost, late: (was_in_the_way && age >= CATCH_UP).then_some(late) })
     }
@@ -88,7 +104,7 @@ impl Backlog {
 
     /// What may be added. `limiter` governs the whole flow; `has_keys` if others govern its parts.
     pub fn room(&self, limiter: &Limiter, has_keys: bool, now: Time) -> Allowance {
-        let room = |unit, cap| Allowance::room(unit, cap, self.unread.of(unit));
+        let room = |unit, cap| Allowance::room(unit, cap, self.paid.of(unit));
         match (self.cap, limiter.per_second(now)) {
             _ if !self.has_begun => Allowance::ALL,
             (Cap::Amount(cap), _) => room(self.unit, cap),

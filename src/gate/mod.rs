@@ -122,6 +122,7 @@ struct Round<'a> {
     counters: &'a mut Counters,
     room: Allowance,
     has_jobs: bool,
+    is_blocked: bool,
     input_has_ended: bool,
     /// What the store had left when it was last asked in this step.
     left: Allowance,
@@ -174,6 +175,7 @@ impl Gate {
     ) -> Result<Time> {
         self.cadence.note_wake(now);
         let has_jobs = matches!(room, Room::Jobs { .. });
+        let (Room::Jobs { is_blocked, .. } | Room::Stream { is_blocked, .. }) = room;
         // A briefly blocked write is lateness, but a wait for a slot or a stalled reader is not.
         if self.held_since.is_some_and(|since| has_jobs || now - since >= CATCH_UP) {
             self.credit_from = now;
@@ -184,6 +186,7 @@ impl Gate {
             outlet,
             counters,
             has_jobs,
+            is_blocked,
             input_has_ended: feed.buffer.ended,
             left: Allowance::ALL,
             released: Cost::ZERO,

@@ -43,7 +43,9 @@ impl Gate {
             return Ok((Cost::ZERO, Some(Block::LastSlot)));
         }
         if tag.is_free {
-            let front = run.within(&round.room);
+            // The cap on the backlog is part of the rate, from which these are free.
+            let is_capped_only = !round.has_jobs && !round.is_blocked;
+            let front = if is_capped_only { run } else { run.within(&round.room) };
             self.release(round, lane, front, tag)?;
             return Ok((front.cost, (front.cost != run.cost).then_some(Block::Sink)));
         }
@@ -186,10 +188,10 @@ impl Gate {
         if round.has_jobs {
             self.change(id, |lane| lane.running += 1);
         } else if let Some(backlog) = &mut self.backlog {
-            backlog.add(id, run.cost, now);
+            backlog.add(id, run.cost, tag.is_free, now);
             self.lanes.unread_since = self.lanes.unread_since.min(now);
         }
-        if round.room != Allowance::ALL {
+        if round.room != Allowance::ALL && (round.has_jobs || !tag.is_free) {
             round.room = round.room.after(run.cost);
         }
         round.released += run.cost;

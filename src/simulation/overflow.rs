@@ -84,6 +84,13 @@ fn a_stalled_reader_does_not_hold_up_a_dropping_queue() {
 }
 
 #[test]
+fn passed_records_are_not_held_to_the_backlog_cap() {
+    let run =
+        Simulation::new("1/s --pass E").input(0, "a\n").input(5, "E\n".repeat(999) + "b\n").run();
+    assert_eq!((run.times_of("E"), run.times_of("b")), (vec![5; 999], vec![1000]));
+}
+
+#[test]
 fn passed_records_are_free_and_keep_their_order() {
     let input = "a\nERROR 1\nb\nc\nERROR 2\r\nd\n";
     let table = [

@@ -87,6 +87,9 @@ impl Server {
 
     /// A server that does not know AUTH repeats its arguments in the error.
     fn redact(&self, error: &redis::RedisError) -> String {
+        if error.is_timeout() {
+            return format!("no answer within {}", text::span(TIMEOUT));
+        }
         let message = error.to_string();
         let password = self.client.get_connection_info().redis_settings().password();
         let password = password.filter(|password| !password.is_empty());
