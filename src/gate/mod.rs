@@ -5,10 +5,11 @@
 //! fake clock.
 
 mod backlog;
+mod cadence;
 mod fifo;
 mod intake;
 mod lanes;
-mod pace;
+mod poisson;
 mod room;
 mod route;
 mod send;
@@ -22,9 +23,10 @@ use anyhow::Result;
 
 use backlog::Backlog;
 pub use backlog::Cap;
+use cadence::Cadence;
 pub use intake::{Overflow, Victim};
 use lanes::{Lane, LaneId, Lanes};
-use pace::{Cadence, Poisson};
+use poisson::Poisson;
 use turns::Turns;
 
 use crate::counters::Counters;

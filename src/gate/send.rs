@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::lanes::LaneId;
-use super::pace::Poisson;
+use super::poisson::Poisson;
 use super::{Gate, Overflow, Receipt, Round};
 use crate::input::{Framing, Run, Tag};
-use crate::limiter::{Allowance, Goods, Request, Wait};
+use crate::limiter::{Allowance, Goods, Limiter, Request, Wait};
 use crate::text;
 use crate::units::{Cost, Hold, Rate, Time};
 
@@ -51,7 +51,8 @@ impl Gate {
         }
         let mut offered = self.offer(now, run);
         let mut stretch = self.lanes[lane].slowdown.factor();
-        stretch *= self.poisson.as_ref().map_or(1.0, |poisson| poisson.stretch);
+        stretch *=
+            self.poisson.as_mut().map_or(1.0, |poisson| poisson.stretch(offered.cost.records));
         if let Some(keys) = &self.keys {
             let waited = now - since.max(self.credit_from);
             let request = Request { waited, ..Request::arrival(Duration::MAX) };
@@ -97,13 +98,16 @@ impl Gate {
 
     #[inline(always)]
     fn offer<'a>(&self, now: Time, run: Run<'a>) -> Run<'a> {
-        if self.poisson.is_none() {
-            return run;
+        match self.poisson {
+            Some(_) => Poisson::event(run, self.limiter(), now, self.cadence.tick),
+            None => run,
         }
-        let limiter = self.store.limiter();
-        let smallest_quota = limiter.quotas.iter().map(|quota| quota.amount).min();
-        let rate = || limiter.per_second(now).unwrap_or(f64::MAX);
-        Poisson::event(run, rate, smallest_quota.unwrap_or(u64::MAX))
+    }
+
+    /// RATE and its quotas: for each key, or for the whole flow.
+    #[inline(always)]
+    fn limiter(&self) -> &Limiter {
+        self.keys.as_ref().map_or(self.store.limiter(), |keys| &keys.limiter)
     }
 
     /// Charges the store for as much of `run` as it and the sink allow.
@@ -147,7 +151,7 @@ impl Gate {
 
     #[inline]
     pub(super) fn quota_too_small(&self, run: Run) -> Option<Rate> {
-        let limiter = self.keys.as_ref().map_or(self.store.limiter(), |keys| &keys.limiter);
+        let limiter = self.limiter();
         if limiter.quotas.is_empty() { None } else { limiter.too_small_for(run.first()) }
     }
 

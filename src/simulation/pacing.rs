@@ -237,6 +237,13 @@ fn poisson_keeps_the_mean_at_high_rates_and_for_bytes() {
     let lines =
         Simulation::new("1000000/s --spacing poisson --seed 1").endless_lines().until(ms(1000));
     assert_near(lines.passed() as f64, 1e6, 0.004);
+    // In a Poisson process, the variance of a count is its mean.
+    let mut counts = [0.0; 100];
+    lines.events().iter().for_each(|&(at, lines)| {
+        counts[(at.0.saturating_sub(1) / 10_000_000) as usize] += lines as f64
+    });
+    let variance = counts[1..99].iter().map(|count| (count - 1e4).powi(2)).sum::<f64>() / 98.0;
+    assert!((5e3..3e4).contains(&variance), "{variance}");
     let bytes =
         Simulation::new("10kB/s --spacing poisson --seed 1").endless_lines().until(ms(1_000_000));
     assert_near(bytes.passed() as f64, 1e7, 0.015);

@@ -1,21 +1,20 @@
-//! What shapes the gaps between releases, beside the limiter: wake-ups and chance.
+//! Spaces wake-ups, so that high rates are sent in batches.
 
 use std::time::Duration;
 
-use crate::input::{Framing, Run};
-use crate::limiter::{Goods, Wait};
-use crate::units::{Cost, Time};
+use crate::limiter::Wait;
+use crate::units::Time;
 
 /// A slow stream of bytes is sent in pieces of this size, or of this long, whichever is less.
-const PIECE: f64 = 4096.0;
-const LONGEST_GATHER: Duration = Duration::from_millis(10);
+pub const PIECE: f64 = 4096.0;
+pub const LONGEST_GATHER: Duration = Duration::from_millis(10);
 /// From this rate on, a stream wakes less often: a wake-up costs about as much as copying 100 kB.
 const FAST_STREAM: f64 = 32e6;
 const FAST_STREAM_TICK: Duration = Duration::from_micros(1750);
 
-/// Spaces wake-ups at least a tick apart, so that high rates are sent in batches.
 pub struct Cadence {
-    tick: Duration,
+    /// The shortest time between wake-ups.
+    pub tick: Duration,
     planned: Time,
     last: Option<Time>,
 }
@@ -55,35 +54,5 @@ impl Cadence {
 
     pub fn plan(&mut self, wake: Time) {
         self.planned = wake;
-    }
-}
-
-/// Exponential gaps: each release is charged a random multiple of its cost, with a mean of one.
-pub struct Poisson {
-    random: fastrand::Rng,
-    pub stretch: f64,
-}
-
-impl Poisson {
-    pub fn new(seed: u64) -> Poisson {
-        let mut poisson = Poisson { random: fastrand::Rng::with_seed(seed), stretch: 1.0 };
-        poisson.advance();
-        poisson
-    }
-
-    pub fn advance(&mut self) {
-        self.stretch = -(1.0 - self.random.f64()).ln();
-    }
-
-    /// What goes as one event: a record, or a piece of a stream no larger than `largest`.
-    pub fn event(run: Run<'_>, bytes_per_second: impl Fn() -> f64, largest: u64) -> Run<'_> {
-        if run.framing != Framing::Stream {
-            return run.split(run.first()).0;
-        }
-        let worth = |span: Duration| bytes_per_second() * span.as_secs_f64();
-        let size = PIECE.min(worth(LONGEST_GATHER)).max(worth(Duration::from_micros(100))) as u64;
-        let bytes = size.clamp(1, largest).min(run.cost.bytes);
-        let piece = run.split(Cost { records: 0, bytes }).0;
-        Run::new(piece.bytes(), 1, Framing::Chunk(bytes as usize))
     }
 }
