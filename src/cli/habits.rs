@@ -1,5 +1,6 @@
 //! Better errors for what people type out of habit with other tools.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -48,7 +49,7 @@ pub fn explain(arguments: &[OsString]) -> Option<String> {
     Some(format!("the rate comes first, with no {option}:\n  dripfeed {}", command.join(" ")))
 }
 
-/// A message for a missing `--`, or a rate that the shell has split, which clap would take for FILEs.
+/// A message for words that clap would take for FILEs, but that were plainly meant otherwise.
 pub fn explain_stray_words(arguments: &[OsString]) -> Option<String> {
     let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy()).collect();
     let is_stray = |word: &str| !Path::new(word).exists();
@@ -59,6 +60,12 @@ pub fn explain_stray_words(arguments: &[OsString]) -> Option<String> {
             "a command goes at the end, after --, as in: dripfeed 5/s urls.txt -- curl -fsO {}"
                 .into(),
         );
+    }
+    let is_detached = |pair: &[Cow<str>]| {
+        matches!((&*pair[0], &*pair[1]), ("--drop" | "-d", "oldest")) && is_stray("oldest")
+    };
+    if words.split(|word| word == "--").next()?.windows(2).any(is_detached) {
+        return Some("write --drop=oldest, with the =".into());
     }
     let [amount, unit, ..] = &words[..] else { return None };
     let joined = format!("{amount}{unit}");

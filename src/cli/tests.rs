@@ -105,6 +105,7 @@ fn rates_out_of_range_name_the_range() {
 fn habits_from_other_tools_get_the_same_command_in_this_form() {
     assert_refused("-L 1m -p 'my file'", &["dripfeed 1MiB/s -p 'my file'"]);
     assert_refused("5/s urls curl -s {}", &["after --"]);
+    assert_refused("5/s --queue 9 --drop oldest", &["--drop=oldest"]);
     assert_refused("5 MB/s", &["one word: 5MB/s"]);
     assert_refused("-qlL100", &["dripfeed 100/s -ql"]);
     assert_refused("--rate 5/s urls -- curl -L", &["dripfeed 5/s urls -- curl -L"]);

@@ -111,10 +111,18 @@ pub struct Gate {
     busy_since: Option<Time>,
     /// Time before this was spent waiting for the sink, and earns nothing.
     credit_from: Time,
-    /// The store need not be asked again before then, and why.
-    closed: (Time, Hold),
+    closed: Closed,
     /// Since when records have been due with no room for them.
     held_since: Option<Time>,
+}
+
+/// The store's last refusal.
+#[derive(Default)]
+struct Closed {
+    /// It need not be asked again before then.
+    until: Time,
+    wake: Time,
+    hold: Hold,
 }
 
 /// What one step has to work with, and what it has met so far.
@@ -150,7 +158,7 @@ impl Gate {
             unserved: 0,
             busy_since: None,
             credit_from: Time::START,
-            closed: (Time::START, Hold::Rate),
+            closed: Closed::default(),
             held_since: None,
         }
     }
@@ -264,7 +272,7 @@ impl Gate {
             }
             (Some(Hold::Reader), _) => (Time::NEVER, Hold::Reader),
             (Some(Hold::Nothing), _) => (now, Hold::Nothing),
-            (Some(hold), _) => (self.closed.0, hold),
+            (Some(hold), _) => (self.closed.wake, hold),
             (None, _) if self.turns.has_parked() => (lanes_due, Hold::Slot),
             (None, _) if !self.is_empty() && round.counters.quota_opens > now => {
                 (lanes_due, Hold::Quota)

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::lanes::LaneId;
 use super::poisson::Poisson;
-use super::{Gate, Overflow, Receipt, Round};
+use super::{Closed, Gate, Overflow, Receipt, Round};
 use crate::input::{Framing, Run, Tag};
 use crate::limiter::{Allowance, Goods, Limiter, Request, Wait};
 use crate::text;
@@ -80,7 +80,7 @@ impl Gate {
         // A record that is next in line may never fit, which must be found out now.
         let next_is_doomed = || self.quota_too_small(run.split(taken).1).is_some();
         if block.is_some() && next_is_doomed() {
-            self.closed.0 = now;
+            self.closed.until = now;
             return Ok((taken, None));
         }
         Ok((taken, block))
@@ -118,7 +118,8 @@ impl Gate {
         }
         let now = round.now;
         let waits = self.overflow != Overflow::Drop || !tag.may_drop();
-        let is_closed = if waits { now < self.closed.0 } else { !round.left.admits(run.first()) };
+        let is_closed =
+            if waits { now < self.closed.until } else { !round.left.admits(run.first()) };
         if is_closed {
             return Ok((Cost::ZERO, Some(Block::Store)));
         }
@@ -143,7 +144,10 @@ impl Gate {
         let is_stream = self.framing == Framing::Stream && self.poisson.is_none();
         let stream_rate = self.store.limiter().per_second(now).filter(|_| is_stream);
         let resume = self.cadence.resume(now, wait, stream_rate);
-        self.closed = (resume.min(now + self.store.longest_sleep()), wait.hold);
+        let wake = resume.min(now + self.store.longest_sleep());
+        // A small dropping queue would overflow between ticks, so each arrival moves it along.
+        let until = if self.overflow.drops() { wake.min(now + wait.first) } else { wake };
+        self.closed = Closed { until, wake, hold: wait.hold };
         if wait.hold == Hold::Quota {
             round.counters.quota_opens = now + wait.first;
         }
@@ -174,7 +178,7 @@ impl Gate {
                 text::rate(quota)
             );
         }
-        self.closed.0 = round.now;
+        self.closed.until = round.now;
         self.discard(round, lane, record, tag)?;
         Ok((record.cost, None))
     }

@@ -85,7 +85,7 @@ impl Gate {
     /// Ends releases for this step.
     pub(super) fn stop(&self, round: &mut Round, block: Block) {
         match block {
-            Block::Store => round.hold = Some(self.closed.1),
+            Block::Store => round.hold = Some(self.closed.hold),
             Block::Sink => round.hold = Some(Hold::Reader),
             Block::Key | Block::LastSlot => {}
         }

@@ -75,6 +75,14 @@ fn a_small_queue_does_not_cap_a_high_rate() {
 }
 
 #[test]
+fn a_small_dropping_queue_drops_nothing_under_a_high_rate() {
+    let mut simulation = Simulation::new("100000/s --queue 5 --drop");
+    simulation.arrivals.extend((0..1000).map(|pair| (Time(pair * 50_000), b"a\nb\n".to_vec())));
+    let run = simulation.run();
+    assert_eq!((run.passed(), run.dropped()), (2000, ""));
+}
+
+#[test]
 fn a_stalled_reader_does_not_hold_up_a_dropping_queue() {
     let simulation = Simulation::new("100/s --queue 50 --drop").reader(|_, _| 3600 * SECOND);
     let run =

@@ -115,6 +115,16 @@ fn a_command_that_cannot_start_stops_the_run() {
 }
 
 #[test]
+fn more_slots_than_open_files_allow_are_refused() {
+    let sandbox = Sandbox::new().with("in", numbers(20));
+    sandbox
+        .sh("ulimit -n 64; dripfeed unlimited in -j20 --keep-order -- echo")
+        .exits(0)
+        .prints(&numbers(20));
+    sandbox.sh("ulimit -n 64; dripfeed unlimited in -j40 -- echo").exits(2).says("ulimit");
+}
+
+#[test]
 fn a_dry_run_prints_what_a_shell_would_run_and_touches_nothing() {
     let sandbox = Sandbox::new().with("in", "a b\nit's $x\n");
     sandbox

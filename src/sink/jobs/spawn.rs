@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
 use nix::sys::signal::{SigSet, Signal};
-use rustix::process::{Pid, Resource};
+use rustix::process::{Pid, Resource, Rlimit};
 
 use crate::exit::Exit;
 use crate::os;
@@ -89,18 +89,22 @@ fn prefilled(bytes: &[u8]) -> io::Result<OwnedFd> {
     file.rewind().map(|()| file.into())
 }
 
-/// A slot has two pipes and up to two files, and as many files again may wait to be printed.
+/// A slot always has two pipes. With large outputs it has two files too, and two more may wait to
+/// be printed.
 fn reserve_descriptors(slots: u64) -> Result<()> {
-    const SPARE: u64 = 96;
-    let needed = 6 * slots + SPARE;
-    let mut limit = rustix::process::getrlimit(Resource::Nofile);
-    if limit.current.is_none_or(|current| current >= needed) {
-        return Ok(());
-    }
-    limit.current = Some(needed);
-    rustix::process::setrlimit(Resource::Nofile, limit).map_err(|_| {
-        Exit::Usage.because(format!(
+    let (needed, wanted) = (2 * slots + 24, 6 * slots + 96);
+    let limit = rustix::process::getrlimit(Resource::Nofile);
+    let current = limit.current.unwrap_or(u64::MAX);
+    let raised = wanted.min(limit.maximum.unwrap_or(u64::MAX));
+    let raise = || {
+        rustix::process::setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..limit })
+            .is_ok()
+    };
+    let available = if raised > current && raise() { raised } else { current };
+    if available < needed {
+        return Err(Exit::Usage.because(format!(
             "-j {slots} needs {needed} open files; lower it, or raise `ulimit -Hn`"
-        ))
-    })
+        )));
+    }
+    Ok(())
 }
