@@ -3,6 +3,7 @@
 //! It needs Linux, for /proc. `docs/benchmark.md` has the method and the latest figures.
 
 mod downstream;
+mod floor;
 mod inputs;
 mod jobs;
 mod keys;
@@ -31,8 +32,13 @@ const SECTIONS: [(&str, fn()); 7] = [
 fn main() {
     let arguments: Vec<String> =
         std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    if arguments == [throughput::FLOOR] {
-        return throughput::copy();
+    if let [name, piece, gap_us] = &arguments[..]
+        && name == floor::NAME
+    {
+        return floor::run(
+            piece.parse().unwrap(),
+            std::time::Duration::from_micros(gap_us.parse().unwrap()),
+        );
     }
     let names = SECTIONS.map(|(name, _)| name);
     assert!(

@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use crate::inputs;
 use crate::measure::*;
 use crate::table::{Target::*, *};
+use crate::{floor, inputs};
 
 struct Flow {
     clump_ms: f64,
@@ -50,8 +50,11 @@ fn compare(
     cpu_share: Option<f64>,
 ) -> Vec<Flow> {
     let counts_lines = work.contains("lines");
-    let name = |line: &str| line.split(' ').next().unwrap().to_owned();
-    let installed = peers.iter().filter(|peer| has(&name(peer)));
+    let name = |line: &str| {
+        if line.starts_with('\'') { floor::NAME } else { line.split(' ').next().unwrap() }
+            .to_owned()
+    };
+    let installed = peers.iter().filter(|peer| name(peer) == floor::NAME || has(&name(peer)));
     let theirs: Vec<_> =
         installed.map(|peer| (name(peer), flow(peer, rate, counts_lines))).collect();
     let ours = flow(ours, rate, counts_lines);
@@ -119,7 +122,7 @@ pub fn run() {
         "1 MB/s",
         1e6,
         "dripfeed 1MB/s",
-        &["pv -q -L 1000000", "cstream -t 1000000"],
+        &["pv -q -L 1000000", &floor::command(4096, 4096), "cstream -t 1000000"],
         5.0,
         Some(1.0),
     );
@@ -127,7 +130,7 @@ pub fn run() {
         "100 MB/s",
         1e8,
         "dripfeed 100MB/s",
-        &["pv -q -L 100000000", "cpipe -s 97656.25"],
+        &["pv -q -L 100000000", &floor::command(175_000, 1750), "cpipe -s 97656.25"],
         2.4,
         Some(0.5),
     );

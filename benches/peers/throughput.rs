@@ -1,35 +1,15 @@
 //! Top speed with the limit out of the way, and start-up.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
-
-use crate::inputs;
 use crate::measure::*;
 use crate::table::{Target::*, *};
+use crate::{floor, inputs};
 
-pub const FLOOR: &str = "floor";
 pub const LINES: &str = "dripfeed 10000000000/s";
 pub const BYTES: &str = "dripfeed 100GB/s";
 
-/// The least that a program which copies can do.
-pub fn copy() {
-    let [mut stdin, mut stdout] = [io::stdin().as_fd(), io::stdout().as_fd()].map(|fd| {
-        // A file has no size to set.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::pipe::fcntl_setpipe_size(fd, 1 << 20);
-        File::from(fd.try_clone_to_owned().unwrap())
-    });
-    let mut buffer = vec![0; 128 * 1024];
-    while let length @ 1.. = stdin.read(&mut buffer).unwrap() {
-        stdout.write_all(&buffer[..length]).unwrap();
-    }
-}
-
 pub fn run() {
     heading("Throughput: 1 GB in 10 M lines");
-    let (log, floor) =
-        (inputs::large_log(), format!("'{}' {FLOOR}", std::env::current_exe().unwrap().display()));
+    let (log, floor) = (inputs::large_log(), floor::command(128 * 1024, 0));
     let works = [
         ("Bytes, file to pipe", BYTES, "pv -q -L 100g", false, 1.5),
         ("Bytes, pipe to pipe", BYTES, "pv -q -L 100g", true, 2.3),
