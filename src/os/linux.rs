@@ -7,8 +7,9 @@ use std::time::Duration;
 use nix::spawn::PosixSpawnFlags;
 use rustix::fs::{Mode, OFlags};
 use rustix::pipe::SpliceFlags;
-use rustix::process::Pid;
 use rustix::time::ClockId;
+
+pub use super::processes::descendants;
 
 pub const CAN_SPLICE: bool = true;
 
@@ -50,41 +51,4 @@ pub fn splice(from: BorrowedFd, to: BorrowedFd, bytes: usize) -> rustix::io::Res
 /// Keeps the orphans of jobs as our children, so that they can still be found.
 pub fn adopt_orphans() {
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-}
-
-/// The descendants of `job`, even in other process groups; or those of all jobs.
-pub fn descendants(job: Option<Pid>) -> Vec<Pid> {
-    let own = rustix::process::getpid().as_raw_pid();
-    let own_session = rustix::process::getsid(None).map_or(0, Pid::as_raw_pid);
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let processes = entries.filter_map(|entry| Process::read(entry.file_name().to_str()?));
-    // A child in our own session came from the shell, as in `> >(gzip)`.
-    let (mut found, mut others): (Vec<_>, Vec<_>) = processes.partition(|process| match job {
-        Some(job) => process.session == job.as_raw_pid(),
-        None => process.parent == own && process.session != own_session,
-    });
-    let mut next = 0;
-    while let Some(parent) = found.get(next).map(|process| process.id) {
-        found.extend(others.extract_if(.., |process| process.parent == parent));
-        next += 1;
-    }
-    found.iter().filter_map(|process| Pid::from_raw(process.id)).collect()
-}
-
-struct Process {
-    id: i32,
-    parent: i32,
-    session: i32,
-}
-
-impl Process {
-    fn read(id: &str) -> Option<Process> {
-        let id = id.parse().ok()?;
-        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').take(4).collect();
-        let [state, parent, _, session] = fields[..] else { return None };
-        let process = Process { id, parent: parent.parse().ok()?, session: session.parse().ok()? };
-        (state != "Z").then_some(process)
-    }
 }

@@ -1,6 +1,8 @@
 //! The operating system: time, signals, and the calls that only Linux has.
 
 mod clock;
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+mod processes;
 mod signals;
 #[cfg_attr(all(target_os = "linux", not(feature = "portable")), path = "linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(feature = "portable"))), path = "portable.rs")]
@@ -10,6 +12,7 @@ use std::os::fd::AsFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{FileType, Stat};
+use rustix::process::Pid;
 
 pub use clock::{Clock, Sleep};
 pub use signals::{Event, Signals, die_by, suspend};
@@ -17,6 +20,11 @@ pub use system::*;
 
 /// A transfer this large is worth a wider pipe, a splice, or a write of its own.
 pub const BULK: usize = 32 * 1024;
+
+pub struct Descendant {
+    pub pid: Pid,
+    pub group: Option<Pid>,
+}
 
 /// What a descriptor is, as far as reading and writing are concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

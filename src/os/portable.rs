@@ -7,6 +7,8 @@ use nix::spawn::PosixSpawnFlags;
 use rustix::process::Pid;
 use rustix::time::ClockId;
 
+use super::Descendant;
+
 pub const CAN_SPLICE: bool = false;
 
 /// macOS has POSIX_SPAWN_SETSID, though the libc crate does not name it.
@@ -44,6 +46,6 @@ pub fn splice(_from: BorrowedFd, _to: BorrowedFd, _bytes: usize) -> rustix::io::
 pub fn adopt_orphans() {}
 
 /// Only a job's process group can be reached.
-pub fn descendants(_job: Option<Pid>) -> Vec<Pid> {
+pub fn descendants(_job: Option<Pid>) -> Vec<Descendant> {
     Vec::new()
 }

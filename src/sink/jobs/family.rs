@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::{self, Pid, Signal};
 
-use crate::os;
+use crate::os::{self, Descendant};
 use crate::units::Time;
 
 /// How long processes have to end, before they are killed.
@@ -29,9 +29,8 @@ impl Family {
 
     /// A process that has already gone is no error.
     pub fn signal(&mut self, signal: Signal) {
-        for pid in os::descendants(self.job) {
-            let is_grouped =
-                process::getpgid(Some(pid)).is_ok_and(|group| self.groups.contains(&group));
+        for Descendant { pid, group } in os::descendants(self.job) {
+            let is_grouped = group.is_some_and(|group| self.groups.contains(&group));
             if !is_grouped && !self.strays.contains(&pid) {
                 self.strays.push(pid);
             }
