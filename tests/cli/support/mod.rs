@@ -8,6 +8,7 @@ use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use rustix::fs::{Mode, OFlags};
@@ -124,6 +125,7 @@ pub struct Process {
 
 impl Process {
     pub fn start(command: &mut Command) -> Process {
+        stop_ignoring_signals();
         Process { started: Instant::now(), child: command.spawn().unwrap() }
     }
 
@@ -156,6 +158,17 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// Under nohup or in the background, children would inherit ignored signals. Caught ones are reset.
+fn stop_ignoring_signals() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for signal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::TSTP] {
+            signal_hook::flag::register_conditional_default(signal.as_raw(), Arc::new(true.into()))
+                .unwrap();
+        }
+    });
 }
 
 /// Reads to the end in the background. A terminal ends with an error, so errors end it too.
