@@ -2,15 +2,16 @@
 
 use std::collections::VecDeque;
 
+use super::prefetch::prefetch;
 use crate::input::{Framing, Run, Tag};
 use crate::units::{Cost, Time};
 
 /// Records are packed into parcels of about this size, so memory is freed as they leave.
 const PARCEL: usize = 64 * 1024;
-/// A parcel that grows at all goes straight to this size, instead of through many small ones.
-const SMALL: usize = 512;
+/// A parcel starts at this size, since growing through smaller ones fragments the heap.
+const SMALL: usize = 256;
 /// What a parcel is charged against the memory budget, beyond its bytes.
-const OVERHEAD: u64 = 256;
+const OVERHEAD: u64 = (SMALL + size_of::<Fifo>()) as u64;
 
 struct Parcel {
     bytes: Vec<u8>,
@@ -21,12 +22,18 @@ struct Parcel {
 
 impl Parcel {
     fn new(run: Run, tag: Tag) -> Parcel {
-        Parcel { bytes: run.bytes().to_vec(), left: run.cost, tag }
+        let mut bytes = Vec::with_capacity(run.bytes().len().max(SMALL));
+        bytes.extend_from_slice(run.bytes());
+        Parcel { bytes, left: run.cost, tag }
+    }
+
+    /// How many of `bytes` have left.
+    fn gone(&self) -> usize {
+        self.bytes.len() - self.left.bytes as usize
     }
 
     fn run(&self, framing: Framing) -> Run<'_> {
-        let start = self.bytes.len() - self.left.bytes as usize;
-        Run::new(&self.bytes[start..], self.left.records, framing)
+        Run::new(&self.bytes[self.gone()..], self.left.records, framing)
     }
 
     fn memory(self) -> u64 {
@@ -35,12 +42,9 @@ impl Parcel {
 
     /// Returns the bytes freed: what has left is cleared away once it is half of the parcel.
     fn append(&mut self, run: Run) -> u64 {
-        let gone = self.bytes.len() - self.left.bytes as usize;
+        let gone = self.gone();
         let freed =
             if gone >= self.left.bytes as usize { self.bytes.drain(..gone).len() } else { 0 };
-        if self.bytes.capacity() < (self.bytes.len() + run.bytes().len()).min(SMALL) {
-            self.bytes.reserve_exact(SMALL - self.bytes.len());
-        }
         self.bytes.extend_from_slice(run.bytes());
         self.left += run.cost;
         freed as u64
@@ -148,22 +152,13 @@ impl Fifo {
         front.chain(&self.first).chain(later).map(move |parcel| (parcel.run(framing), parcel.tag))
     }
 
-    // These two only load memory; see `Lanes::warm_waiting`.
-    pub fn touch(&self) -> u64 {
-        let first = self
-            .first
-            .as_ref()
-            .map_or(0, |parcel| parcel.left.bytes ^ parcel.bytes.capacity() as u64);
-        first ^ self.memory ^ self.since.0 ^ self.droppable.bytes ^ u64::from(self.more.is_some())
-    }
-
-    pub fn touch_bytes(&self) -> u64 {
-        let ends = |parcel: &Parcel| {
-            let (start, last) =
-                (parcel.bytes.len() - parcel.left.bytes as usize, parcel.bytes.len() - 1);
-            parcel.bytes[start] ^ parcel.bytes[last.min(start + 64)] ^ parcel.bytes[last]
-        };
-        self.first.as_ref().map_or(0, ends).into()
+    /// Fetches the next record, and the place where another would be added.
+    #[inline(always)]
+    pub fn prefetch_ends(&self) {
+        if let Some(parcel) = &self.first {
+            let (start, last) = (parcel.gone(), parcel.bytes.len() - 1);
+            [start, last.min(start + 64), last].iter().for_each(|&at| prefetch(&parcel.bytes[at]));
+        }
     }
 
     fn advance(&mut self) -> Option<Parcel> {

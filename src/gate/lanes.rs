@@ -7,6 +7,7 @@ use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::fifo::Fifo;
+use super::prefetch::prefetch;
 use super::slowdown::Slowdown;
 use crate::limiter::{CATCH_UP, Limiter, State};
 use crate::units::Time;
@@ -45,18 +46,6 @@ pub struct Lane {
 }
 
 impl Lane {
-    /// Loads all of it.
-    #[inline(always)]
-    fn touch(&self) {
-        std::hint::black_box((
-            self.state.bucket(),
-            self.key,
-            self.running,
-            self.fifo.is_some(),
-            self.slowdown,
-        ));
-    }
-
     pub fn is_unserved(&self) -> bool {
         self.fifo.is_some() && self.running == 0
     }
@@ -103,32 +92,29 @@ impl Lanes {
         KeyHash([hash as u64, (hash >> 64) as u64])
     }
 
-    /// Brings a key's lane into the cache. Nothing here branches on what is loaded from it.
+    /// The key's lane, or rarely another. It is found without waiting for any lane to load.
     #[inline]
-    pub fn warm(&self, key: KeyHash) {
-        if let Some(&id) = self.by_hash.find(key.short(), |_| true) {
-            self[id].touch();
-        }
+    pub fn guess(&self, key: KeyHash) -> Option<LaneId> {
+        self.by_hash.find(key.short(), |_| true).copied()
     }
 
-    /// Brings into the cache the records that wait in `lanes`, a step of the way at a time.
-    pub fn warm_waiting(&self, lanes: impl Iterator<Item = LaneId> + Clone) {
-        lanes.clone().for_each(|id| self[id].touch());
-        // Gathered first, since a wrong guess at which have records would stall the loads.
-        let fifos: Vec<&Fifo> = lanes.filter_map(|id| self[id].fifo.as_deref()).collect();
-        for depth in [Fifo::touch, Fifo::touch_bytes] {
-            std::hint::black_box(fifos.iter().copied().map(depth).fold(0, u64::wrapping_add));
+    /// Fetches `lanes` and the records that wait in them, a step of the way at a time.
+    #[inline(never)]
+    pub fn prefetch(&self, lanes: impl Iterator<Item = LaneId> + Clone, with_records: bool) {
+        lanes.clone().for_each(|id| prefetch(&self[id]));
+        if with_records {
+            let fifos = lanes.filter_map(|id| self[id].fifo.as_deref());
+            fifos.clone().for_each(prefetch);
+            fifos.for_each(Fifo::prefetch_ends);
         }
-    }
-
-    #[inline(always)]
-    pub fn find(&self, key: KeyHash) -> Option<LaneId> {
-        self.by_hash.find(key.short(), |&id| self[id].key == key).copied()
     }
 
     #[inline(always)]
     pub fn of(&mut self, key: KeyHash, limiter: &Limiter, now: Time) -> LaneId {
-        self.find(key).unwrap_or_else(|| self.open(key, limiter, now))
+        self.by_hash
+            .find(key.short(), |&id| self[id].key == key)
+            .copied()
+            .unwrap_or_else(|| self.open(key, limiter, now))
     }
 
     #[inline(never)]

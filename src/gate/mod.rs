@@ -10,6 +10,7 @@ mod fifo;
 mod intake;
 mod lanes;
 mod poisson;
+mod prefetch;
 mod room;
 mod route;
 mod send;
@@ -24,6 +25,7 @@ use anyhow::Result;
 use backlog::Backlog;
 pub use backlog::Cap;
 use cadence::Cadence;
+
 pub use intake::{Overflow, Victim};
 use lanes::{Lane, LaneId, Lanes};
 use poisson::Poisson;
@@ -100,6 +102,7 @@ pub struct Gate {
     keys: Option<Keys>,
     lanes: Lanes,
     turns: Turns,
+
     backlog: Option<Backlog>,
     cadence: Cadence,
     poisson: Option<Poisson>,
@@ -151,6 +154,7 @@ impl Gate {
             keys: config.keys,
             lanes: Lanes::new(),
             turns: Turns::default(),
+
             backlog: config.backlog.map(|cap| Backlog::new(cap, config.unit)),
             cadence: Cadence::new(config.tick),
             poisson: config.poisson_seed.map(Poisson::new),

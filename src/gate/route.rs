@@ -3,13 +3,11 @@
 use anyhow::Result;
 
 use super::lanes::{KeyHash, LaneId, MOST_KEYS};
+use super::prefetch::GROUP;
 use super::{Gate, Overflow, Round};
 use crate::counters::Counters;
 use crate::input::{Run, Tag};
 use crate::units::{Cost, Time};
-
-/// With many keys the time goes on cache misses. Looking up a group at once lets them overlap.
-pub(super) const GROUP: usize = 32;
 
 impl Gate {
     pub(super) fn place_by_key(
@@ -21,7 +19,7 @@ impl Gate {
     ) -> Result<()> {
         let sheds = self.overflow == Overflow::Drop && tag.may_drop();
         let mut records = run.records();
-        let mut slots = [(&[][..], None); GROUP];
+        let (mut slots, mut guesses) = ([(&[][..], None); GROUP], [None; GROUP]);
         // A small first group wastes little if nothing can be placed.
         for size in std::iter::once(1).chain(std::iter::repeat(GROUP)) {
             let filled = slots[..size].iter_mut().zip(&mut records);
@@ -31,16 +29,14 @@ impl Gate {
             if group.is_empty() {
                 break;
             }
-            for key in group.iter().flat_map(|&(_, key)| key) {
-                self.lanes.warm(key);
-                round.counters.keys.drops.warm(key.short());
+            for (guess, &(_, key)) in guesses.iter_mut().zip(group) {
+                *guess = key.and_then(|key| self.lanes.guess(key));
+                key.iter().for_each(|key| round.counters.keys.drops.warm(key.short()));
             }
-            if self.memory > 0 {
-                let lanes = group.iter().filter_map(|&(_, key)| self.lanes.find(key?));
-                self.lanes.warm_waiting(lanes);
-            }
-            for &(bytes, key) in group {
-                let lane = self.lane_of(round.now, key, round.counters);
+            self.lanes.prefetch(guesses[..filled].iter().flatten().copied(), self.memory > 0);
+            for (&(bytes, key), guess) in group.iter().zip(&guesses) {
+                let lane = guess.filter(|&lane| Some(self.lanes[lane].key) == key);
+                let lane = lane.unwrap_or_else(|| self.lane_of(round.now, key, round.counters));
                 let (record, before) = (Run::new(bytes, 1, self.framing), placed.bytes);
                 if sheds && self.is_full(lane, round.now) {
                     self.discard(round, lane, record, tag)?;

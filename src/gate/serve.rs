@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::fifo::Fifo;
 use super::lanes::LaneId;
-use super::route::GROUP;
+
+use super::prefetch::GROUP;
 use super::send::Block;
 use super::{Gate, Round};
 use crate::counters::Counters;
@@ -28,7 +29,7 @@ impl Gate {
         for turn in 0.. {
             let Some(lane) = self.turns.ready.pop_front_if(|_| round.hold.is_none()) else { break };
             if turn % GROUP == 1 {
-                self.lanes.warm_waiting(self.turns.ready.iter().take(GROUP).copied());
+                self.lanes.prefetch(self.turns.ready.iter().take(GROUP).copied(), true);
             }
             self.with_fifo(lane, |gate, fifo| gate.serve_lane(round, lane, fifo))?;
             if round.released.bytes >= STEP_BYTES && !self.turns.ready.is_empty() {

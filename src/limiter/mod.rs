@@ -37,10 +37,6 @@ pub struct State {
 }
 
 impl State {
-    pub fn bucket(&self) -> Bucket {
-        self.bucket
-    }
-
     pub fn is_sound(&self) -> bool {
         self.windows.iter().all(|window| window.quota.is_sound())
     }
