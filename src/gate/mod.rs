@@ -25,7 +25,6 @@ use anyhow::Result;
 use backlog::Backlog;
 pub use backlog::Cap;
 use cadence::Cadence;
-
 pub use intake::{Overflow, Victim};
 use lanes::{Lane, LaneId, Lanes};
 use poisson::Poisson;
@@ -102,7 +101,6 @@ pub struct Gate {
     keys: Option<Keys>,
     lanes: Lanes,
     turns: Turns,
-
     backlog: Option<Backlog>,
     cadence: Cadence,
     poisson: Option<Poisson>,
@@ -154,7 +152,6 @@ impl Gate {
             keys: config.keys,
             lanes: Lanes::new(),
             turns: Turns::default(),
-
             backlog: config.backlog.map(|cap| Backlog::new(cap, config.unit)),
             cadence: Cadence::new(config.tick),
             poisson: config.poisson_seed.map(Poisson::new),

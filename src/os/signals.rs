@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
+use nix::sys::signal::{SigSet, Signal};
 use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
@@ -25,6 +26,9 @@ impl Signals {
         let chosen = chosen.filter(|&signal| !is_ignored(signal));
         // CONT must interrupt a sleep, which would otherwise go on for what was left of it.
         let wakers = std::iter::once(SIGCONT).chain(with_jobs.then_some(SIGCHLD));
+        // The parent may have left them blocked.
+        let unblocked = wakers.clone().map(Signal::try_from).collect::<Result<SigSet, _>>()?;
+        unblocked.thread_unblock()?;
         let (read, write) = UnixStream::pair()?;
         SignalDelivery::with_pipe(read, write, SignalOnly, chosen.chain(wakers)).map(Signals)
     }
@@ -54,8 +58,11 @@ fn is_ignored(signal: i32) -> bool {
 }
 
 /// Ends the process as if `signal` had never been caught, so that the parent sees why.
+/// Process 1 of a container cannot be ended that way, so there this returns.
 pub fn die_by(signal: i32) {
-    let _ = emulate_default_handler(signal);
+    if std::process::id() != 1 {
+        let _ = emulate_default_handler(signal);
+    }
 }
 
 /// Stops the process until it is continued.

@@ -2,6 +2,7 @@
 //! only bounds that a busy machine cannot break.
 
 mod combinations;
+mod container;
 mod docs;
 mod errors;
 mod jobs;

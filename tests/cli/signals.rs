@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 
+use nix::sys::signal::SigSet;
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -96,4 +97,10 @@ fn suspending_dripfeed_suspends_its_jobs() {
     process.signal(Signal::TERM);
     process.finish();
     assert_all_gone(&sandbox);
+}
+
+#[test]
+fn the_end_of_a_job_is_heard_though_the_parent_blocked_that_signal() {
+    SigSet::from(nix::sys::signal::SIGCHLD).thread_block().unwrap();
+    Sandbox::new().with("in", "0.05\n0.05\n").run("100/s in -- sleep").exits(0);
 }
