@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::Path;
 
+use clap::error::ContextKind;
+
 use super::number::{Fraction, split_number};
 use super::rate;
 use crate::text;
@@ -49,6 +51,20 @@ pub fn explain(arguments: &[OsString]) -> Option<String> {
     Some(format!("the rate comes first, with no {option}:\n  dripfeed {}", command.join(" ")))
 }
 
+/// What to type instead of the word that clap refused.
+pub fn cure(error: &clap::Error) -> Option<&'static str> {
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    match (&*context(ContextKind::InvalidArg), &*context(ContextKind::InvalidValue)) {
+        ("-P" | "--max-procs", _) => Some("-j N runs N commands at a time"),
+        ("--delay", _) => Some("a delay is written as the rate: 1/2s is one every 2 seconds"),
+        ("[RATE]", "take" | "status" | "set") => Some("that word comes before any option"),
+        ("[RATE]", word) if Path::new(word).is_file() => {
+            Some("the rate comes before any FILE, as in: dripfeed 100/s app.log")
+        }
+        _ => None,
+    }
+}
+
 /// A message for words that clap would take for FILEs, but that were plainly meant otherwise.
 pub fn explain_stray_words(arguments: &[OsString]) -> Option<String> {
     let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy()).collect();
@@ -67,11 +83,15 @@ pub fn explain_stray_words(arguments: &[OsString]) -> Option<String> {
     if words.split(|word| word == "--").next()?.windows(2).any(is_detached) {
         return Some("write --drop=oldest, with the =".into());
     }
-    let [amount, unit, ..] = &words[..] else { return None };
+    let (amount, unit) = match &words[..] {
+        [amount, slash, period, ..] if slash == "/" => (amount, format!("/{period}")),
+        [amount, unit, ..] => (amount, unit.to_string()),
+        _ => return None,
+    };
     let joined = format!("{amount}{unit}");
     let is_split =
         !unit.starts_with(|first: char| first.is_ascii_digit()) && rate::rate(&joined).is_ok();
-    (is_split && !amount.contains('/') && is_stray(unit))
+    (is_split && !amount.contains('/') && is_stray(&unit))
         .then(|| format!("write the rate as one word: {}", text::printable(joined.as_bytes())))
 }
 

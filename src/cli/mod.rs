@@ -84,14 +84,16 @@ fn help(request: &clap::Error, arguments: &[OsString]) -> String {
 }
 
 fn complaint(mut error: clap::Error) -> String {
-    // clap's tip to put -- before a word would make it a COMMAND here.
-    error.remove(ContextKind::Suggested);
+    // clap's own tip, to put -- before a word, would make it a COMMAND here.
+    let cures = habits::cure(&error).map(Into::into).into_iter().collect();
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(cures));
     error.remove(ContextKind::Usage);
     if let Some(ContextValue::String(value)) = error.get(ContextKind::InvalidValue) {
         let value = text::excerpt(hide_password(value).as_bytes());
         error.insert(ContextKind::InvalidValue, ContextValue::String(value));
     }
-    let message = hide_password(&error.to_string()).replace("'[RATE]'", "RATE");
+    let message =
+        hide_password(&error.to_string()).replace("'[RATE]'", "RATE").replace("'<RATE>'", "RATE");
     let lines = message.trim_start_matches("error: ").lines().filter(|line| !line.is_empty());
     lines.map(|line| text::printable(line.as_bytes())).collect::<Vec<_>>().join("\n")
 }

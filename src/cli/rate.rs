@@ -163,9 +163,13 @@ fn quantity(text: &str, period: Option<&str>) -> Result<Quantity> {
                 "that is a duration; write 1/{number}{word} for one each time, or {number}/{word}"
             )
         }
-        _ => bail!(
-            "'{word}' is not a unit; write a plain count, or a size in B, kB, MB, GB, KiB, MiB, GiB or bit"
-        ),
+        _ => {
+            let period_tip =
+                if period.is_some() { ", and any period after a slash: 30/min" } else { "" };
+            bail!(
+                "'{word}' is not a unit; write a plain count, or a size in B, kB, MB, GB, KiB, MiB, GiB or bit{period_tip}"
+            )
+        }
     }
 }
 

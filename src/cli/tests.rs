@@ -107,6 +107,12 @@ fn habits_from_other_tools_get_the_same_command_in_this_form() {
     assert_refused("5/s urls curl -s {}", &["after --"]);
     assert_refused("5/s --queue 9 --drop oldest", &["--drop=oldest"]);
     assert_refused("5 MB/s", &["one word: 5MB/s"]);
+    assert_refused("100 / s", &["one word: 100/s"]);
+    assert_refused("'5 per second'", &["after a slash"]);
+    assert_refused("Cargo.toml 5/s", &["before any FILE"]);
+    assert_refused("-q take api 5/s", &["before any option"]);
+    assert_refused("5/s -P4 -- curl", &["-j N"]);
+    assert_refused("--delay 2 -- curl", &["1/2s"]);
     assert_refused("-qlL100", &["dripfeed 100/s -ql"]);
     assert_refused("--rate 5/s urls -- curl -L", &["dripfeed 5/s urls -- curl -L"]);
 }
