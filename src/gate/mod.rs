@@ -175,6 +175,11 @@ impl Gate {
         }
     }
 
+    /// Input has ended, so no more will be asked of the store.
+    pub fn finish(&mut self, now: Time) {
+        self.store.leave(now);
+    }
+
     /// Moves what can move, and returns when to step again if nothing else happens.
     pub fn step(
         &mut self,

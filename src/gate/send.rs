@@ -126,10 +126,10 @@ impl Gate {
         if waits && self.held_since.is_some() && !round.room.admits(run.first()) {
             return Ok((Cost::ZERO, Some(Block::Sink)));
         }
-        let mut request = Request { room: round.room, stretch, ..Request::arrival(Duration::ZERO) };
+        // Even a flow that drops comes back for more, so it keeps its place in a shared line.
+        let mut request = Request { room: round.room, stretch, ..Request::arrival(Duration::MAX) };
         if waits {
             request.waited = now - self.credit_from.max(*self.busy_since.get_or_insert(now));
-            request.patience = Duration::MAX;
         }
         let grant = self.store.draw(now, &request, run)?;
         round.left = grant.left;

@@ -77,6 +77,7 @@ impl Pipeline {
             }
             self.observe(now, wake)?;
             if self.feed.is_exhausted() && self.gate.is_empty() && self.sink.is_idle() {
+                self.gate.finish(now);
                 return self.input_error.take().map_or(Ok(Ending::Drained), Err);
             }
             if let Some(signal) = self.wait(wake.min(self.ends_at), self.wants_input())? {

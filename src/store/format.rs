@@ -61,8 +61,9 @@ pub struct Stored {
     /// The bucket's own clock, which only runs forwards, as of `stamp`.
     pub now: Time,
     pub stamp: Stamp,
-    /// The limits of the last process to draw.
+    /// The limits of the last draw, and until when their owner counts as present.
     pub limits: Option<Limiter>,
+    pub limits_lapse: Time,
     /// An override, and when it ends.
     pub order: Option<(Override, Time)>,
     pub state: State,
@@ -118,10 +119,13 @@ impl Stored {
         matches!(self.order, Some((Override::Pause, _)))
     }
 
-    /// The limits, with any override applied.
     pub fn in_force(&self) -> Limiter {
         let unnamed = || Limiter::unlimited(self.unit().unwrap_or(Unit::Records));
-        let limits = self.limits.clone().unwrap_or_else(unnamed);
+        self.overridden(self.limits.clone().unwrap_or_else(unnamed))
+    }
+
+    /// `limits`, with any override applied.
+    pub fn overridden(&self, limits: Limiter) -> Limiter {
         match self.order {
             Some((Override::Rate(rate), _)) => limits.at_rate(rate),
             _ => limits,

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::{Cost, Time};
+use crate::units::{Cost, Rate, Time};
 
 /// Beyond this many, processes wait without a ticket.
 const LONGEST: usize = 1024;
@@ -14,10 +14,13 @@ const LONGEST: usize = 1024;
 pub struct Line(Vec<Ticket>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Ticket {
-    id: u64,
-    share: Cost,
-    lapses: Time,
+pub struct Ticket {
+    pub id: u64,
+    pub share: Cost,
+    pub lapses: Time,
+    /// Set while it waits for these. It then holds up only those who name them too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quotas: Vec<Rate>,
 }
 
 impl Line {
@@ -29,20 +32,24 @@ impl Line {
         self.0.iter().map(|ticket| ticket.lapses).fold(Time::START, Time::max)
     }
 
+    pub fn has(&self, id: u64) -> bool {
+        self.0.iter().any(|ticket| ticket.id == id)
+    }
+
     pub fn others(&self, id: u64) -> u64 {
         self.0.iter().filter(|ticket| ticket.id != id).count() as u64
     }
 
     /// The shares before `id`'s ticket; all of them if it has none.
-    pub fn ahead_of(&self, id: u64) -> Cost {
+    pub fn ahead_of(&self, id: u64, quotas: &[Rate]) -> Cost {
         let ahead = self.0.iter().take_while(|ticket| ticket.id != id);
+        let ahead = ahead.filter(|ticket| ticket.quotas.iter().all(|quota| quotas.contains(quota)));
         ahead.fold(Cost::ZERO, |sum, ticket| sum + ticket.share)
     }
 
-    /// Renews `id`'s ticket, or adds one at the back.
-    pub fn join(&mut self, id: u64, share: Cost, lapses: Time) {
-        let ticket = Ticket { id, share, lapses };
-        match self.0.iter().position(|ticket| ticket.id == id) {
+    /// Renews a ticket, or adds it at the back.
+    pub fn join(&mut self, ticket: Ticket) {
+        match self.0.iter().position(|held| held.id == ticket.id) {
             Some(place) => self.0[place] = ticket,
             None if self.0.len() < LONGEST => self.0.push(ticket),
             None => {}

@@ -3,6 +3,7 @@
 mod file;
 mod format;
 mod line;
+mod mixed;
 mod place;
 mod redis;
 mod shared;
@@ -60,6 +61,12 @@ impl Store {
             Store::Shared(shared) => shared.recharge(now, late)?,
         }
         Ok(())
+    }
+
+    pub fn leave(&mut self, now: Time) {
+        if let Store::Shared(shared) = self {
+            shared.leave(now);
+        }
     }
 
     pub fn level(&self, now: Time) -> u64 {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::format::{Override, Stored};
+use super::mixed::{PrivateBucket, settle_limits};
 use super::place::{Place, Slot, Unreachable};
 use super::summary::Summary;
 use super::turn::take_turn;
@@ -21,10 +22,12 @@ pub struct Shared {
     name: String,
     id: u64,
     own: Limiter,
+    /// `own`, with any override applied.
     in_force: Limiter,
     last: Option<Sighting>,
     outage: Option<Outage>,
-    told_of_difference: bool,
+    /// Set once other limits have been seen on the bucket.
+    private: Option<PrivateBucket>,
     notices: Vec<String>,
 }
 
@@ -51,7 +54,7 @@ impl Shared {
             own: limiter,
             last: None,
             outage: None,
-            told_of_difference: false,
+            private: None,
             notices: Vec::new(),
         }
     }
@@ -75,8 +78,24 @@ impl Shared {
 
     pub fn draw(&mut self, now: Time, request: &Request, goods: impl Goods) -> Result<Grant> {
         let (id, turn) = (self.id, self.turn());
-        let grant = self.step(now, |stored| take_turn(stored, id, turn, request, goods))?;
-        Ok(grant.unwrap_or(Grant::withheld(Hold::Store)))
+        let offered = match &mut self.private {
+            Some(private) => private.offer(&self.in_force, now, request, goods),
+            None => goods,
+        };
+        let grant = self.step(now, |stored| take_turn(stored, id, turn, request, offered))?;
+        let grant = grant.unwrap_or(Grant::withheld(Hold::Store));
+        Ok(match &mut self.private {
+            Some(private) => private.charge(&self.in_force, now, request, goods, grant),
+            None => grant,
+        })
+    }
+
+    /// Gives up any place in line. If that fails, the ticket lapses soon anyway.
+    pub fn leave(&mut self, now: Time) {
+        let id = self.id;
+        if self.last.as_ref().is_some_and(|last| last.stored.line.has(id)) {
+            let _ = self.step(now, |stored| stored.line.leave(id));
+        }
     }
 
     pub fn recharge(&mut self, now: Time, late: &Late) -> Result<()> {
@@ -125,11 +144,12 @@ impl Shared {
         {
             return Ok(None);
         }
-        let own = self.own.clone();
+        let (own, may_borrow) = (self.own.clone(), self.private.is_some());
         let order_before = self.last.as_ref().and_then(|last| last.stored.order);
         let outcome = self.transact(now, Some(own.unit), |stored| {
-            let other = stored.limits.replace(own.clone()).filter(|limits| *limits != own);
-            (change(stored), other, stored.order, stored.in_force())
+            let other = stored.limits.clone().filter(|limits| *limits != own);
+            settle_limits(stored, &own, may_borrow);
+            (change(stored), other, stored.order, stored.overridden(own.clone()))
         });
         let (result, other, order, in_force) = match outcome {
             Err(error) if error.is::<Unreachable>() && self.last.is_some() => {
@@ -142,8 +162,8 @@ impl Shared {
             self.notices.push("the store is back".into());
         }
         let name = text::excerpt(self.name.as_bytes());
-        if let Some(other) = other.filter(|_| !self.told_of_difference) {
-            self.told_of_difference = true;
+        if let Some(other) = other.filter(|_| self.private.is_none()) {
+            self.private = Some(PrivateBucket::default());
             self.notices.push(format!(
                 "the limits on '{name}' differ: {} here, {} elsewhere; the total stays within the higher rate",
                 describe(&own),

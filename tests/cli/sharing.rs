@@ -26,6 +26,7 @@ fn scenarios(store: &str) {
     a_limit_outlasts_one_run(store);
     take_status_and_set(store);
     killed_and_stopped_processes_block_nobody(store);
+    a_flow_that_drops_and_one_that_waits_both_get_turns(store);
 }
 
 fn a_limit_outlasts_one_run(store: &str) {
@@ -84,6 +85,25 @@ fn killed_and_stopped_processes_block_nobody(store: &str) {
     assert!(processes[1..3].iter_mut().all(|process| process.wait().success()));
     assert!((1..8).all(|index| sandbox.read(&index.to_string()) == numbers(250)));
     assert!(start.elapsed() >= Duration::from_millis(7 * 250 - 1));
+}
+
+fn a_flow_that_drops_and_one_that_waits_both_get_turns(store: &str) {
+    let sandbox = Sandbox::new().with("in", numbers(10));
+    let flood = |name: &str, options: &str| {
+        let out = File::create(sandbox.path(name)).unwrap();
+        let arguments = format!("100/s in --repeat --shared mixed {options} {store}");
+        Process::start(sandbox.dripfeed(&arguments).stdout(out))
+    };
+    let sent = |name| sandbox.read(name).lines().count();
+    let _waiting = flood("waits", "");
+    eventually("one flows", || sent("waits") > 0);
+    let _dropping = flood("drops", "--drop --burst 5");
+    eventually("both flow", || sent("drops") > 20);
+    let before = sent("waits");
+    eventually("the first still flows", || sent("waits") > before + 20);
+
+    sandbox.run(&format!("1/h in --drop --shared left {store}")).exits(0).prints("1\n");
+    assert!(!sandbox.run(&format!("status left {store}")).exits(0).text().contains("waiting"));
 }
 
 #[test]

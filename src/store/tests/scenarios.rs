@@ -39,6 +39,7 @@ fn sharing(place: &Place) {
     longest_wait(place);
     even_shares(place);
     differing_limits(place);
+    mixed_limits_starve_nobody(place);
     overrides(place);
 }
 
@@ -208,6 +209,26 @@ fn differing_limits(place: &Place) {
     assert!(matches!(&other.take_notices()[..], [notice] if notice.contains("differ")));
     assert!(with("1MB/s").join(ms(1000)).unwrap_err().to_string().contains("cannot be mixed"));
     assert!(with("1MB/s").join(bucket.at(9000).world.now.get()).is_ok(), "once it has expired");
+}
+
+/// Each row has two limits, and the least and most that each may get in a second.
+fn mixed_limits_starve_nobody(place: &Place) {
+    let table = [
+        ([("5/s", 5..=6), ("200/s", 190..=200)], 201),
+        ([("100/s", 95..=102), ("unlimited -l --quota 5000/h", 4000..=5000)], 5102),
+        ([("100/s", 40..=101), ("100/s --burst 50", 50..=110)], 150),
+        ([("100/s", 40..=101), ("20/200ms --spacing batch", 40..=80)], 120),
+        ([("10/s --quota 1/h", 1..=1), ("10/s", 9..=10)], 11),
+    ];
+    for (rivals, most) in table {
+        let bucket = Bucket::new(Some(place), "1/s");
+        let join = |(limits, _): &(&str, _)| {
+            Shared::new(bucket.slot(), &bucket.name, pace(limits).limiter)
+        };
+        let got = compete(&bucket, rivals.iter().map(join).collect(), Time::NEVER);
+        let are_fair = rivals.iter().zip(&got).all(|((_, range), got)| range.contains(got));
+        assert!(are_fair && got.iter().sum::<u64>() <= most, "{rivals:?}: {got:?}");
+    }
 }
 
 fn overrides(place: &Place) {
