@@ -11,6 +11,7 @@ mod intake;
 mod lanes;
 mod poisson;
 mod prefetch;
+mod rations;
 mod room;
 mod route;
 mod send;
@@ -28,6 +29,7 @@ use cadence::Cadence;
 pub use intake::{Overflow, Victim};
 use lanes::{Lane, LaneId, Lanes};
 use poisson::Poisson;
+use rations::Rations;
 use turns::Turns;
 
 use crate::counters::Counters;
@@ -101,6 +103,7 @@ pub struct Gate {
     keys: Option<Keys>,
     lanes: Lanes,
     turns: Turns,
+    rations: Option<Rations>,
     backlog: Option<Backlog>,
     cadence: Cadence,
     poisson: Option<Poisson>,
@@ -144,6 +147,8 @@ struct Round<'a> {
 
 impl Gate {
     pub fn new(config: Config, store: Store) -> Gate {
+        let sheds_by_key = config.keys.is_some() && config.overflow == Overflow::Drop;
+        let rations = sheds_by_key.then(|| Rations::new(store.limiter())).flatten();
         Gate {
             framing: config.framing,
             unit: config.unit,
@@ -152,6 +157,7 @@ impl Gate {
             keys: config.keys,
             lanes: Lanes::new(),
             turns: Turns::default(),
+            rations,
             backlog: config.backlog.map(|cap| Backlog::new(cap, config.unit)),
             cadence: Cadence::new(config.tick),
             poisson: config.poisson_seed.map(Poisson::new),

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::lanes::LaneId;
 use super::poisson::Poisson;
+use super::rations::Rations;
 use super::{Closed, Gate, Overflow, Receipt, Round};
 use crate::input::{Framing, Run, Tag};
 use crate::limiter::{Allowance, Goods, Limiter, Request, Wait};
@@ -64,7 +65,10 @@ impl Gate {
             }
         }
         let store_stretch = if self.keys.is_some() { 1.0 } else { stretch };
-        let (taken, block) = self.draw(round, offered, tag, store_stretch)?;
+        let (taken, block) = match self.rations {
+            Some(_) if tag.may_drop() => self.draw_ration(round, lane, offered, tag)?,
+            _ => self.draw(round, offered, tag, store_stretch)?,
+        };
         if taken.is_zero() {
             return self.refuse(round, lane, run, tag, block.unwrap_or(Block::Sink));
         }
@@ -137,6 +141,28 @@ impl Gate {
             self.close(round, wait);
         }
         Ok((grant.taken, grant.wait.map(|_| Block::Store)))
+    }
+
+    /// Draws one record from a total that sheds, unless lighter keys need the room.
+    fn draw_ration(
+        &mut self,
+        round: &mut Round,
+        lane: LaneId,
+        record: Run,
+        tag: Tag,
+    ) -> Result<Sent> {
+        let (now, key) = (round.now, self.lanes[lane].key);
+        let withholds =
+            |rations: &Rations| rations.withholds(now, key, record.cost, self.store.level(now));
+        let (taken, block) = match self.rations.as_ref().is_some_and(withholds) {
+            true => (Cost::ZERO, Some(Block::Store)),
+            false => self.draw(round, record, tag, 1.0)?,
+        };
+        if let Some(rations) = self.rations.as_mut().filter(|_| !taken.is_zero() || block.is_some())
+        {
+            rations.note(now, key, taken);
+        }
+        Ok((taken, block))
     }
 
     fn close(&mut self, round: &mut Round, wait: Wait) {

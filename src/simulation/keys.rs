@@ -35,6 +35,23 @@ fn the_total_is_shared_in_turns_and_is_exact() {
 }
 
 #[test]
+fn a_total_that_drops_starves_no_key() {
+    for (limits, noisy_keys) in [("100/s", 1), ("100/s", 5), ("100/s", 30), ("600B/s", 5)] {
+        let arrive = |run: Simulation, step: u64| {
+            let noise: String = (0..noisy_keys).map(|key| format!("n{key:04}\n")).collect();
+            let quiet = if step % 50 == 49 { "quiet\n" } else { "" };
+            run.input(step * 10, "n0000\n".repeat(20) + &noise + quiet)
+        };
+        let run = Simulation::new(&format!("5000/s --drop --key field:1 --total {limits}"));
+        let run = (0..1000).fold(run, arrive).run();
+        let (all, heaviest) = (run.output().lines().count(), run.times_of("n0000").len());
+        assert!(run.times_of("quiet").len() >= 19, "{limits}, {noisy_keys} keys");
+        assert!((1070..=1100).contains(&all), "{all}");
+        assert!(heaviest <= 150 + all / noisy_keys, "{heaviest} of {all}");
+    }
+}
+
+#[test]
 fn quotas_and_dropping_queues_apply_to_each_key() {
     let input = "a\n".repeat(5) + &"b\n".repeat(5);
     let run =

@@ -126,6 +126,8 @@ struct Simulation {
 
 impl Simulation {
     fn new(command_line: &str) -> Simulation {
+        // Keys are hashed with a random seed.
+        fastrand::seed(0);
         let pace = pace(command_line);
         let jobs = pace.command.map(|command| command.options);
         Simulation {
