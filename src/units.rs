@@ -72,6 +72,13 @@ impl Cost {
         Cost { records: 1, bytes }
     }
 
+    pub fn only(unit: Unit, amount: u64) -> Cost {
+        match unit {
+            Unit::Records => Cost { records: amount, bytes: 0 },
+            Unit::Bytes => Cost { records: 0, bytes: amount },
+        }
+    }
+
     pub fn of(self, unit: Unit) -> u64 {
         match unit {
             Unit::Records => self.records,

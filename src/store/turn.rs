@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::format::Stored;
-use super::line::Ticket;
-use crate::limiter::{Allowance, Goods, Grant, Limiter, Request, Schedule, Wait};
+use super::line::Line;
+use crate::limiter::{Allowance, CATCH_UP, Goods, Grant, Limiter, Request, Schedule, Wait};
 use crate::units::{Cost, Hold, Rate};
 
 /// A waiter asks again this often, to renew its ticket and to see overrides.
@@ -29,16 +29,19 @@ pub fn take_turn(
     let share_of =
         |goods: &_| Goods::fit(goods, &Allowance::up_to(share)).most(Goods::first(goods));
     let offered = if others == 0 { goods } else { goods.split(share_of(&goods)).0 };
-    let request = Request { ahead: stored.line.ahead_of(id, &limiter.quotas), ..*request };
+    stored.line.join(id, offered.total().of(limiter.unit), request.patience < Duration::MAX);
+    // The bucket has been waited for, even if not by this process, so its catch-up must be kept.
+    let waited = if others > 0 { CATCH_UP } else { request.waited };
+    let request = Request { waited, ahead: set_aside(&stored.line, id, &limiter), ..*request };
     let mut grant = limiter.draw(&mut stored.state, now, &request, offered);
     if !grant.taken.is_zero() {
-        stored.line.leave(id);
+        stored.line.advance(id, grant.taken.of(limiter.unit));
     }
-    let (rest, ahead) = (goods.split(grant.taken).1, stored.line.ahead_of(id, &limiter.quotas));
+    let (rest, ahead) = (goods.split(grant.taken).1, set_aside(&stored.line, id, &limiter));
+    let next = rest.split(share_of(&rest)).0;
     grant.wait = limiter.wait(&stored.state, now, ahead, rest);
     match &mut grant.wait {
         Some(Wait { first, all, hold }) if *first <= request.patience => {
-            let next = rest.split(share_of(&rest)).0;
             if others > 0 {
                 // Sleep until the whole share is due, so that all turns are the same size.
                 let whole = limiter.wait(&stored.state, now, ahead, next);
@@ -47,17 +50,29 @@ pub fn take_turn(
             }
             let quotas = if *hold == Hold::Quota { limiter.quotas } else { Vec::new() };
             let lapses = now + first.saturating_add(RECHECK).min(LAPSE);
-            stored.line.join(Ticket { id, share: next.total(), lapses, quotas });
+            stored.line.renew(id, next.total(), lapses, quotas);
+        }
+        // Only the size of a turn stopped it, so it comes straight back.
+        None if grant.taken == offered.total() && !next.total().is_zero() => {
+            stored.line.renew(id, next.total(), now + CATCH_UP, Vec::new());
         }
         _ => stored.line.leave(id),
     }
     grant
 }
 
+/// What `id` must leave to those ahead: their shares, or its lead over them. The lead counts only
+/// as far as can be made up, in case they want no more.
+fn set_aside(line: &Line, id: u64, limiter: &Limiter) -> Cost {
+    let (shares, lead) = line.ahead_of(id, &limiter.quotas);
+    let most = limiter.schedule.as_ref().map_or(0, |schedule| schedule.rate().worth(CATCH_UP));
+    shares.most(Cost::only(limiter.unit, lead.min(most)))
+}
+
 /// The most that one of several waiters takes in a turn.
 fn share(limiter: &Limiter, turn: Duration, waiters: u64) -> Cost {
     let by_rate = match &limiter.schedule {
-        Some(Schedule::Batch(rate)) => rate.amount / waiters / 2,
+        Some(Schedule::Batch(rate)) => rate.amount / waiters,
         Some(schedule) => schedule.rate().worth(turn),
         None => u64::MAX,
     };

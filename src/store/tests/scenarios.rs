@@ -37,7 +37,10 @@ fn timelines(place: Option<&Place>) {
 
 fn sharing(place: &Place) {
     longest_wait(place);
+    takes_go_in_order_whatever_they_cost(place);
     even_shares(place);
+    arrivals_cost_a_waiter_only_what_they_take(place);
+    even_shares_of_bytes_and_batches(place);
     differing_limits(place);
     mixed_limits_starve_nobody(place);
     overrides(place);
@@ -164,17 +167,40 @@ fn longest_wait(place: &Place) {
     assert_eq!(bucket.at(200).try_take(1), Ok(()), "the one that was refused holds no place");
 }
 
+fn takes_go_in_order_whatever_they_cost(place: &Place) {
+    let bucket = Bucket::new(Some(place), "10/s --burst 5");
+    assert_eq!(bucket.try_take(5), Ok(()));
+    let wait = |cost| {
+        let grant = bucket.process().draw(ms(0), &Request::arrival(Duration::MAX), records(cost));
+        grant.unwrap().wait.unwrap().first.as_millis()
+    };
+    assert_eq!([3, 5, 1, 2].map(wait), [300, 800, 900, 1100]);
+}
+
 /// What each of `processes` gets in a second of asking for all it can. The first dies at `death`.
-fn compete(bucket: &Bucket, mut processes: Vec<Shared>, death: Time) -> Vec<u64> {
-    let input = b"x\n".repeat(1000);
+fn compete(bucket: &Bucket, processes: Vec<Shared>, death: Time) -> Vec<u64> {
+    let lengths = vec![2; processes.len()];
+    compete_with(bucket, processes, &lengths, death)
+}
+
+/// The same, in lines, where each process has lines of its own length.
+fn compete_with(
+    bucket: &Bucket,
+    mut processes: Vec<Shared>,
+    lengths: &[usize],
+    death: Time,
+) -> Vec<u64> {
+    let lines = |length: &usize| ("x".repeat(length - 1) + "\n").repeat(1000).into_bytes();
+    let inputs: Vec<Vec<u8>> = lengths.iter().map(lines).collect();
     let (mut wakes, mut got) = (vec![Time::START; processes.len()], vec![0; processes.len()]);
     while let Some((index, now)) = wakes.iter().copied().enumerate().min_by_key(|&(_, wake)| wake)
         && now <= ms(1000)
     {
         bucket.world.now.set(now);
         let request = Request { waited: now - Time::START, ..Request::arrival(Duration::MAX) };
-        let grant =
-            processes[index].draw(now, &request, Run::counted(&input, Framing::LINES)).unwrap();
+        let grant = processes[index]
+            .draw(now, &request, Run::counted(&inputs[index], Framing::LINES))
+            .unwrap();
         got[index] += grant.taken.records;
         let wake = now
             + grant
@@ -193,6 +219,34 @@ fn even_shares(place: &Place) {
     let got = compete(&bucket, (0..8).map(|_| bucket.process()).collect(), ms(300));
     assert!((990..=1001).contains(&got.iter().sum::<u64>()), "{got:?}");
     assert!(got[1..].iter().all(|&share| share.abs_diff(got[1]) <= 10), "{got:?}");
+}
+
+fn arrivals_cost_a_waiter_only_what_they_take(place: &Place) {
+    let (bucket, input) = (Bucket::new(Some(place), "10000/s"), b"x\n".repeat(1000));
+    let (mut waiter, mut total) = (bucket.process(), 0);
+    for tick in 0..=50 {
+        total += u64::from(bucket.at(2 * tick).try_take(1).is_ok());
+        let request =
+            Request { waited: ms(2 * tick) - Time::START, ..Request::arrival(Duration::MAX) };
+        let lines = Run::counted(&input, Framing::LINES);
+        total += waiter.draw(ms(2 * tick), &request, lines).unwrap().taken.records;
+    }
+    assert_eq!(total, 1001);
+}
+
+fn even_shares_of_bytes_and_batches(place: &Place) {
+    let bucket = Bucket::new(Some(place), "10kB/s --lines");
+    let processes = (0..3).map(|_| bucket.process()).collect();
+    let got = compete_with(&bucket, processes, &[10, 50, 200], Time::NEVER);
+    let bytes = [got[0] * 10, got[1] * 50, got[2] * 200];
+    assert!(bytes.iter().all(|bytes| bytes.abs_diff(3333) <= 333), "{bytes:?}");
+    let bucket = Bucket::new(Some(place), "10kB/s --lines");
+    let got =
+        compete_with(&bucket, vec![bucket.process(), bucket.process()], &[2, 500], Time::NEVER);
+    assert!((got[0] * 2).abs_diff(5000) <= 500 && got[1].abs_diff(10) <= 1, "{got:?}");
+    let bucket = Bucket::new(Some(place), "30/100ms --spacing batch");
+    let got = compete(&bucket, (0..3).map(|_| bucket.process()).collect(), Time::NEVER);
+    assert_eq!(got, [130, 100, 100], "the first finds the bucket empty");
 }
 
 fn differing_limits(place: &Place) {
