@@ -202,9 +202,10 @@ impl Gate {
         if self.held_since.is_some_and(|since| has_jobs || now - since >= CATCH_UP) {
             self.credit_from = now;
         }
+        let allowance = self.measure_room(now, room, counters)?;
         let mut round = Round {
             now,
-            room: self.measure_room(now, room, counters)?,
+            room: if is_blocked { Allowance::NONE } else { allowance },
             outlet,
             counters,
             has_jobs,

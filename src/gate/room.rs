@@ -15,19 +15,18 @@ impl Gate {
         room: Room,
         counters: &mut Counters,
     ) -> Result<Allowance> {
-        let (is_blocked, allowance) = match room {
-            Room::Jobs { is_blocked, free_slots } => {
-                (is_blocked, Allowance::up_to(Cost::MAX.capped(Unit::Records, free_slots)))
+        match room {
+            Room::Jobs { free_slots, .. } => {
+                Ok(Allowance::up_to(Cost::MAX.capped(Unit::Records, free_slots)))
             }
-            Room::Stream { is_blocked, unread_bytes } => {
+            Room::Stream { unread_bytes, .. } => {
                 unread_bytes.map_or(Ok(()), |unread| self.follow_reader(now, unread, counters))?;
                 let room = |backlog: &Backlog| {
                     backlog.room(self.store.limiter(), self.keys.is_some(), now)
                 };
-                (is_blocked, self.backlog.as_ref().map_or(Allowance::ALL, room))
+                Ok(self.backlog.as_ref().map_or(Allowance::ALL, room))
             }
-        };
-        Ok(if is_blocked { Allowance::NONE } else { allowance })
+        }
     }
 
     /// Accounts for what the reader has taken. If it held us up, that is charged as sent just now.
