@@ -24,20 +24,32 @@ fn leads(reads: &[(f64, f64)], rate: f64) -> Vec<f64> {
     reads.iter().scan((0.0, 0.0), lead).collect()
 }
 
-/// The smoothest of three runs, since a late wake-up of this reader counts as a clump too.
 fn flow(line: &str, rate: f64, counts_lines: bool) -> Flow {
-    let once = |_| {
-        let mut running = Running::start(&format!("{line} < {}", inputs::large_log()));
-        let reads = running.trace(5.0, counts_lines);
-        Flow {
-            cpu_percent: running.cpu_seconds() / 5.0 * 100.0,
-            megabytes: running.peak_megabytes(),
-            clump_ms: quantile(&mut leads(&reads, rate), 0.99),
-            error_percent: percent_off(slope(&reads), rate),
-            reads,
+    let mut running = Running::start(&format!("{line} < {}", inputs::large_log()));
+    let reads = running.trace(5.0, counts_lines);
+    Flow {
+        cpu_percent: running.cpu_seconds() / 5.0 * 100.0,
+        megabytes: running.peak_megabytes(),
+        clump_ms: quantile(&mut leads(&reads, rate), 0.99),
+        error_percent: percent_off(slope(&reads), rate),
+        reads,
+    }
+}
+
+/// For each command, its smoothest of three runs, since a late wake-up of this reader counts as a
+/// clump too, and its median CPU. They take turns, so that noise falls on all alike.
+fn flows(lines: &[&str], rate: f64, counts_lines: bool) -> Vec<Flow> {
+    let mut runs: Vec<Vec<Flow>> = lines.iter().map(|_| Vec::new()).collect();
+    for _ in 0..3 {
+        for (line, runs) in lines.iter().zip(&mut runs) {
+            runs.push(flow(line, rate, counts_lines));
         }
+    }
+    let best = |runs: Vec<Flow>| Flow {
+        cpu_percent: median(runs.iter().map(|run| run.cpu_percent).collect()),
+        ..runs.into_iter().min_by(|a, b| a.clump_ms.total_cmp(&b.clump_ms)).unwrap()
     };
-    (0..3).map(once).min_by(|a, b| a.clump_ms.total_cmp(&b.clump_ms)).unwrap()
+    runs.into_iter().map(best).collect()
 }
 
 /// Measures `ours` and `peers`. The last peer sets the CPU target, at `cpu_share` of its own.
@@ -55,9 +67,10 @@ fn compare(
             .to_owned()
     };
     let installed = peers.iter().filter(|peer| name(peer) == floor::NAME || has(&name(peer)));
-    let theirs: Vec<_> =
-        installed.map(|peer| (name(peer), flow(peer, rate, counts_lines))).collect();
-    let ours = flow(ours, rate, counts_lines);
+    let lines: Vec<&str> = std::iter::once(ours).chain(installed.copied()).collect();
+    let mut theirs: Vec<_> =
+        lines.iter().map(|line| name(line)).zip(flows(&lines, rate, counts_lines)).collect();
+    let ours = theirs.remove(0).1;
     let show = |what: &str, unit: &str, of: fn(&Flow) -> f64, target| {
         let against: Vec<_> = theirs
             .iter()
