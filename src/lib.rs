@@ -1,29 +1,30 @@
 //! A pipe throttler. `docs/architecture.md` follows a record through these modules.
 
-mod buckets;
+mod app;
 mod cli;
 mod counters;
 mod exit;
 mod gate;
-mod input;
-mod limiter;
+mod jobs;
+mod limit;
 mod os;
-mod pipeline;
+mod output;
+mod record;
 mod screen;
 mod settings;
+mod shared;
 #[cfg(test)]
 mod simulation;
-mod sink;
-mod store;
+mod template;
 mod text;
 mod units;
 mod watch;
 
 use std::ffi::OsString;
 
+use app::{Pipeline, buckets};
 pub use exit::Exit;
 pub use os::die_by;
-use pipeline::Pipeline;
 use settings::Task;
 
 /// For the benchmark, which runs a report through a day on a fake clock.

@@ -1,6 +1,3 @@
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod math;
-
 use std::io::Write;
 use std::process::ExitCode;
 

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::gate;
-use crate::input::Pattern;
-use crate::limiter::Limiter;
+use crate::jobs;
+use crate::limit::Limiter;
 use crate::os::Sleep;
-use crate::sink::jobs;
-use crate::store::{Override, Place};
+use crate::record::Pattern;
+use crate::shared::{Override, Place};
 use crate::units::Cost;
 use crate::watch;
 

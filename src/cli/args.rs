@@ -11,8 +11,8 @@ use super::number::{duration, positive_duration};
 use super::rate::{self, Amount, Limit};
 use super::values::{self, Backlog};
 use crate::gate::Victim;
-use crate::input::{Key, Pattern};
 use crate::os::Sleep;
+use crate::record::{Key, Pattern};
 use crate::units::Rate;
 
 /// Pace lines, bytes or commands at an exact, even rate

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::args::{Cli, Spacing};
 use super::rate::Limit;
 use crate::gate::Victim;
-use crate::input::Key;
+use crate::record::Key;
 
 pub fn check(cli: &Cli) -> Result<()> {
     let Cli { limits, shaping, overflow, keys, jobs, sharing, testing, seeing, .. } = cli;

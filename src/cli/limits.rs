@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::args::{Limits, Spacing};
 use super::rate::Amount;
-use crate::limiter::{Limiter, Ramp, Schedule};
+use crate::limit::{Limiter, Ramp, Schedule};
 use crate::text;
 use crate::units::{Rate, Unit};
 

@@ -24,7 +24,7 @@ use args::{Action, Cli, Spacing};
 
 use crate::exit::Exit;
 use crate::settings::{Bucket, Take, Task};
-use crate::store::{Override, Place};
+use crate::shared::{Override, Place};
 use crate::text;
 use crate::units::{Cost, Unit};
 

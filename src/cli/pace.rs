@@ -11,11 +11,11 @@ use super::limits::{dropping_burst, in_unit, limiter};
 use super::values::Backlog;
 use super::{bucket, conflicts};
 use crate::gate::{self, Cap, Keys, Overflow};
-use crate::input::{Framing, Key};
-use crate::limiter::{Limiter, Schedule};
+use crate::jobs::{self, Delivery, RetryPolicy, Template};
+use crate::limit::{Limiter, Schedule};
 use crate::os::Sleep;
+use crate::record::{Framing, Key};
 use crate::settings::{Command, Pace};
-use crate::sink::jobs::{self, Delivery, RetryPolicy, Template};
 use crate::units::{Rate, Unit};
 use crate::{text, watch};
 

@@ -9,7 +9,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::number;
 use super::rate::{self, Amount};
-use crate::input::{Key, LONGEST_RECORD, Pattern};
+use crate::record::{Key, LONGEST_RECORD, Pattern};
 use crate::units::{Rate, Unit};
 
 const LONGEST_NAME: usize = 1024;

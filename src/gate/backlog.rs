@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::lanes::LaneId;
-use crate::limiter::{Allowance, CATCH_UP, Late, Limiter};
+use crate::limit::{Allowance, CATCH_UP, Late, Limiter};
 use crate::units::{Cost, Time, Unit};
 
 const WORTH: Duration = Duration::from_millis(250);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::limiter::Wait;
+use crate::limit::Wait;
 use crate::units::Time;
 
 /// A slow stream of bytes is sent in pieces of this size, or of this long, whichever is less.

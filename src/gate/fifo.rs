@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::prefetch::prefetch;
-use crate::input::{Framing, Run, Tag};
+use crate::record::{Framing, Records, Tag};
 use crate::units::{Cost, Time};
 
 /// Records are packed into parcels of about this size, so memory is freed as they leave.
@@ -21,7 +21,7 @@ struct Parcel {
 }
 
 impl Parcel {
-    fn new(run: Run, tag: Tag) -> Parcel {
+    fn new(run: Records, tag: Tag) -> Parcel {
         let mut bytes = Vec::with_capacity(run.bytes().len().max(SMALL));
         bytes.extend_from_slice(run.bytes());
         Parcel { bytes, left: run.cost, tag }
@@ -32,8 +32,8 @@ impl Parcel {
         self.bytes.len() - self.left.bytes as usize
     }
 
-    fn run(&self, framing: Framing) -> Run<'_> {
-        Run::new(&self.bytes[self.gone()..], self.left.records, framing)
+    fn run(&self, framing: Framing) -> Records<'_> {
+        Records::new(&self.bytes[self.gone()..], self.left.records, framing)
     }
 
     fn memory(self) -> u64 {
@@ -41,7 +41,7 @@ impl Parcel {
     }
 
     /// Returns the bytes freed: what has left is cleared away once it is half of the parcel.
-    fn append(&mut self, run: Run) -> u64 {
+    fn append(&mut self, run: Records) -> u64 {
         let gone = self.gone();
         let freed =
             if gone >= self.left.bytes as usize { self.bytes.drain(..gone).len() } else { 0 };
@@ -50,7 +50,7 @@ impl Parcel {
         freed as u64
     }
 
-    fn can_take(&self, run: Run, tag: Tag) -> bool {
+    fn can_take(&self, run: Records, tag: Tag) -> bool {
         let ends_short =
             matches!(run.framing, Framing::Chunk(size) if !self.bytes.len().is_multiple_of(size));
         let has_room = self.bytes.len() + run.bytes().len() <= PARCEL;
@@ -89,7 +89,7 @@ impl Fifo {
         self.memory == 0
     }
 
-    pub fn push(&mut self, run: Run, tag: Tag) {
+    pub fn push(&mut self, run: Records, tag: Tag) {
         self.memory += run.cost.bytes;
         if tag.may_drop() {
             self.droppable += run.cost;
@@ -109,7 +109,7 @@ impl Fifo {
         }
     }
 
-    pub fn next(&self, framing: Framing) -> Option<(Run<'_>, Tag)> {
+    pub fn next(&self, framing: Framing) -> Option<(Records<'_>, Tag)> {
         let parcel =
             self.more.as_ref().and_then(|more| more.front.front()).or(self.first.as_ref())?;
         Some((parcel.run(framing), parcel.tag))
@@ -126,7 +126,7 @@ impl Fifo {
     }
 
     /// The oldest records that may be dropped, as far as they lie together.
-    pub fn oldest(&mut self, framing: Framing) -> Option<(Run<'_>, Tag)> {
+    pub fn oldest(&mut self, framing: Framing) -> Option<(Records<'_>, Tag)> {
         while self.first.as_ref()?.tag.is_free {
             let free = self.advance();
             self.more.get_or_insert_default().front.extend(free);
@@ -146,7 +146,7 @@ impl Fifo {
         }
     }
 
-    pub fn runs(&self, framing: Framing) -> impl Iterator<Item = (Run<'_>, Tag)> {
+    pub fn runs(&self, framing: Framing) -> impl Iterator<Item = (Records<'_>, Tag)> {
         let front = self.more.iter().flat_map(|more| &more.front);
         let later = self.more.iter().flat_map(|more| &more.later);
         front.chain(&self.first).chain(later).map(move |parcel| (parcel.run(framing), parcel.tag))

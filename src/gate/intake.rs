@@ -6,8 +6,8 @@ use super::fifo::Fifo;
 use super::lanes::LaneId;
 use super::send::Block;
 use super::{Gate, Round};
-use crate::input::{Feed, Run, Tag};
-use crate::limiter::{Allowance, Goods};
+use crate::limit::{Allowance, Items};
+use crate::record::{Feed, Records, Tag};
 use crate::units::{Cost, Time, Unit};
 
 /// Memory for records that wait behind their key, when no queue was asked for.
@@ -66,7 +66,7 @@ impl Gate {
         &mut self,
         round: &mut Round,
         lane: LaneId,
-        mut run: Run,
+        mut run: Records,
         tag: Tag,
         placed: &mut Cost,
     ) -> Result<()> {
@@ -99,7 +99,7 @@ impl Gate {
         &mut self,
         round: &mut Round,
         lane: LaneId,
-        run: Run,
+        run: Records,
         tag: Tag,
         placed: &mut Cost,
     ) -> Result<()> {
@@ -144,7 +144,7 @@ impl Gate {
         &mut self,
         round: &mut Round,
         id: LaneId,
-        run: Run,
+        run: Records,
         tag: Tag,
         size: u64,
     ) -> Result<()> {
@@ -208,7 +208,7 @@ impl Gate {
 
 /// The first record, which was refused, and those after it that `left` does not admit either.
 #[inline]
-fn unfit(run: Run, left: &Allowance) -> Cost {
+fn unfit(run: Records, left: &Allowance) -> Cost {
     if run.cost.records == 1 || !left.admits(Cost::record(1)) {
         return run.cost;
     }

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 use super::fifo::Fifo;
 use super::prefetch::prefetch;
 use super::slowdown::Slowdown;
-use crate::limiter::{CATCH_UP, Limiter, State};
+use crate::limit::{CATCH_UP, Limiter, State};
 use crate::units::Time;
 
 pub const MOST_KEYS: usize = 1_000_000;

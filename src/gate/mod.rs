@@ -33,15 +33,15 @@ use rations::Rations;
 use turns::Turns;
 
 use crate::counters::Counters;
-use crate::input::{Feed, Framing, Key, Run, Tag};
-use crate::limiter::{Allowance, CATCH_UP, Limiter};
-use crate::store::Store;
+use crate::limit::{Allowance, CATCH_UP, Limiter};
+use crate::record::{Feed, Framing, Key, Records, Tag};
+use crate::shared::Store;
 use crate::units::{Cost, Hold, Time, Unit};
 
 /// Where records go.
 pub trait Outlet {
-    fn release(&mut self, run: Run, tag: Tag, receipt: Receipt) -> Result<()>;
-    fn discard(&mut self, run: Run, tag: Tag) -> Result<()>;
+    fn release(&mut self, run: Records, tag: Tag, receipt: Receipt) -> Result<()>;
+    fn discard(&mut self, run: Records, tag: Tag) -> Result<()>;
 }
 
 /// What the sink can take.
@@ -230,7 +230,7 @@ impl Gate {
     }
 
     /// Puts a failed job's record at the front of its lane.
-    pub fn retry(&mut self, now: Time, run: Run, tag: Tag, counters: &mut Counters) {
+    pub fn retry(&mut self, now: Time, run: Records, tag: Tag, counters: &mut Counters) {
         self.input_resumes();
         let key = self.key_of(run);
         let lane = self.lane_of(now, key, counters);
@@ -249,7 +249,7 @@ impl Gate {
     }
 
     /// Everything that still waits, in order within each key.
-    pub fn waiting(&self) -> impl Iterator<Item = (Run<'_>, Tag)> {
+    pub fn waiting(&self) -> impl Iterator<Item = (Records<'_>, Tag)> {
         self.lanes.iter().flat_map(|lane| &lane.fifo).flat_map(|fifo| fifo.runs(self.framing))
     }
 

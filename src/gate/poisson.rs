@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::cadence::{LONGEST_GATHER, PIECE};
-use crate::input::{Framing, Run};
-use crate::limiter::{Allowance, Goods, Limiter};
+use crate::limit::{Allowance, Items, Limiter};
+use crate::record::{Framing, Records};
 use crate::units::{Cost, Time};
 
 pub struct Poisson {
@@ -36,7 +36,12 @@ impl Poisson {
 
     /// What goes as one release: a record, or a small piece of a stream. At rates whose gaps are far
     /// shorter than a `tick`, nobody could see them, so it is several.
-    pub fn event<'a>(run: Run<'a>, limiter: &Limiter, now: Time, tick: Duration) -> Run<'a> {
+    pub fn event<'a>(
+        run: Records<'a>,
+        limiter: &Limiter,
+        now: Time,
+        tick: Duration,
+    ) -> Records<'a> {
         let worth = |span: Duration| limiter.per_second(now).unwrap_or(0.0) * span.as_secs_f64();
         if run.framing != Framing::Stream {
             let unseen = Allowance::up_to(Cost::MAX.capped(limiter.unit, worth(tick / 8) as u64));
@@ -45,6 +50,6 @@ impl Poisson {
         let size = PIECE.min(worth(LONGEST_GATHER)).max(worth(tick / 8)) as u64;
         let size = limiter.quotas.iter().fold(size.max(1), |size, quota| size.min(quota.amount));
         let piece = &run.bytes()[..size.min(run.cost.bytes) as usize];
-        Run::new(piece, 1, Framing::Chunk(piece.len()))
+        Records::new(piece, 1, Framing::Chunk(piece.len()))
     }
 }

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::lanes::KeyHash;
-use crate::limiter::Limiter;
+use crate::limit::Limiter;
 use crate::units::{Cost, Time, Unit, nanos};
 
 /// Keys that hash to the same slot are judged together, which bounds the memory.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::backlog::Backlog;
 use super::{Gate, Room};
 use crate::counters::Counters;
-use crate::limiter::{Allowance, CATCH_UP, Late};
+use crate::limit::{Allowance, CATCH_UP, Late};
 use crate::units::{Cost, Time, Unit};
 
 impl Gate {

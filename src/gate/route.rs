@@ -6,14 +6,14 @@ use super::lanes::{KeyHash, LaneId, MOST_KEYS};
 use super::prefetch::GROUP;
 use super::{Gate, Overflow, Round};
 use crate::counters::Counters;
-use crate::input::{Run, Tag};
+use crate::record::{Records, Tag};
 use crate::units::{Cost, Time};
 
 impl Gate {
     pub(super) fn place_by_key(
         &mut self,
         round: &mut Round,
-        run: Run,
+        run: Records,
         tag: Tag,
         placed: &mut Cost,
     ) -> Result<()> {
@@ -37,7 +37,7 @@ impl Gate {
             for (&(bytes, key), guess) in group.iter().zip(&guesses) {
                 let lane = guess.filter(|&lane| Some(self.lanes[lane].key) == key);
                 let lane = lane.unwrap_or_else(|| self.lane_of(round.now, key, round.counters));
-                let (record, before) = (Run::new(bytes, 1, self.framing), placed.bytes);
+                let (record, before) = (Records::new(bytes, 1, self.framing), placed.bytes);
                 if sheds && self.is_full(lane, round.now) {
                     self.discard(round, lane, record, tag)?;
                     *placed += record.cost;
@@ -59,7 +59,7 @@ impl Gate {
     }
 
     #[inline(always)]
-    pub(super) fn key_of(&mut self, record: Run) -> Option<KeyHash> {
+    pub(super) fn key_of(&mut self, record: Records) -> Option<KeyHash> {
         Some(self.lanes.hash(&self.keys.as_mut()?.key.of(record)?))
     }
 

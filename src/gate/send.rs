@@ -8,8 +8,8 @@ use super::lanes::LaneId;
 use super::poisson::Poisson;
 use super::rations::Rations;
 use super::{Closed, Gate, Overflow, Receipt, Round};
-use crate::input::{Framing, Run, Tag};
-use crate::limiter::{Allowance, Goods, Limiter, Request, Wait};
+use crate::limit::{Allowance, Items, Limiter, Request, Wait};
+use crate::record::{Framing, Records, Tag};
 use crate::text;
 use crate::units::{Cost, Hold, Rate, Time};
 
@@ -35,7 +35,7 @@ impl Gate {
         &mut self,
         round: &mut Round,
         lane: LaneId,
-        run: Run,
+        run: Records,
         tag: Tag,
         since: Time,
     ) -> Result<Sent> {
@@ -101,7 +101,7 @@ impl Gate {
     }
 
     #[inline(always)]
-    fn offer<'a>(&self, now: Time, run: Run<'a>) -> Run<'a> {
+    fn offer<'a>(&self, now: Time, run: Records<'a>) -> Records<'a> {
         match self.poisson {
             Some(_) => Poisson::event(run, self.limiter(), now, self.cadence.tick),
             None => run,
@@ -116,7 +116,7 @@ impl Gate {
 
     /// Charges the store for as much of `run` as it and the sink allow.
     #[inline(always)]
-    fn draw(&mut self, round: &mut Round, run: Run, tag: Tag, stretch: f64) -> Result<Sent> {
+    fn draw(&mut self, round: &mut Round, run: Records, tag: Tag, stretch: f64) -> Result<Sent> {
         if self.store.is_open() {
             return Ok((run.fit(&round.room), None));
         }
@@ -148,7 +148,7 @@ impl Gate {
         &mut self,
         round: &mut Round,
         lane: LaneId,
-        record: Run,
+        record: Records,
         tag: Tag,
     ) -> Result<Sent> {
         let (now, key) = (round.now, self.lanes[lane].key);
@@ -180,7 +180,7 @@ impl Gate {
     }
 
     #[inline]
-    pub(super) fn quota_too_small(&self, run: Run) -> Option<Rate> {
+    pub(super) fn quota_too_small(&self, run: Records) -> Option<Rate> {
         let limiter = self.limiter();
         if limiter.quotas.is_empty() { None } else { limiter.too_small_for(run.first()) }
     }
@@ -191,7 +191,7 @@ impl Gate {
         &mut self,
         round: &mut Round,
         lane: LaneId,
-        run: Run,
+        run: Records,
         tag: Tag,
         block: Block,
     ) -> Result<Sent> {
@@ -210,7 +210,7 @@ impl Gate {
     }
 
     #[inline(always)]
-    fn release(&mut self, round: &mut Round, id: LaneId, run: Run, tag: Tag) -> Result<()> {
+    fn release(&mut self, round: &mut Round, id: LaneId, run: Records, tag: Tag) -> Result<()> {
         if run.is_empty() {
             return Ok(());
         }
@@ -241,7 +241,7 @@ impl Gate {
         &mut self,
         round: &mut Round,
         lane: LaneId,
-        run: Run,
+        run: Records,
         tag: Tag,
     ) -> Result<()> {
         round.counters.dropped += run.cost;

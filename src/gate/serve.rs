@@ -9,8 +9,8 @@ use super::prefetch::GROUP;
 use super::send::Block;
 use super::{Gate, Round};
 use crate::counters::Counters;
-use crate::input::{Run, Tag};
-use crate::limiter::{Allowance, Goods};
+use crate::limit::{Allowance, Items};
+use crate::record::{Records, Tag};
 use crate::units::{Cost, Hold, Time};
 
 /// After this many bytes a step ends, so that the sink can write them.
@@ -68,7 +68,7 @@ impl Gate {
     }
 
     /// Puts a lane to sleep if its own limits hold back `next`, and otherwise at the back.
-    fn schedule(&mut self, round: &mut Round, lane: LaneId, next: Run, tag: Tag) {
+    fn schedule(&mut self, round: &mut Round, lane: LaneId, next: Records, tag: Tag) {
         let keys =
             self.keys.as_ref().filter(|_| !tag.is_free && self.quota_too_small(next).is_none());
         let (state, first) = (&self.lanes[lane].state, next.first());
@@ -96,7 +96,7 @@ impl Gate {
         &mut self,
         now: Time,
         id: LaneId,
-        run: Run,
+        run: Records,
         tag: Tag,
         counters: &mut Counters,
     ) {

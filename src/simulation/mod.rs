@@ -18,10 +18,10 @@ pub use properties::seeded;
 
 use crate::counters::{Counters, Outcome};
 use crate::gate::{Gate, Outlet, Receipt, Room};
-use crate::input::{Feed, Finished, Run, Tag};
+use crate::jobs::{self as sink_jobs, Backoffs, Fault, Job};
+use crate::record::{Feed, Finished, Records, Tag};
 use crate::settings::{Pace, Task};
-use crate::sink::jobs::{self as sink_jobs, Backoffs, Fault, Job};
-use crate::store::Store;
+use crate::shared::Store;
 use crate::units::{Cost, Hold, Time, Unit};
 use crate::watch::Report;
 
@@ -75,7 +75,7 @@ struct Log {
 }
 
 impl Outlet for Log {
-    fn release(&mut self, run: Run, tag: Tag, receipt: Receipt) -> Result<()> {
+    fn release(&mut self, run: Records, tag: Tag, receipt: Receipt) -> Result<()> {
         self.sent.push(Sent { at: receipt.released, cost: run.cost, bytes: run.bytes().to_vec() });
         self.pipe.push_back(run.cost);
         if let Some(attempt) = tag.job {
@@ -90,7 +90,7 @@ impl Outlet for Log {
         Ok(())
     }
 
-    fn discard(&mut self, run: Run, _: Tag) -> Result<()> {
+    fn discard(&mut self, run: Records, _: Tag) -> Result<()> {
         self.dropped.extend(run.bytes());
         Ok(())
     }

@@ -7,7 +7,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::limiter::CATCH_UP;
+use crate::limit::CATCH_UP;
 
 pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {

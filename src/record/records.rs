@@ -1,0 +1,195 @@
+//! A row of whole records, and how it is cut.
+
+use std::fs::File;
+use std::rc::Rc;
+
+use crate::limit::{Allowance, Items};
+use crate::units::Cost;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    /// Bytes, cut anywhere.
+    Stream,
+    Terminated(u8),
+    Chunk(usize),
+}
+
+impl Framing {
+    pub const LINES: Framing = Framing::Terminated(b'\n');
+
+    /// What a record says: no terminator, and for a line no CR or byte-order mark.
+    #[inline]
+    pub fn text(self, record: &[u8]) -> &[u8] {
+        match (self, record) {
+            (Framing::LINES, [text @ .., b'\r', b'\n'] | [text @ .., b'\n' | b'\r'] | text) => {
+                let ([0xef, 0xbb, 0xbf, text @ ..] | text) = text;
+                text
+            }
+            (Framing::Terminated(end), [text @ .., last]) if *last == end => text,
+            _ => record,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Body<'a> {
+    Read(&'a [u8]),
+    /// Bytes that are still in the input pipe, to be spliced out of it.
+    InPipe(&'a Rc<File>),
+}
+
+/// Only the last record of a run may be short or unterminated.
+#[derive(Clone, Copy, Debug)]
+pub struct Records<'a> {
+    pub body: Body<'a>,
+    pub cost: Cost,
+    pub framing: Framing,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(bytes: &'a [u8], records: u64, framing: Framing) -> Records<'a> {
+        Records {
+            body: Body::Read(bytes),
+            cost: Cost { records, bytes: bytes.len() as u64 },
+            framing,
+        }
+    }
+
+    pub fn counted(bytes: &'a [u8], framing: Framing) -> Records<'a> {
+        let records = match framing {
+            Framing::Stream => 0,
+            Framing::Chunk(size) => bytes.len().div_ceil(size) as u64,
+            Framing::Terminated(end) => {
+                count(end, bytes) + u64::from(bytes.last().is_some_and(|&last| last != end))
+            }
+        };
+        Records::new(bytes, records, framing)
+    }
+
+    /// Empty for bytes that are still in the pipe.
+    pub fn bytes(&self) -> &'a [u8] {
+        match self.body {
+            Body::Read(bytes) => bytes,
+            Body::InPipe(_) => &[],
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cost.bytes == 0
+    }
+
+    /// The text of a run of one record.
+    pub fn text(&self) -> &'a [u8] {
+        self.framing.text(self.bytes())
+    }
+
+    #[inline]
+    pub fn records(self) -> impl Iterator<Item = Records<'a>> {
+        let mut rest = self.bytes();
+        std::iter::from_fn(move || {
+            let (record, after) = rest.split_at(first_length(rest, self.framing));
+            rest = after;
+            (!record.is_empty()).then(|| Records::new(record, 1, self.framing))
+        })
+    }
+
+    fn fit_several(&self, allowance: &Allowance) -> Cost {
+        if self.cost.is_within(allowance.limit()) {
+            return self.cost;
+        }
+        let whole = self.whole_records_within(allowance.limit());
+        whole + self.split(whole).1.first().fit(&allowance.after(whole))
+    }
+
+    /// The longest leading part of whole records within `limit`, which is less than all.
+    fn whole_records_within(&self, limit: Cost) -> Cost {
+        let limit = limit.least(self.cost);
+        let is_cut = limit.bytes < self.cost.bytes;
+        match self.framing {
+            Framing::Stream => limit,
+            Framing::Chunk(size) => {
+                let size = size as u64;
+                let records =
+                    if is_cut { limit.records.min(limit.bytes / size) } else { limit.records };
+                Cost { records, bytes: records * size }
+            }
+            Framing::Terminated(end) => {
+                first_terminated(end, &self.bytes()[..limit.bytes as usize], limit.records)
+            }
+        }
+    }
+}
+
+impl Items for Records<'_> {
+    fn total(&self) -> Cost {
+        self.cost
+    }
+
+    #[inline]
+    fn first(&self) -> Cost {
+        match self.framing {
+            Framing::Stream => Cost { records: 0, bytes: self.cost.bytes.min(1) },
+            _ if self.cost.records <= 1 => self.cost,
+            _ => Cost::record(first_length(self.bytes(), self.framing) as u64),
+        }
+    }
+
+    #[inline(always)]
+    fn fit(&self, allowance: &Allowance) -> Cost {
+        if self.cost.records == 1 { self.cost.fit(allowance) } else { self.fit_several(allowance) }
+    }
+
+    #[inline]
+    fn split(&self, front: Cost) -> (Self, Self) {
+        let (head, tail) = match self.body {
+            Body::Read(bytes) => {
+                let (head, tail) = bytes.split_at(front.bytes as usize);
+                (Body::Read(head), Body::Read(tail))
+            }
+            Body::InPipe(_) => (self.body, self.body),
+        };
+        (
+            Records { body: head, cost: front, ..*self },
+            Records { body: tail, cost: self.cost - front, ..*self },
+        )
+    }
+}
+
+#[inline]
+fn first_length(bytes: &[u8], framing: Framing) -> usize {
+    match framing {
+        Framing::Stream => bytes.len(),
+        Framing::Chunk(size) => size.min(bytes.len()),
+        Framing::Terminated(end) => memchr::memchr(end, bytes).map_or(bytes.len(), |at| at + 1),
+    }
+}
+
+/// memchr counts with vector instructions, without finding each position.
+pub fn count(terminator: u8, bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(terminator, bytes).count() as u64
+}
+
+/// The first `most` terminated records, or as many as there are.
+fn first_terminated(terminator: u8, bytes: &[u8], most: u64) -> Cost {
+    const FEW: u64 = 8;
+    const BLOCK: usize = 1024;
+    if most <= FEW {
+        let ends = memchr::memchr_iter(terminator, bytes).take(most as usize);
+        return ends.fold(Cost::ZERO, |found, at| Cost {
+            records: found.records + 1,
+            bytes: at as u64 + 1,
+        });
+    }
+    let mut records = 0;
+    for (index, block) in bytes.chunks(BLOCK).enumerate() {
+        let in_block = count(terminator, block);
+        if records + in_block >= most
+            && let Some(at) =
+                memchr::memchr_iter(terminator, block).nth((most - records - 1) as usize)
+        {
+            return Cost { records: most, bytes: (index * BLOCK + at + 1) as u64 };
+        }
+        records += in_block;
+    }
+    Cost { records, bytes: memchr::memrchr(terminator, bytes).map_or(0, |at| at as u64 + 1) }
+}
