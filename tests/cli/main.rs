@@ -3,9 +3,12 @@
 
 mod combinations;
 mod container;
+mod control;
 mod docs;
 mod errors;
+mod fields;
 mod jobs;
+mod replay;
 mod sharing;
 mod signals;
 mod soak;

@@ -1,6 +1,7 @@
 //! A scratch directory in which to run dripfeed, directly or from a shell script.
 
 pub mod http;
+pub mod proxy;
 pub mod redis;
 
 use std::fs::{self, File};

@@ -1,0 +1,1 @@
+//! Rates that change while dripfeed runs: by the clock, or by `set --pid`.

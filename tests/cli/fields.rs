@@ -1,0 +1,1 @@
+//! CSV rows and JSON lines, and the placeholders that they fill.

@@ -1,0 +1,1 @@
+//! Records sent when their own timestamps say, and events of several lines.
