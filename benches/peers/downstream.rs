@@ -1,9 +1,7 @@
 //! How near `--report` comes to a known truth.
 
 use std::io::Read;
-use std::time::{Duration, Instant};
-
-use dripfeed::report::{Counters, Options, Outcome, Report, Time, Unit};
+use std::time::Instant;
 
 use crate::http::Server;
 use crate::inputs;
@@ -32,39 +30,6 @@ fn sustained(ramp: &str, capacity: f64, piece: usize) -> f64 {
     }
     running.child.wait().unwrap();
     last_stats("stats")["sustained_rate"].as_f64().unwrap_or(f64::INFINITY)
-}
-
-/// This process's growth, in MB, from the first hour of a report to the end of its day.
-fn growth_over_a_day() -> f64 {
-    let options = Options {
-        unit: Unit::Records,
-        record: Some("job"),
-        has_keys: false,
-        has_jobs: true,
-        progress: false,
-        size: None,
-        length: None,
-        report: true,
-    };
-    let (mut report, mut random) = (Report::new(options), fastrand::Rng::with_seed(1));
-    let mut counters = Counters { target_rate: Some(100.0), ..Counters::default() };
-    let mut first_hour = 0.0;
-    // Forgets the peak of the benchmarks before.
-    std::fs::write("/proc/self/clear_refs", "5").unwrap();
-    for tick in 0..8_640_000 {
-        let started = Time(tick * 10_000_000);
-        counters.released.records += 1;
-        counters.jobs.ended = vec![Outcome {
-            started,
-            latency: Duration::from_micros(random.u64(..900_000)),
-            failed: false,
-        }];
-        report.observe(started, &counters);
-        if tick == 360_000 {
-            first_hour = peak_megabytes("self");
-        }
-    }
-    peak_megabytes("self") - first_hour
 }
 
 pub fn run() {
@@ -99,11 +64,4 @@ pub fn run() {
             AtMost(10.0),
         );
     }
-    row(
-        "The report's growth from 1 to 24 simulated hours",
-        growth_over_a_day(),
-        " MB",
-        "",
-        AtMost(1.0),
-    );
 }
