@@ -7,6 +7,8 @@ pub mod redis;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Once};
@@ -63,6 +65,25 @@ impl Sandbox {
     pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Sandbox {
         fs::write(self.path(name), contents).unwrap();
         self
+    }
+
+    /// Adds a shell script that commands in the sandbox find before any program of that name.
+    pub fn with_script(self, name: &str, body: &str) -> Sandbox {
+        // If this process held the file open, a child forked by another test could inherit it, and
+        // running the script would fail with "text file busy".
+        let mut writer = self.command("sh");
+        writer.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" > "$0""#, name, body]);
+        Process::start(&mut writer).finish().exits(0);
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+        self
+    }
+
+    /// Makes `curl` reach only this loopback port, whatever URL or stray argument it is given.
+    pub fn with_curl_to(self, port: u16) -> Sandbox {
+        let curl = self.sh("command -v curl").exits(0).text().trim().to_owned();
+        let body =
+            format!(r#"exec '{curl}' -q --noproxy '*' --connect-to ::127.0.0.1:{port} "$@""#);
+        self.with_script("curl", &body)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -122,12 +143,20 @@ impl Sandbox {
 pub struct Process {
     pub child: Child,
     started: Instant,
+    leads_group: bool,
 }
 
 impl Process {
     pub fn start(command: &mut Command) -> Process {
         stop_ignoring_signals();
-        Process { started: Instant::now(), child: command.spawn().unwrap() }
+        Process { started: Instant::now(), child: command.spawn().unwrap(), leads_group: false }
+    }
+
+    /// For a shell: the programs that it starts do not outlive the test either.
+    pub fn start_group(command: &mut Command) -> Process {
+        let mut process = Process::start(command.process_group(0));
+        process.leads_group = true;
+        process
     }
 
     pub fn pid(&self) -> Pid {
@@ -144,6 +173,17 @@ impl Process {
         self.child.try_wait().unwrap().unwrap()
     }
 
+    /// Like `wait`, for a process that has promised to end within a few seconds.
+    #[track_caller]
+    pub fn wait_briefly(&mut self, context: &str) -> ExitStatus {
+        let start = Instant::now();
+        while self.child.try_wait().unwrap().is_none() {
+            assert!(start.elapsed() < Duration::from_secs(8), "still running: {context}");
+            pause(10);
+        }
+        self.wait()
+    }
+
     pub fn finish(mut self) -> Finished {
         let (stdout, stderr) =
             (collect(self.child.stdout.take()), collect(self.child.stderr.take()));
@@ -156,6 +196,9 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        if self.leads_group {
+            let _ = rustix::process::kill_process_group(self.pid(), Signal::KILL);
+        }
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
@@ -190,6 +233,15 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
             (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(20)),
         );
     }
+}
+
+/// Runs cases that mostly wait side by side, so that a test takes as long as its slowest.
+pub fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(T) + Sync) {
+    std::thread::scope(|scope| {
+        for case in cases {
+            scope.spawn(|| check(case));
+        }
+    });
 }
 
 pub fn pause(millis: u64) {
