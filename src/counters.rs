@@ -18,7 +18,9 @@ pub struct Counters {
     pub taken: Cost,
     pub dropped: Cost,
     pub queued: Cost,
-    /// Blank lines and finished jobs.
+    /// Blank lines, which make no job.
+    pub blank: Cost,
+    /// What the sink had no need of: records that a journal says are done.
     pub skipped: Cost,
     /// Jobs that the journal says are done.
     pub resumed: u64,
@@ -38,7 +40,7 @@ pub struct Counters {
 impl Counters {
     /// All the input that has been dealt with.
     pub fn settled(&self) -> Cost {
-        self.passed + self.dropped + self.skipped
+        self.passed + self.dropped + self.skipped + self.blank
     }
 
     pub fn moved(&self) -> Cost {

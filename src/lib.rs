@@ -4,17 +4,16 @@ mod app;
 mod cli;
 mod counters;
 mod exit;
-mod gate;
-mod jobs;
 mod limit;
 mod os;
 mod output;
 mod record;
-mod screen;
+mod schedule;
 mod settings;
 mod shared;
 #[cfg(test)]
 mod simulation;
+mod sink;
 mod template;
 mod text;
 mod units;
@@ -22,23 +21,15 @@ mod watch;
 
 use std::ffi::OsString;
 
-use app::{Pipeline, buckets};
+use app::buckets;
 pub use exit::Exit;
 pub use os::die_by;
 use settings::Task;
 
-/// For the benchmark, which runs a report through a day on a fake clock.
-#[doc(hidden)]
-pub mod report {
-    pub use crate::counters::{Counters, Outcome};
-    pub use crate::units::{Time, Unit};
-    pub use crate::watch::{Options, Report};
-}
-
 /// Does what the command line says. The first argument is the program's name.
 pub fn run(arguments: Vec<OsString>) -> anyhow::Result<Exit> {
     match cli::parse(arguments)? {
-        Task::Pace(pace) => Pipeline::open(*pace)?.run(),
+        Task::Pace(pace) => app::run(*pace),
         Task::Take(take) => buckets::take(take),
         Task::Status { place, name, as_json } => buckets::status(&place, name.as_deref(), as_json),
         Task::Set { bucket, order, length } => buckets::set(&bucket, order, length),

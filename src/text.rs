@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use crate::units::{Rate, Unit};
+use crate::units::{Override, Rate, Unit};
 
 /// How amounts are named: as sizes, or as a count of something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +79,13 @@ pub fn rate(rate: Rate) -> String {
         (Unit::Bytes, bytes) if bytes >= 1000.0 => format!("{}/{period}", size(bytes as u64)),
         (Unit::Bytes, bytes) => format!("{bytes} B/{period}"),
         (Unit::Records, records) => format!("{records}/{period}"),
+    }
+}
+
+pub fn overridden(by: Override) -> String {
+    match by {
+        Override::Pause => "paused".into(),
+        Override::Rate(to) => format!("overridden to {}", to.map_or("unlimited".into(), rate)),
     }
 }
 

@@ -192,9 +192,23 @@ pub enum Hold {
     Reader,
     Slot,
     Pause,
+    /// A shared bucket has yet to answer, or this process's turn is close. Not even `--drop` drops
+    /// for that.
+    #[serde(rename = "rate")]
+    Turn,
+    /// A shared bucket cannot be reached.
     Store,
 }
 
 impl Hold {
     pub const KINDS: usize = Hold::Store as usize + 1;
+}
+
+/// What stands in for RATE for a while, by `dripfeed set` or `--during`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Override {
+    Pause,
+    /// `None` is unlimited.
+    Rate(Option<Rate>),
 }

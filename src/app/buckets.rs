@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::exit::Exit;
 use crate::limit::{CATCH_UP, Limiter, Request};
 use crate::os::{Clock, Sleep};
-use crate::screen::Screen;
+use crate::output::Screen;
 use crate::settings::{Bucket, Take};
 use crate::shared::{Override, Place, RECHECK, Shared, Summary};
 use crate::text;
@@ -59,7 +59,9 @@ pub fn take(Take { bucket, limiter, cost, patience, is_quiet }: Take) -> Result<
                 .iter()
                 .for_each(|notice| screen.notice(notice));
         }
-        clock.wait(&mut [], clock.now() + wait.first.min(RECHECK))?;
+        let mut waits = crate::os::Waits::new();
+        waits.until(clock.now() + wait.first.min(RECHECK));
+        clock.wait(waits)?;
     }
 }
 
@@ -135,7 +137,7 @@ fn row(bucket: &Summary) -> [String; 6] {
     let quotas = bucket.quotas.iter().map(|&(quota, left)| {
         format!("{} left of {}", text::amount(left, quota.unit), text::rate(quota))
     });
-    let notes = (bucket.order.map(|order| order.describe() + &ends).into_iter())
+    let notes = (bucket.order.map(|order| text::overridden(order) + &ends).into_iter())
         .chain(quotas)
         .chain((bucket.waiting > 0).then(|| format!("{} waiting", bucket.waiting)));
     [

@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 
 use super::args::{Cli, Spacing};
 use super::rate::Limit;
-use crate::gate::Victim;
 use crate::record::Key;
+use crate::schedule::Victim;
 
 pub fn check(cli: &Cli) -> Result<()> {
     let Cli { limits, shaping, overflow, keys, jobs, sharing, testing, seeing, .. } = cli;
@@ -51,7 +51,7 @@ pub fn check(cli: &Cli) -> Result<()> {
     ];
     // An explicit 0, as from a script's variable, turns them off on purpose.
     refuse_if(!retries && jobs.retries.is_none(), &for_retries, "needs --retries N")?;
-    let for_real_runs = [("--repeat", testing.repeat), ("--report", testing.report)];
+    let for_real_runs = [("--repeat", testing.repeat), ("--report", seeing.report)];
     refuse_if(
         jobs.dry_run,
         &for_real_runs,
@@ -89,7 +89,7 @@ pub fn check(cli: &Cli) -> Result<()> {
             "--key cannot be used with --shared, which is one bucket; for a bucket each, use `dripfeed take NAME/KEY RATE`",
         ),
         (
-            has_key && testing.report,
+            has_key && seeing.report,
             "--report compares the flow with one rate, so it cannot be used with --key",
         ),
         (sharing.store.store.is_some() && !is_shared, "--store needs --shared NAME"),

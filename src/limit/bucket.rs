@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Schedule;
+use super::schedule::Schedule;
 use crate::units::Time;
 
 /// While work is waiting, `at` trails the clock, and what has leaked since is that work's credit.

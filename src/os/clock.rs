@@ -3,9 +3,10 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, Timespec};
+use rustix::event::Timespec;
 use rustix::io::Errno;
 
+use super::waits::{Ready, Waits};
 use crate::units::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -34,8 +35,9 @@ impl Clock {
         Time::START + self.start.elapsed()
     }
 
-    /// Returns at `deadline`, or when a descriptor is ready, or a signal comes.
-    pub fn wait(&self, fds: &mut [PollFd], deadline: Time) -> io::Result<()> {
+    /// Returns at the deadline, or when a descriptor is ready, or a signal comes.
+    pub fn wait(&self, mut waits: Waits) -> io::Result<Ready> {
+        let deadline = waits.deadline();
         loop {
             let left = deadline - self.now();
             let nap = match self.sleep {
@@ -45,9 +47,9 @@ impl Clock {
                 Sleep::Spin => left.saturating_sub(SPIN),
             };
             let timeout = Timespec::try_from(nap.min(Duration::from_secs(86400))).ok();
-            match rustix::event::poll(fds, timeout.as_ref()) {
+            match rustix::event::poll(waits.fds(), timeout.as_ref()) {
                 Ok(0) => {}
-                Ok(_) | Err(Errno::INTR) => return Ok(()),
+                Ok(_) | Err(Errno::INTR) => return Ok(waits.into_ready()),
                 Err(error) => return Err(error.into()),
             }
             if nap.is_zero() {
@@ -56,7 +58,7 @@ impl Clock {
                 }
             }
             if self.now() >= deadline {
-                return Ok(());
+                return Ok(Ready::default());
             }
         }
     }

@@ -9,9 +9,10 @@ use rustix::fs::{Mode, OFlags};
 use rustix::pipe::SpliceFlags;
 use rustix::time::ClockId;
 
-pub use super::processes::descendants;
-
 pub const CAN_SPLICE: bool = true;
+
+/// Whether /proc lists processes with their parents.
+pub const HAS_PROCESS_TABLE: bool = true;
 
 /// In a session of its own, a job that reads the terminal fails instead of stopping.
 pub const DETACH: PosixSpawnFlags =
@@ -26,10 +27,10 @@ pub fn boot_id() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
 }
 
-/// A second, non-blocking way into a pipe. The flags of the first belong to other processes too.
-pub fn nonblocking_twin(pipe: BorrowedFd) -> Option<OwnedFd> {
-    let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    rustix::fs::open(format!("/proc/self/fd/{}", pipe.as_raw_fd()), flags, Mode::empty()).ok()
+/// A second, non-blocking way into a pipe or terminal. Other processes share the flags of the first.
+pub fn reopen_nonblocking(fd: BorrowedFd) -> Option<OwnedFd> {
+    let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    rustix::fs::open(format!("/proc/self/fd/{}", fd.as_raw_fd()), flags, Mode::empty()).ok()
 }
 
 /// The kernel may refuse, which only costs speed.

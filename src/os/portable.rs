@@ -4,12 +4,11 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use nix::spawn::PosixSpawnFlags;
-use rustix::process::Pid;
 use rustix::time::ClockId;
 
-use super::Descendant;
-
 pub const CAN_SPLICE: bool = false;
+
+pub const HAS_PROCESS_TABLE: bool = false;
 
 /// macOS has POSIX_SPAWN_SETSID, though the libc crate does not name it.
 pub const DETACH: PosixSpawnFlags = if cfg!(target_vendor = "apple") {
@@ -27,7 +26,7 @@ pub fn boot_id() -> String {
     String::new()
 }
 
-pub fn nonblocking_twin(_pipe: BorrowedFd) -> Option<OwnedFd> {
+pub fn reopen_nonblocking(_fd: BorrowedFd) -> Option<OwnedFd> {
     None
 }
 
@@ -44,8 +43,3 @@ pub fn splice(_from: BorrowedFd, _to: BorrowedFd, _bytes: usize) -> rustix::io::
 }
 
 pub fn adopt_orphans() {}
-
-/// Only a job's process group can be reached.
-pub fn descendants(_job: Option<Pid>) -> Vec<Descendant> {
-    Vec::new()
-}

@@ -4,7 +4,12 @@ use std::fs;
 
 use rustix::process::Pid;
 
-use super::Descendant;
+use super::system::HAS_PROCESS_TABLE;
+
+pub struct Descendant {
+    pub pid: Pid,
+    pub group: Option<Pid>,
+}
 
 /// A group or session is 0 if init began it, or a process outside this container.
 #[derive(Clone, Copy)]
@@ -35,6 +40,9 @@ impl Process {
 
 /// The descendants of `job`, even in other process groups; or those of all jobs.
 pub fn descendants(job: Option<Pid>) -> Vec<Descendant> {
+    if !HAS_PROCESS_TABLE {
+        return Vec::new();
+    }
     // The /proc of another PID namespace has numbers that mean other processes here.
     let own = Process::read("self").filter(|own| own.id == rustix::process::getpid().as_raw_pid());
     let Some(own) = own else { return Vec::new() };

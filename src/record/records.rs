@@ -1,4 +1,4 @@
-//! A row of whole records, and how it is cut.
+//! A borrowed slice of whole records, and how it is cut.
 
 use std::fs::File;
 use std::rc::Rc;
@@ -12,6 +12,9 @@ pub enum Framing {
     Stream,
     Terminated(u8),
     Chunk(usize),
+    /// One record of one or more lines: a CSV row, or an event. Nothing in the bytes says where it
+    /// ends, so a slice never holds two.
+    Grouped,
 }
 
 impl Framing {
@@ -21,12 +24,24 @@ impl Framing {
     #[inline]
     pub fn text(self, record: &[u8]) -> &[u8] {
         match (self, record) {
-            (Framing::LINES, [text @ .., b'\r', b'\n'] | [text @ .., b'\n' | b'\r'] | text) => {
+            (
+                Framing::LINES | Framing::Grouped,
+                [text @ .., b'\r', b'\n'] | [text @ .., b'\n' | b'\r'] | text,
+            ) => {
                 let ([0xef, 0xbb, 0xbf, text @ ..] | text) = text;
                 text
             }
             (Framing::Terminated(end), [text @ .., last]) if *last == end => text,
             _ => record,
+        }
+    }
+
+    /// The byte that ends a record, if one does.
+    pub fn terminator(self) -> Option<u8> {
+        match self {
+            Framing::Terminated(end) => Some(end),
+            Framing::Grouped => Some(b'\n'),
+            Framing::Stream | Framing::Chunk(_) => None,
         }
     }
 }
@@ -38,12 +53,48 @@ pub enum Body<'a> {
     InPipe(&'a Rc<File>),
 }
 
-/// Only the last record of a run may be short or unterminated.
+/// Only the last record may be short or unterminated.
 #[derive(Clone, Copy, Debug)]
 pub struct Records<'a> {
     pub body: Body<'a>,
     pub cost: Cost,
     pub framing: Framing,
+}
+
+/// A copy, for what must outlast the input's buffer.
+#[derive(Clone, Debug)]
+pub struct OwnedRecords {
+    bytes: Vec<u8>,
+    count: u64,
+    framing: Framing,
+}
+
+impl OwnedRecords {
+    pub fn as_records(&self) -> Records<'_> {
+        Records::new(&self.bytes, self.count, self.framing)
+    }
+}
+
+/// What travels with records, all the way to the sink.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tag {
+    /// Matched `--pass`: never dropped, and costs nothing.
+    pub is_free: bool,
+    /// For a job, the record's number in the input, from 1; otherwise 0. Blank lines and a header
+    /// have none, so the numbers have no gaps.
+    pub number: u64,
+    /// How often its job has failed so far.
+    pub retries: u32,
+}
+
+impl Tag {
+    pub fn is_retry(self) -> bool {
+        self.retries > 0
+    }
+
+    pub fn may_drop(self) -> bool {
+        !self.is_free && !self.is_retry()
+    }
 }
 
 impl<'a> Records<'a> {
@@ -58,6 +109,7 @@ impl<'a> Records<'a> {
     pub fn counted(bytes: &'a [u8], framing: Framing) -> Records<'a> {
         let records = match framing {
             Framing::Stream => 0,
+            Framing::Grouped => u64::from(!bytes.is_empty()),
             Framing::Chunk(size) => bytes.len().div_ceil(size) as u64,
             Framing::Terminated(end) => {
                 count(end, bytes) + u64::from(bytes.last().is_some_and(|&last| last != end))
@@ -74,11 +126,19 @@ impl<'a> Records<'a> {
         }
     }
 
+    pub fn to_owned(self) -> OwnedRecords {
+        OwnedRecords {
+            bytes: self.bytes().to_vec(),
+            count: self.cost.records,
+            framing: self.framing,
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.cost.bytes == 0
     }
 
-    /// The text of a run of one record.
+    /// The text of a slice of one record.
     pub fn text(&self) -> &'a [u8] {
         self.framing.text(self.bytes())
     }
@@ -107,6 +167,7 @@ impl<'a> Records<'a> {
         let is_cut = limit.bytes < self.cost.bytes;
         match self.framing {
             Framing::Stream => limit,
+            Framing::Grouped => Cost::ZERO,
             Framing::Chunk(size) => {
                 let size = size as u64;
                 let records =
@@ -158,7 +219,7 @@ impl Items for Records<'_> {
 #[inline]
 fn first_length(bytes: &[u8], framing: Framing) -> usize {
     match framing {
-        Framing::Stream => bytes.len(),
+        Framing::Stream | Framing::Grouped => bytes.len(),
         Framing::Chunk(size) => size.min(bytes.len()),
         Framing::Terminated(end) => memchr::memchr(end, bytes).map_or(bytes.len(), |at| at + 1),
     }

@@ -7,10 +7,10 @@ use crate::units::{Cost, Unit};
 
 #[track_caller]
 fn assert_keys(options: &str, table: &[(&[u8], Option<&[u8]>)]) {
-    let gate = pace(&format!("1/s --key {options}")).gate;
-    let mut key = gate.keys.unwrap().key;
+    let pace = pace(&format!("1/s --key {options}"));
+    let mut key = pace.key.unwrap();
     for &(record, expected) in table {
-        let found = key.of(Records::new(record, 1, gate.framing));
+        let found = key.of(Records::new(record, 1, pace.input.reader.framing));
         assert_eq!(found.as_deref(), expected, "{}", record.escape_ascii());
     }
 }

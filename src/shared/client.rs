@@ -171,7 +171,7 @@ impl Shared {
             ));
         }
         if let Some((order, _)) = order.filter(|_| order != order_before) {
-            self.notices.push(format!("'{name}' is {} by `dripfeed set`", order.describe()));
+            self.notices.push(format!("'{name}' is {} by `dripfeed set`", text::overridden(order)));
         }
         Ok(Some(result))
     }

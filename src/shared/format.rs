@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::line::Line;
 use crate::limit::{Limiter, State};
-use crate::text;
+pub use crate::units::Override;
 use crate::units::{Rate, Time, Unit};
 
 const MAGIC: &str = "dripfeed-bucket";
@@ -32,26 +32,6 @@ impl Stamp {
             (Some(now), _) => by_wall.max(now),
             (None, _) => by_wall,
         })
-    }
-}
-
-/// What `dripfeed set` has ordered.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Override {
-    Pause,
-    /// `None` is unlimited.
-    Rate(Option<Rate>),
-}
-
-impl Override {
-    pub fn describe(self) -> String {
-        match self {
-            Override::Pause => "paused".into(),
-            Override::Rate(rate) => {
-                format!("overridden to {}", rate.map_or("unlimited".into(), text::rate))
-            }
-        }
     }
 }
 

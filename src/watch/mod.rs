@@ -17,7 +17,7 @@ pub use report::Report;
 use stats::Stats;
 
 use crate::counters::Counters;
-use crate::screen::Screen;
+use crate::output::Screen;
 use crate::text::Noun;
 use crate::units::{Cost, Time, Unit};
 
@@ -68,7 +68,7 @@ impl Watch {
             .or(input_size.filter(|&size| size > 0).map(|size| Goal::Amount(Unit::Bytes, size)));
         Watch {
             notices: Notices::new(options),
-            progress: (options.progress && screen.is_terminal)
+            progress: (options.progress && screen.is_terminal())
                 .then(|| Progress::new(options, goal)),
             stats: stats.map(|(file, name)| Stats::new(options, file, name)),
             report: options.report.then(|| Report::new(options)),

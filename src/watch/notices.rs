@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::Options;
 use crate::counters::Counters;
-use crate::screen::Screen;
+use crate::output::Screen;
 use crate::text::{self, Noun};
 use crate::units::{Cost, Time, Unit};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Options;
 use crate::counters::Counters;
-use crate::screen::{Screen, View};
+use crate::output::{Screen, View};
 use crate::text;
 use crate::units::{Cost, Hold, Time, Unit};
 
@@ -159,7 +159,7 @@ fn tallies(options: &Options, counters: &Counters) -> impl Iterator<Item = Strin
 
 fn waiting(now: Time, counters: &Counters) -> Option<String> {
     Some(match counters.hold {
-        Hold::Nothing | Hold::Rate => return None,
+        Hold::Nothing | Hold::Rate | Hold::Turn => return None,
         Hold::Input => "waiting for input".into(),
         Hold::Reader => "waiting for the reader".into(),
         Hold::Slot => "waiting for a job slot".into(),

@@ -1,10 +1,18 @@
 //! Bytes that have been read, divided into whole records and the start of the next.
 
-use std::fs::File;
-use std::rc::Rc;
-
-use crate::record::records::{Body, Framing, Records, count};
+use crate::record::records::{Framing, Records, count};
 use crate::units::Cost;
+
+/// What follows the bytes in the buffer, if it is not more of the same file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Boundary {
+    /// The end of a FILE.
+    File,
+    /// The end of the input, which `--repeat` will start again.
+    Pass,
+    /// Nothing more will be added.
+    End,
+}
 
 pub struct Buffer {
     framing: Framing,
@@ -14,51 +22,26 @@ pub struct Buffer {
     whole: usize,
     end: usize,
     records: u64,
-    in_pipe: Option<(Rc<File>, u64)>,
-    /// Nothing more will be added.
-    pub ended: bool,
-    /// How often the whole input has been read, under `--repeat`.
-    pub passes: u64,
 }
 
 impl Buffer {
     pub fn new(framing: Framing) -> Buffer {
-        Buffer {
-            framing,
-            bytes: Vec::new(),
-            start: 0,
-            whole: 0,
-            end: 0,
-            records: 0,
-            in_pipe: None,
-            ended: false,
-            passes: 0,
-        }
+        Buffer { framing, bytes: Vec::new(), start: 0, whole: 0, end: 0, records: 0 }
     }
 
     pub fn framing(&self) -> Framing {
         self.framing
     }
 
-    pub fn run(&self) -> Records<'_> {
-        match &self.in_pipe {
-            Some((pipe, bytes)) => {
-                let cost = Cost { records: 0, bytes: *bytes };
-                Records { body: Body::InPipe(pipe), cost, framing: self.framing }
-            }
-            None => Records::new(&self.bytes[self.start..self.whole], self.records, self.framing),
-        }
+    #[inline]
+    pub fn records(&self) -> Records<'_> {
+        Records::new(&self.bytes[self.start..self.whole], self.records, self.framing)
     }
 
+    #[inline]
     pub fn consume(&mut self, front: Cost) {
-        match &mut self.in_pipe {
-            Some((_, bytes)) if *bytes > front.bytes => *bytes -= front.bytes,
-            Some(_) => self.in_pipe = None,
-            None => {
-                self.start += front.bytes as usize;
-                self.records -= front.records;
-            }
-        }
+        self.start += front.bytes as usize;
+        self.records -= front.records;
     }
 
     /// The length of the record that has not ended yet.
@@ -68,10 +51,11 @@ impl Buffer {
 
     /// Room for `size` more bytes, to be followed by `commit`.
     pub fn spare(&mut self, size: usize) -> &mut [u8] {
-        if self.start > 0 {
+        // Moving what is kept must cost no more than reading it did, however much that is.
+        if self.start > 0 && self.start >= (self.end - self.start) / 4 {
             self.bytes.copy_within(self.start..self.end, 0);
-            (self.whole, self.end, self.start) =
-                (self.whole - self.start, self.end - self.start, 0);
+            (self.whole, self.end) = (self.whole - self.start, self.end - self.start);
+            self.start = 0;
         }
         if self.bytes.is_empty() {
             // Fresh zeroed pages cost nothing until they are used.
@@ -86,61 +70,46 @@ impl Buffer {
     pub fn commit(&mut self, length: usize) -> &[u8] {
         let added = self.end..self.end + length;
         self.end = added.end;
-        match self.framing {
-            Framing::Stream => self.whole = self.end,
-            Framing::Chunk(size) => {
+        match (self.framing, self.framing.terminator()) {
+            (Framing::Chunk(size), _) => {
                 let chunks = self.partial() / size;
                 self.whole += chunks * size;
                 self.records += chunks as u64;
             }
-            Framing::Terminated(terminator) => {
+            (_, Some(terminator)) => {
                 let new = &self.bytes[added.clone()];
                 if let Some(last) = memchr::memrchr(terminator, new) {
                     self.records += count(terminator, &new[..=last]);
                     self.whole = added.start + last + 1;
                 }
             }
+            (_, None) => self.whole = self.end,
         }
         &self.bytes[added]
     }
 
     /// Ends a partial record so that another can follow. Returns what was added to do so.
     pub fn terminate(&mut self) -> &[u8] {
-        match self.framing {
-            Framing::Terminated(terminator) if self.partial() > 0 => {
+        match self.framing.terminator() {
+            Some(terminator) if self.partial() > 0 => {
                 self.spare(1)[0] = terminator;
                 self.commit(1)
             }
             _ => {
-                self.count_partial_as_whole();
+                self.accept_partial();
                 &[]
             }
         }
     }
 
-    /// Marks the end of input. The last record stays as it came.
-    pub fn finish(&mut self) {
-        self.count_partial_as_whole();
-        self.ended = true;
-    }
-
-    /// Ends the input, and forgets what has not been consumed.
-    pub fn abandon(&mut self) {
-        *self = Buffer { ended: true, ..Buffer::new(self.framing) };
-    }
-
-    fn count_partial_as_whole(&mut self) {
+    /// Takes the partial record for a whole one, as it stands.
+    pub fn accept_partial(&mut self) {
         self.records += u64::from(self.partial() > 0);
         self.whole = self.end;
     }
 
-    /// Offers bytes without reading them. The buffer must be empty.
-    pub fn point_at(&mut self, pipe: Rc<File>, bytes: u64) {
-        self.in_pipe = Some((pipe, bytes));
-    }
-
-    /// Forgets bytes that were offered but never read.
-    pub fn leave_pipe(&mut self) {
-        self.in_pipe = None;
+    /// Forgets the partial record, and returns its length.
+    pub fn discard_partial(&mut self) -> usize {
+        std::mem::replace(&mut self.end, self.whole) - self.whole
     }
 }

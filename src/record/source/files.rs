@@ -10,16 +10,9 @@ use anyhow::{Context, Result, bail};
 use rustix::event::PollFlags;
 use rustix::fs::{Access, FileType, Mode, OFlags, Stat};
 
-use crate::os::{self, Medium};
+use super::supply::{Got, Supply};
+use crate::os::{self, Medium, Ready, Waits};
 use crate::text;
-
-pub enum Got {
-    Bytes(usize),
-    /// Nothing has arrived yet.
-    Nothing,
-    FileEnd,
-    End,
-}
 
 struct Source {
     /// `None` is stdin.
@@ -89,44 +82,19 @@ impl Files {
         Ok(Files { sources, current: 0, open: None, rewound: false })
     }
 
-    /// Known when all are regular files.
-    pub fn size(&self) -> Option<u64> {
-        let size = |source: &Source| (source.stat.st_size as u64).saturating_sub(source.offset);
-        self.sources
-            .iter()
-            .map(|source| (source.medium() == Medium::File).then(|| size(source)))
-            .sum()
+    /// Each input by name, so that none is written to.
+    pub fn identities(&self) -> Vec<(String, Stat)> {
+        self.sources.iter().map(|source| (source.name(), source.stat)).collect()
     }
 
-    /// The name of the input that is the same regular file as `output`.
-    pub fn same_as(&self, output: &Stat) -> Option<String> {
-        self.sources.iter().find(|source| os::is_same_file(&source.stat, output)).map(Source::name)
-    }
-
-    pub fn name(&self) -> String {
-        self.sources.get(self.current).or(self.sources.last()).map_or(String::new(), Source::name)
-    }
-
-    pub fn current(&self) -> Option<(&Rc<File>, Medium)> {
-        Some((self.open.as_ref()?, self.sources[self.current].medium()))
-    }
-
-    pub fn rewind(&mut self) {
-        (self.current, self.rewound) = (0, true);
-    }
-
-    /// Never blocks. `known_ready` saves asking when a poll has just said so.
-    pub fn read(&mut self, into: &mut [u8], known_ready: bool) -> Result<Got> {
-        self.try_read(into, known_ready).with_context(|| format!("cannot read {}", self.name()))
-    }
-
-    fn try_read(&mut self, into: &mut [u8], known_ready: bool) -> io::Result<Got> {
+    fn try_read(&mut self, into: &mut [u8], is_known_ready: bool) -> io::Result<Got> {
         let Some(source) = self.sources.get(self.current) else { return Ok(Got::End) };
         let mut file: &File = match &self.open {
             Some(file) => file,
             None => self.open.insert(Rc::new(source.open(self.rewound)?)),
         };
-        if !(known_ready || source.medium() == Medium::File || os::is_ready(file, PollFlags::IN)) {
+        if !(is_known_ready || source.medium() == Medium::File || os::is_ready(file, PollFlags::IN))
+        {
             return Ok(Got::Nothing);
         }
         match file.read(into) {
@@ -142,5 +110,54 @@ impl Files {
             }
             Err(error) => Err(error),
         }
+    }
+}
+
+impl Supply for Files {
+    fn read(&mut self, into: &mut [u8], is_known_ready: bool) -> Result<Got> {
+        self.try_read(into, is_known_ready).with_context(|| format!("cannot read {}", self.name()))
+    }
+
+    fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
+        if let Some(file) = &self.open {
+            waits.readable(file.as_fd());
+        }
+    }
+
+    fn is_ready(&self, ready: &Ready) -> bool {
+        self.open.as_ref().is_some_and(|file| ready.has(file.as_fd()))
+    }
+
+    fn name(&self) -> String {
+        self.sources.get(self.current).or(self.sources.last()).map_or(String::new(), Source::name)
+    }
+
+    fn medium(&self) -> Option<Medium> {
+        self.open.as_ref().map(|_| self.sources[self.current].medium())
+    }
+
+    fn size(&self) -> Option<u64> {
+        let size = |source: &Source| (source.stat.st_size as u64).saturating_sub(source.offset);
+        let sizes = self.sources.iter().map(|it| (it.medium() == Medium::File).then(|| size(it)));
+        sizes.sum()
+    }
+
+    fn rewind(&mut self) {
+        (self.current, self.rewound) = (0, true);
+    }
+
+    fn has_more(&self) -> bool {
+        let (Some(file), [source]) = (&self.open, &self.sources[self.current..]) else {
+            return self.current < self.sources.len();
+        };
+        match (source.medium(), rustix::fs::tell(file), file.metadata()) {
+            (Medium::File, Ok(offset), Ok(about)) => offset < about.len(),
+            // Ready with nothing in it is how a pipe shows that its writer has gone.
+            _ => !os::is_ready(file, PollFlags::IN) || os::unread(file.as_fd()) > 0,
+        }
+    }
+
+    fn file(&self) -> Option<&Rc<File>> {
+        self.open.as_ref()
     }
 }

@@ -1,207 +1,306 @@
-//! Fills the buffer from the files, without ever blocking.
+//! Fills a buffer from the supply, without ever blocking.
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::buffer::Buffer;
-use super::files::{Files, Got};
+use super::buffer::{Boundary, Buffer};
 use super::recording::Recording;
-use crate::os::{self, BULK, Medium};
-use crate::record::records::Framing;
-use crate::units::Time;
+use super::supply::{Got, Supply};
+use crate::os::{self, BULK, Medium, Ready, Waits};
+use crate::record::records::{Framing, Records};
+use crate::units::{Cost, Time};
 
 pub const LONGEST_RECORD: usize = 256 << 20;
 
+/// Small enough to stay in the processor's cache between the read and the write.
+const READ_SIZE: usize = 128 * 1024;
 /// A producer that was held up by a full pipe needs a moment to go on. That is not idleness.
 const REFILL_GRACE: Duration = Duration::from_millis(2);
 /// A wait this short found the input already there.
 const NO_WAIT: Duration = Duration::from_micros(50);
+/// How far a stop reads on, to complete a record.
+const LONGEST_COMPLETION: usize = 256 * 1024;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub read_size: usize,
+pub struct ReaderOptions {
+    pub framing: Framing,
     pub repeat: bool,
-    /// Records become jobs, so a file's end ends one.
-    pub for_jobs: bool,
-    pub may_splice: bool,
+    /// Each FILE is text that stands alone, as for jobs: its end ends a record, and it is refused
+    /// if its lines cannot be found. Otherwise files are joined as `cat` joins them.
+    pub separates_files: bool,
+    /// `fill` stops at each `Boundary`, and does not go past it until it is called again.
+    pub stops_at_boundaries: bool,
     /// Lines were assumed, not asked for.
     pub doubts_framing: bool,
 }
 
 pub struct Reader {
-    files: Files,
-    options: Options,
-    tape: Option<Recording>,
+    supply: Box<dyn Supply>,
+    options: ReaderOptions,
+    buffer: Buffer,
+    recording: Option<Recording>,
+    boundary: Option<Boundary>,
+    passes: u64,
     pass_has_data: bool,
     at_file_start: bool,
     last_was_bulk: bool,
-    has_widened: bool,
+    is_widened: bool,
     idle_since: Option<Time>,
-    pub notice: Option<String>,
+    flowing_since: Time,
+    /// The start of a record whose end never came.
+    fragment: usize,
+    has_unread: bool,
+    notice: Option<String>,
 }
 
 impl Reader {
-    pub fn new(files: Files, framing: Framing, options: Options) -> Reader {
-        let rereads = files.size().is_some_and(|size| {
-            size >= options.read_size as u64
-                || options.for_jobs && matches!(framing, Framing::Chunk(_))
-        });
+    pub fn new(supply: Box<dyn Supply>, options: ReaderOptions) -> Reader {
+        let needs_file_ends = options.stops_at_boundaries
+            || options.separates_files && matches!(options.framing, Framing::Chunk(_));
+        let rereads = supply.size().is_some_and(|size| size >= READ_SIZE as u64 || needs_file_ends);
         Reader {
-            tape: (options.repeat && !rereads).then(Recording::new),
-            files,
+            recording: (options.repeat && !rereads).then(Recording::new),
+            buffer: Buffer::new(options.framing),
+            supply,
             options,
+            boundary: None,
+            passes: 0,
             pass_has_data: false,
             at_file_start: true,
             last_was_bulk: false,
-            has_widened: false,
+            is_widened: false,
             idle_since: None,
+            flowing_since: Time::START,
+            fragment: 0,
+            has_unread: false,
             notice: None,
         }
     }
 
-    /// Whether to wait before the next `fill`. After a small read, trying first would be in vain.
-    pub fn should_wait(&mut self, now: Time) -> bool {
-        if !self.last_was_bulk
-            && self.files.current().is_some_and(|(_, medium)| medium != Medium::File)
-        {
+    /// The whole records that have been read, and not yet consumed.
+    #[inline]
+    pub fn records(&self) -> Records<'_> {
+        self.buffer.records()
+    }
+
+    #[inline]
+    pub fn consume(&mut self, front: Cost) {
+        self.buffer.consume(front);
+    }
+
+    /// What follows `records`, if it is not more of the same file.
+    pub fn boundary(&self) -> Option<Boundary> {
+        self.boundary
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.boundary == Some(Boundary::End)
+    }
+
+    /// How often the whole input has been read, under `--repeat`.
+    pub fn passes(&self) -> u64 {
+        self.passes
+    }
+
+    /// The file that is being read, or is about to be.
+    pub fn file_name(&self) -> String {
+        self.supply.name()
+    }
+
+    /// Since when input has been there whenever it was wanted.
+    pub fn flowing_since(&self) -> Time {
+        self.flowing_since
+    }
+
+    /// Whether the next `fill` has to wait for the producer.
+    pub fn is_idle(&self) -> bool {
+        // After a small read from a pipe, trying again before a poll would be in vain.
+        let is_drained = !self.last_was_bulk
+            && self.supply.medium().is_some_and(|medium| medium != Medium::File);
+        self.idle_since.is_some() || is_drained
+    }
+
+    /// Call this only if `fill` is to be called next.
+    pub fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
+        if self.is_idle() { self.supply.waits(waits) } else { waits.until(now) }
+    }
+
+    /// Notes that more input is wanted from now on, so that any wait for it counts as idleness.
+    pub fn expect_more(&mut self, now: Time) {
+        if self.is_idle() {
             self.idle_since.get_or_insert(now);
         }
-        self.idle_since.is_some()
     }
 
-    pub fn awaited(&self) -> Option<BorrowedFd<'_>> {
-        self.idle_since.and(self.files.current()).map(|(file, _)| file.as_fd())
-    }
-
-    /// Reads once into a buffer that has no whole record. True if this ends a spell of idle input.
-    pub fn fill(&mut self, buffer: &mut Buffer, now: Time, known_ready: bool) -> Result<bool> {
-        if self.idle_since.is_some() && !known_ready {
-            return Ok(false);
+    /// Reads once, and adds to `records`. After an error the input has ended.
+    pub fn fill(&mut self, now: Time, ready: &Ready) -> Result<()> {
+        let is_known_ready = self.idle_since.is_some() && self.supply.is_ready(ready);
+        if self.has_ended() || self.idle_since.is_some() && !is_known_ready {
+            return Ok(());
         }
         let grace = if self.last_was_bulk { REFILL_GRACE } else { NO_WAIT };
-        let length = match self.offer_pipe(buffer) {
-            None => self.read(buffer, known_ready)?,
-            offered => offered,
-        };
-        let Some(length) = length else {
+        let Some(length) = self.read(is_known_ready).inspect_err(|_| self.end_after_error())?
+        else {
             self.idle_since.get_or_insert(now);
-            return Ok(false);
+            return Ok(());
         };
         self.last_was_bulk = length >= BULK;
-        Ok(self.idle_since.take().is_some_and(|since| now - since >= grace))
+        if self.idle_since.take().is_some_and(|since| now - since >= grace) {
+            self.flowing_since = now;
+        }
+        Ok(())
     }
 
     /// Gives a fast producer more room to run ahead.
     pub fn widen(&mut self) {
-        if let Some((pipe, Medium::Pipe)) = self.files.current().filter(|_| !self.has_widened) {
-            os::widen_pipe(pipe.as_fd());
-            self.has_widened = true;
-        }
-    }
-
-    /// Completes a partly read record if its end has arrived, and ends the input.
-    pub fn stop(&mut self, buffer: &mut Buffer) {
-        buffer.leave_pipe();
-        // A byte at a time, so as to take nothing from the record after it.
-        while (1..1 << 18).contains(&buffer.partial())
-            && let Ok(Got::Bytes(length)) = self.files.read(buffer.spare(1), false)
+        if let (Some(pipe), Some(Medium::Pipe)) = (self.supply.file(), self.supply.medium())
+            && !std::mem::replace(&mut self.is_widened, true)
         {
-            buffer.commit(length);
+            os::widen_pipe(pipe.as_fd());
         }
-        if self.options.for_jobs {
-            buffer.terminate();
-        }
-        buffer.finish();
     }
 
-    /// Small amounts are copied: each splice takes up a whole slot of the output pipe.
-    fn offer_pipe(&self, buffer: &mut Buffer) -> Option<usize> {
-        let may_splice = self.options.may_splice && self.has_widened;
-        let (pipe, _) =
-            self.files.current().filter(|&(_, medium)| may_splice && medium == Medium::Pipe)?;
-        let waiting = Some(os::unread(pipe.as_fd())).filter(|&waiting| waiting >= BULK as u64)?;
-        buffer.point_at(pipe.clone(), waiting);
-        Some(waiting as usize)
+    /// Ends the input early. A partly read record is completed if its end has arrived, and is
+    /// otherwise left out of `records`, as a `fragment`.
+    pub fn stop(&mut self) {
+        if self.has_ended() {
+            return;
+        }
+        // A byte at a time, so as to take nothing from the record after it.
+        while (1..LONGEST_COMPLETION).contains(&self.buffer.partial()) {
+            // A pipe may end because its writer was interrupted too, but a file's end is a true one.
+            let is_file = self.supply.medium() == Some(Medium::File);
+            match self.supply.read(self.buffer.spare(1), false) {
+                Ok(Got::Bytes(length)) => drop(self.buffer.commit(length)),
+                Ok(Got::FileEnd) if is_file && self.options.separates_files => {
+                    self.buffer.terminate();
+                }
+                Ok(Got::FileEnd) if is_file && !self.supply.has_more() => {
+                    self.buffer.accept_partial()
+                }
+                _ => break,
+            }
+        }
+        self.cut_off();
+    }
+
+    /// The bytes of a record that an early end cut short.
+    pub fn fragment(&self) -> u64 {
+        self.fragment as u64
+    }
+
+    /// Whether the input ended early, with more left to read.
+    pub fn has_unread(&self) -> bool {
+        self.has_unread
+    }
+
+    pub fn take_notice(&mut self) -> Option<String> {
+        self.notice.take()
+    }
+
+    fn end_after_error(&mut self) {
+        if self.at_file_start {
+            // The last line of the file before is whole, with or without a newline.
+            self.buffer.accept_partial();
+        }
+        self.cut_off();
+    }
+
+    fn cut_off(&mut self) {
+        self.fragment = self.buffer.discard_partial();
+        self.has_unread = self.supply.has_more();
+        self.boundary = Some(Boundary::End);
     }
 
     /// How many bytes were added, or `None` if none have arrived.
-    fn read(&mut self, buffer: &mut Buffer, mut known_ready: bool) -> Result<Option<usize>> {
-        while !buffer.ended && buffer.run().is_empty() {
-            let partial = buffer.partial();
-            let spare = buffer.spare(self.options.read_size.min(LONGEST_RECORD + 1 - partial));
-            let got = match &mut self.tape {
-                Some(tape) if tape.is_playing => tape.play(spare)?,
-                _ => self.files.read(spare, std::mem::take(&mut known_ready))?,
+    fn read(&mut self, mut is_known_ready: bool) -> Result<Option<usize>> {
+        let whole_before = self.records().cost;
+        self.boundary = None;
+        while self.boundary.is_none() && self.records().cost == whole_before {
+            let size = READ_SIZE.min(LONGEST_RECORD + 1 - self.buffer.partial());
+            let spare = self.buffer.spare(size);
+            let got = match &mut self.recording {
+                Some(recording) if recording.is_playing => recording.play(spare)?,
+                _ => self.supply.read(spare, std::mem::take(&mut is_known_ready))?,
             };
             match got {
                 Got::Nothing => return Ok(None),
-                Got::Bytes(length) => return self.accept(buffer, length).map(|()| Some(length)),
-                Got::FileEnd => {
-                    (self.at_file_start, self.has_widened) = (true, false);
-                    if self.options.for_jobs {
-                        self.keep(buffer.terminate())?;
-                    }
+                Got::Bytes(length) => return self.accept(length).map(|()| Some(length)),
+                Got::FileEnd => self.end_file()?,
+                Got::End if self.options.repeat && self.pass_has_data => self.start_again()?,
+                Got::End => {
+                    self.buffer.accept_partial();
+                    self.boundary = Some(Boundary::End);
                 }
-                Got::End if self.options.repeat && self.pass_has_data => {
-                    self.start_again(buffer)?
-                }
-                Got::End => buffer.finish(),
             }
         }
         Ok(Some(0))
     }
 
-    fn accept(&mut self, buffer: &mut Buffer, length: usize) -> Result<()> {
-        let is_lines = buffer.framing() == Framing::LINES;
-        let added = buffer.commit(length);
-        self.pass_has_data = true;
+    fn accept(&mut self, length: usize) -> Result<()> {
+        let is_lines = self.buffer.framing() == Framing::LINES;
         if std::mem::take(&mut self.at_file_start) && is_lines {
-            self.inspect_start(added)?;
+            let start = &self.buffer.spare(length)[..length.min(8192)];
+            let notice = inspect_start(start, &self.supply.name(), &mut self.options)?;
+            self.notice = self.notice.take().or(notice);
         }
-        self.keep(added)?;
-        if buffer.partial() > LONGEST_RECORD {
+        self.pass_has_data = true;
+        keep(&mut self.recording, self.buffer.commit(length))?;
+        if self.buffer.partial() > LONGEST_RECORD {
             bail!(
                 "{} has a record of over 256 MiB; pace it as bytes, with a rate like 10MB/s, or cut it with --chunk",
-                self.files.name()
+                self.supply.name()
             );
         }
         Ok(())
     }
 
-    fn inspect_start(&mut self, start: &[u8]) -> Result<()> {
-        let name = self.files.name();
-        if self.options.for_jobs && matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+    fn end_file(&mut self) -> Result<()> {
+        (self.at_file_start, self.is_widened) = (true, false);
+        if self.options.separates_files {
+            keep(&mut self.recording, self.buffer.terminate())?;
+            self.boundary = self.options.stops_at_boundaries.then_some(Boundary::File);
+        }
+        Ok(())
+    }
+
+    fn start_again(&mut self) -> Result<()> {
+        keep(&mut self.recording, self.buffer.terminate())?;
+        (self.pass_has_data, self.passes) = (false, self.passes + 1);
+        self.boundary = self.options.stops_at_boundaries.then_some(Boundary::Pass);
+        // Passes that are played together have no boundary between them.
+        let read_size = if self.options.stops_at_boundaries { 0 } else { READ_SIZE };
+        match &mut self.recording {
+            Some(recording) => recording.rewind(self.buffer.framing(), read_size)?,
+            None => self.supply.rewind(),
+        }
+        Ok(())
+    }
+}
+
+fn keep(recording: &mut Option<Recording>, bytes: &[u8]) -> Result<()> {
+    match recording {
+        Some(recording) if !recording.is_playing => recording.record(bytes),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a file whose lines cannot be found, and gives a notice if it seems not to be lines.
+fn inspect_start(start: &[u8], name: &str, options: &mut ReaderOptions) -> Result<Option<String>> {
+    if options.separates_files {
+        if matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             bail!("{name} is UTF-16; convert it first with `iconv -f UTF-16 -t UTF-8`");
         }
-        let start = &start[..start.len().min(8192)];
-        if self.options.for_jobs
-            && !start.contains(&b'\n')
-            && start[..start.len() - 1].contains(&b'\r')
-        {
+        if !start.contains(&b'\n') && start[..start.len() - 1].contains(&b'\r') {
             bail!("the lines of {name} end in CR alone; convert it first with `tr '\\r' '\\n'`");
         }
-        if std::mem::take(&mut self.options.doubts_framing) && start.contains(&0) {
-            self.notice = Some(format!(
-                "{name} has NUL bytes, but the rate counts lines; use -0 for NUL-ended records, or a byte rate like 1MB/s"
-            ));
-        }
-        Ok(())
     }
-
-    fn keep(&mut self, bytes: &[u8]) -> Result<()> {
-        self.tape.as_mut().filter(|tape| !tape.is_playing).map_or(Ok(()), |tape| tape.record(bytes))
-    }
-
-    fn start_again(&mut self, buffer: &mut Buffer) -> Result<()> {
-        self.keep(buffer.terminate())?;
-        self.pass_has_data = false;
-        buffer.passes += 1;
-        match &mut self.tape {
-            Some(tape) => tape.rewind(buffer.framing(), self.options.read_size)?,
-            None => self.files.rewind(),
-        }
-        Ok(())
-    }
+    let is_doubtful = std::mem::take(&mut options.doubts_framing) && start.contains(&0);
+    Ok(is_doubtful.then(|| {
+        format!(
+            "{name} has NUL bytes, but the rate counts lines; use -0 for NUL-ended records, or a byte rate like 1MB/s"
+        )
+    }))
 }

@@ -5,7 +5,7 @@ use std::io::{Read, Seek, Write};
 use anyhow::{Context, Result, ensure};
 use tempfile::SpooledTempFile;
 
-use super::files::Got;
+use super::supply::Got;
 use crate::record::records::Framing;
 
 const IN_MEMORY: usize = 1 << 20;
@@ -29,7 +29,8 @@ impl Recording {
         self.copy.write_all(bytes).context(FAILED)
     }
 
-    /// A short tape is first copied end to end, so that one read plays many passes.
+    /// A recording shorter than `read_size` is first copied end to end, so that one read plays many
+    /// passes.
     pub fn rewind(&mut self, framing: Framing, read_size: usize) -> Result<()> {
         let length = self.length as usize;
         let joins = !matches!(framing, Framing::Chunk(size) if !length.is_multiple_of(size));

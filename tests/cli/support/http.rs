@@ -65,8 +65,9 @@ impl Server {
                 let Response { status, headers, body } = answer(&request);
                 hits.lock().unwrap().push(Hit { status, ..request });
                 let length = body.len();
-                let head =
-                    format!("HTTP/1.0 {status} Status\r\n{headers}Content-Length: {length}\r\n\r\n");
+                let head = format!(
+                    "HTTP/1.0 {status} Status\r\n{headers}Content-Length: {length}\r\n\r\n"
+                );
                 // The client may have been stopped.
                 let _ = stream.write_all(&[head.as_bytes(), &body].concat());
             }

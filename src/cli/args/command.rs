@@ -1,0 +1,71 @@
+//! The options for running a command.
+
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueHint, value_parser};
+
+use crate::cli::number::{duration, positive_duration};
+use crate::cli::values;
+
+#[derive(Args)]
+pub struct Jobs {
+    /// Run up to N commands at a time [default: 1]
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u64).range(1..=10_000))]
+    pub jobs: Option<u64>,
+    /// Use TEXT as the placeholder instead of {}
+    #[arg(short = 'I', value_name = "TEXT")]
+    pub placeholder: Option<OsString>,
+    /// Give the record on stdin instead of as an argument
+    #[arg(long)]
+    pub stdin: bool,
+    /// Retry a failed command up to N times
+    ///
+    /// Every attempt is charged to the rate. A job that waits to retry holds no slot, and the stdout
+    /// of an attempt that is retried is discarded.
+    #[arg(long, value_name = "N")]
+    pub retries: Option<u32>,
+    /// Retry only these exit statuses, and timeouts: 7,22 or 5-7
+    #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = values::statuses)]
+    pub retry_on: Vec<RangeInclusive<u8>>,
+    /// The wait before the first retry; it doubles each time [default: 400ms]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub backoff: Option<Duration>,
+    /// The longest wait before a retry [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub max_backoff: Option<Duration>,
+    /// Fail an attempt after this long: TERM to it and its descendants, then KILL
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    pub timeout: Option<Duration>,
+    /// Append the records that ran out of attempts to FILE
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(value_parser = values::output_file())]
+    pub failed: Option<PathBuf>,
+    /// Keep a journal of successes in FILE, and skip those already in it
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(value_parser = values::output_file())]
+    pub resume: Option<PathBuf>,
+    /// Carry on with a --resume journal that was made for another COMMAND
+    #[arg(long)]
+    pub force: bool,
+    /// Append a JSON line for each finished record to FILE; - is stdout
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub results: Option<PathBuf>,
+    /// Give each job up to N records of one key, for one charge
+    #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u64).range(1..=1_000_000))]
+    pub batch: Option<u64>,
+    /// Start nothing new after N jobs have failed for good
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub max_failures: Option<u64>,
+    /// Print the commands at once, quoted, and run none
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Print outputs in input order
+    #[arg(long)]
+    pub keep_order: bool,
+    /// Halve the rate on a failure that would be retried, and climb back on successes
+    #[arg(long)]
+    pub adaptive: bool,
+}

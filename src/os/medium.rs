@@ -1,0 +1,46 @@
+//! What kind of thing a descriptor is.
+
+use std::os::fd::AsFd;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::{FileType, Stat};
+
+/// A transfer this large is worth a wider pipe, a splice, or a write of its own.
+pub const BULK: usize = 32 * 1024;
+
+/// A write to a pipe of up to this many bytes goes in whole or not at all.
+pub const ATOMIC_WRITE: usize = libc::PIPE_BUF;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    File,
+    Pipe,
+    Socket,
+    Device,
+}
+
+impl Medium {
+    pub fn of(stat: &Stat) -> Medium {
+        match FileType::from_raw_mode(stat.st_mode) {
+            FileType::RegularFile => Medium::File,
+            FileType::Fifo => Medium::Pipe,
+            FileType::Socket => Medium::Socket,
+            _ => Medium::Device,
+        }
+    }
+}
+
+/// Whether a read or write would return at once, if only with an error.
+pub fn is_ready(fd: impl AsFd, flags: PollFlags) -> bool {
+    let mut fds = [PollFd::new(&fd, flags)];
+    rustix::event::poll(&mut fds, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+}
+
+pub fn is_same_inode(one: &Stat, other: &Stat) -> bool {
+    (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino)
+}
+
+/// Whether both are one regular file. Terminals and /dev/null may be named twice.
+pub fn is_same_file(one: &Stat, other: &Stat) -> bool {
+    Medium::of(one) == Medium::File && is_same_inode(one, other)
+}

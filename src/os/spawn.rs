@@ -1,0 +1,1 @@
+//! Starts the process of a job.

@@ -1,0 +1,104 @@
+//! A port, and whether it takes more.
+
+use std::cell::Cell;
+use std::io::{self, ErrorKind};
+
+use super::port::Port;
+use crate::os::{Ready, Waits};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Condition {
+    Open,
+    /// The last write found no room.
+    Blocked,
+    /// The reader has left.
+    Closed,
+    Failed,
+}
+
+/// Its methods take `&self`, since several parts of the pipeline share stderr and side files.
+pub struct Writer {
+    port: Box<dyn Port>,
+    condition: Cell<Condition>,
+    error: Cell<Option<io::Error>>,
+    written: Cell<u64>,
+}
+
+impl Writer {
+    pub fn new(port: Box<dyn Port>) -> Writer {
+        Writer { port, condition: Condition::Open.into(), error: None.into(), written: 0.into() }
+    }
+
+    pub fn port(&self) -> &dyn Port {
+        &*self.port
+    }
+
+    pub fn written(&self) -> u64 {
+        self.written.get()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.condition.get() == Condition::Open
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.condition.get() == Condition::Blocked
+    }
+
+    /// The reader has left.
+    pub fn is_closed(&self) -> bool {
+        self.condition.get() == Condition::Closed
+    }
+
+    /// Closed or failed: nothing more will be written.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.condition.get(), Condition::Closed | Condition::Failed)
+    }
+
+    /// The error that made it fail, once.
+    pub fn take_error(&self) -> Option<io::Error> {
+        self.error.take()
+    }
+
+    /// Call this after each sleep, so that a blocked port is tried again.
+    pub fn wake(&self, ready: &Ready) {
+        if !self.has_ended() {
+            self.condition.set(Condition::Open);
+            if let Some(error) = self.port.hang_up(ready) {
+                self.note(error);
+            }
+        }
+    }
+
+    pub fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
+        if !self.has_ended() {
+            self.port.waits(self.is_blocked(), waits);
+        }
+    }
+
+    /// Writes as much as the port takes, and returns how much that was.
+    pub fn write(&self, bytes: &[u8]) -> usize {
+        let mut done = 0;
+        while done < bytes.len() && self.is_open() {
+            match self.port.write(&bytes[done..]) {
+                Ok(0) => self.note(ErrorKind::WriteZero.into()),
+                Ok(length) => done += length,
+                Err(error) => self.note(error),
+            }
+        }
+        self.written.update(|written| written + done as u64);
+        done
+    }
+
+    fn note(&self, error: io::Error) {
+        self.condition.set(match error.kind() {
+            ErrorKind::Interrupted => Condition::Open,
+            ErrorKind::WouldBlock => Condition::Blocked,
+            ErrorKind::BrokenPipe => Condition::Closed,
+            _ => {
+                self.error.set(Some(error));
+                Condition::Failed
+            }
+        });
+    }
+}
