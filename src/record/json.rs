@@ -6,15 +6,26 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-/// The value at a dotted `path`: a string without its quotes, anything else as written.
-pub fn value_at<'a>(line: &'a [u8], path: &str) -> Option<Cow<'a, [u8]>> {
+/// `None` unless `spelled` is names with dots between. A leading dot, as in jq, is allowed.
+pub fn path(spelled: &str) -> Option<&str> {
+    let path = spelled.strip_prefix('.').unwrap_or(spelled);
+    path.split('.').all(|name| !name.is_empty()).then_some(path)
+}
+
+/// The value at a dotted `path`, as it is written. `None` also if the line is not JSON.
+pub fn value_at<'a>(line: &'a [u8], path: &str) -> Option<&'a str> {
     let mut parser = serde_json::Deserializer::from_slice(line);
-    let raw = Path(path).deserialize(&mut parser).ok()??.get();
+    let written = Path(path).deserialize(&mut parser).ok()??.get();
     parser.end().ok()?;
-    match raw.as_bytes() {
+    Some(written)
+}
+
+/// A string without its quotes and escapes, nothing for null, and anything else as it is written.
+pub fn text_of(value: &str) -> Option<Cow<'_, [u8]>> {
+    match value.as_bytes() {
         b"null" => None,
         [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => Some(inner.into()),
-        [b'"', ..] => serde_json::from_str::<String>(raw).ok().map(|text| text.into_bytes().into()),
+        [b'"', ..] => Some(serde_json::from_str::<String>(value).ok()?.into_bytes().into()),
         other => Some(other.into()),
     }
 }
@@ -50,12 +61,37 @@ impl<'de> Visitor<'de> for Path<'_> {
     type Value = Option<&'de RawValue>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object or an array")
+        formatter.write_str("a JSON value")
+    }
+
+    // A plain value has nothing below it, but a later member may: `{"user": 1, "user.id": 7}`.
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<Self::Value, E> {
+        Ok(None)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut found = None;
-        while let Some(below) = map.next_key_seed(Name(self))? {
+        while let Some(below) = map.next_key_seed(MemberName(self))? {
             match below {
                 Some(path) => found = map.next_value_seed(path)?.or(found),
                 None => drop(map.next_value::<IgnoredAny>()?),
@@ -81,9 +117,9 @@ impl<'de> Visitor<'de> for Path<'_> {
 }
 
 /// Reads a member's name, and gives the path below it if it is on the way.
-struct Name<'p>(Path<'p>);
+struct MemberName<'p>(Path<'p>);
 
-impl<'de, 'p> DeserializeSeed<'de> for Name<'p> {
+impl<'de, 'p> DeserializeSeed<'de> for MemberName<'p> {
     type Value = Option<Path<'p>>;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Self::Value, D::Error> {
@@ -91,7 +127,7 @@ impl<'de, 'p> DeserializeSeed<'de> for Name<'p> {
     }
 }
 
-impl<'p> Visitor<'_> for Name<'p> {
+impl<'p> Visitor<'_> for MemberName<'p> {
     type Value = Option<Path<'p>>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

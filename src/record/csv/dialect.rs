@@ -1,0 +1,103 @@
+//! How one CSV file is written, and how its rows are split into fields.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
+use memchr::{memchr2, memchr_iter};
+
+#[derive(Clone, Debug)]
+pub struct Dialect {
+    separator: u8,
+    /// In a file whose lines end in CRLF, so do the line breaks inside its fields.
+    has_crlf: bool,
+    /// Reset before each use. It is kept because its tables take a while to build.
+    parser: RefCell<Reader>,
+}
+
+impl Dialect {
+    pub fn new(separator: u8, has_crlf: bool) -> Dialect {
+        // Rows come without their ending, so a CR that is left in one is data.
+        let parser =
+            ReaderBuilder::new().delimiter(separator).terminator(Terminator::Any(b'\n')).build();
+        Dialect { separator, has_crlf, parser: RefCell::new(parser) }
+    }
+
+    pub fn separator(&self) -> u8 {
+        self.separator
+    }
+
+    /// The values in a row that has no line ending.
+    pub fn fields<'a>(&self, row: &'a [u8]) -> impl Iterator<Item = Cow<'a, [u8]>> {
+        let mut rest = Some(row);
+        std::iter::from_fn(move || {
+            let written;
+            (written, rest) = self.split_first(rest?);
+            Some(self.unquote(written))
+        })
+    }
+
+    /// The value in one column, counted from 0.
+    #[inline]
+    pub fn field<'a>(&self, mut row: &'a [u8], column: usize) -> Option<Cow<'a, [u8]>> {
+        for _ in 0..column {
+            row = self.split_first(row).1?;
+        }
+        let (written, _) = self.split_first(row);
+        Some(self.unquote(written))
+    }
+
+    /// The first field as it is written, and what follows its separator.
+    #[inline]
+    fn split_first<'a>(&self, row: &'a [u8]) -> (&'a [u8], Option<&'a [u8]>) {
+        let end = match row {
+            [b'"', ..] => self.end_of_quoted(row),
+            _ => memchr::memchr(self.separator, row),
+        };
+        end.map_or((row, None), |end| (&row[..end], Some(&row[end + 1..])))
+    }
+
+    /// Where the separator after a quoted field is, unless the field is the last.
+    fn end_of_quoted(&self, row: &[u8]) -> Option<usize> {
+        let mut parser = self.parser.borrow_mut();
+        parser.reset();
+        let (mut discarded, mut end) = ([0; 64], 0);
+        loop {
+            let (result, read, _) = parser.read_field(&row[end..], &mut discarded);
+            end += read;
+            match result {
+                ReadFieldResult::OutputFull => {}
+                ReadFieldResult::Field { .. } => return Some(end - 1),
+                ReadFieldResult::InputEmpty | ReadFieldResult::End => return None,
+            }
+        }
+    }
+
+    #[inline]
+    fn unquote<'a>(&self, written: &'a [u8]) -> Cow<'a, [u8]> {
+        match written {
+            [b'"', inner @ .., b'"'] if memchr2(b'"', b'\r', inner).is_none() => inner.into(),
+            [b'"', ..] => self.unescape(written).into(),
+            _ => written.into(),
+        }
+    }
+
+    fn unescape(&self, written: &[u8]) -> Vec<u8> {
+        let mut parser = self.parser.borrow_mut();
+        parser.reset();
+        let mut value = vec![0; written.len()];
+        let (_, _, length) = parser.read_field(written, &mut value);
+        value.truncate(length);
+        if self.has_crlf { without_cr_before_lf(&value) } else { value }
+    }
+}
+
+fn without_cr_before_lf(value: &[u8]) -> Vec<u8> {
+    let (mut kept, mut start) = (Vec::with_capacity(value.len()), 0);
+    for at in memchr_iter(b'\r', value).filter(|&at| value.get(at + 1) == Some(&b'\n')) {
+        kept.extend(&value[start..at]);
+        start = at + 1;
+    }
+    kept.extend(&value[start..]);
+    kept
+}

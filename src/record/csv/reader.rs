@@ -1,0 +1,284 @@
+//! Groups lines into CSV rows, and stops at the first that could be misread.
+//!
+//! The caller shows `Csv::next` the whole lines that it has, and consumes the `Piece` that comes
+//! back before it asks again.
+
+use anyhow::{Error, Result, anyhow, bail};
+
+use super::header::Header;
+use super::shape::{Shape, ShapeCheck, likeliest_separator};
+use crate::record::records::Framing;
+use crate::text;
+
+/// A quote that is open for longer than this was left open by mistake.
+const LONGEST_OPEN_ROW: usize = 16 << 20;
+/// How far below a line with one field to look for the real header.
+const LONGEST_TITLE_LINES: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Header,
+    /// The header again, from another FILE or from files that were joined.
+    RepeatedHeader,
+    /// A row with nothing in it.
+    Blank,
+    /// Rows of one line each.
+    Rows,
+    /// One row that spans several lines.
+    LongRow,
+}
+
+/// Leading lines that are all to be treated alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub kind: Kind,
+    pub lines: u64,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Csv {
+    given_separator: Option<u8>,
+    header: Option<Header>,
+    file: String,
+    /// The number in `file` of the next line.
+    line: u64,
+    awaits_header: bool,
+    has_rows: bool,
+    open_row: ShapeCheck,
+}
+
+impl Csv {
+    pub fn new(separator: Option<u8>) -> Csv {
+        Csv {
+            given_separator: separator,
+            header: None,
+            file: "the input".into(),
+            line: 1,
+            awaits_header: true,
+            has_rows: false,
+            open_row: ShapeCheck::default(),
+        }
+    }
+
+    pub fn header(&self) -> Option<&Header> {
+        self.header.as_ref()
+    }
+
+    pub fn start_file(&mut self, name: String) {
+        (self.file, self.line, self.awaits_header) = (name, 1, true);
+        self.open_row = ShapeCheck::default();
+    }
+
+    /// `None` asks for the same lines again with more after them, since a quoted field is open.
+    pub fn next(&mut self, lines: &[u8], is_file_end: bool) -> Result<Option<Piece>> {
+        if lines.is_empty() {
+            return Ok(None);
+        }
+        let piece = match &self.header {
+            Some(header) if !self.awaits_header => {
+                let mut check = std::mem::take(&mut self.open_row);
+                let piece = self.next_rows(header, &mut check, lines, is_file_end)?;
+                if piece.is_none() {
+                    self.open_row = check;
+                }
+                piece
+            }
+            _ => self.next_header(lines, is_file_end)?,
+        };
+        if let Some(piece) = piece {
+            self.line += piece.lines;
+            self.has_rows |= matches!(piece.kind, Kind::Rows | Kind::LongRow);
+        }
+        Ok(piece)
+    }
+
+    fn next_header(&mut self, lines: &[u8], is_file_end: bool) -> Result<Option<Piece>> {
+        self.refuse_other_files(lines)?;
+        let separator = self.given_separator.or_else(|| likeliest_separator(lines)).unwrap_or(b',');
+        let check = &mut ShapeCheck::default();
+        let Some((row, _)) = self.first_row(check, lines, separator, is_file_end)? else {
+            return Ok(None);
+        };
+        if is_blank(&lines[..row.bytes], separator) {
+            return Ok(Some(Piece { kind: Kind::Blank, ..row }));
+        }
+        let header = Header::new(&lines[..row.bytes], separator, self.place());
+        // A spreadsheet pads a title with separators, to the width of the table.
+        if header.names().len() > 1 && header.names()[1..].iter().all(String::is_empty) {
+            bail!(
+                "{} names only its first column, so it looks like a title; delete the lines above the header, or name each column",
+                self.place()
+            );
+        }
+        self.awaits_header = false;
+        let Some(first) = &self.header else {
+            self.header = Some(header);
+            return Ok(Some(Piece { kind: Kind::Header, ..row }));
+        };
+        if !first.has_same_columns(&header) || first.dialect().separator() != separator {
+            bail!(
+                "{} is another header than {}: `{}` after `{}`; give each FILE the same one, or run them one at a time",
+                self.place(),
+                first.origin(),
+                text::excerpt(header.text()),
+                text::excerpt(first.text()),
+            );
+        }
+        Ok(Some(Piece { kind: Kind::RepeatedHeader, ..row }))
+    }
+
+    fn next_rows(
+        &self,
+        header: &Header,
+        check: &mut ShapeCheck,
+        lines: &[u8],
+        is_file_end: bool,
+    ) -> Result<Option<Piece>> {
+        let (separator, columns) = (header.dialect().separator(), header.names().len());
+        let Some((row, fields)) = self.first_row(check, lines, separator, is_file_end)? else {
+            return Ok(None);
+        };
+        if let Some(kind) = kind_without_data(&lines[..row.bytes], header) {
+            return Ok(Some(Piece { kind, ..row }));
+        }
+        if !self.has_rows && columns == 1 && self.given_separator.is_none() {
+            refuse_title(header, lines)?;
+        }
+        if fields != columns {
+            return Err(self.ragged(header, fields));
+        }
+        if row.kind == Kind::LongRow {
+            return Ok(Some(row));
+        }
+        let (more_lines, more_bytes) = plain_rows(&lines[row.bytes..], header);
+        Ok(Some(Piece { kind: Kind::Rows, lines: 1 + more_lines, bytes: row.bytes + more_bytes }))
+    }
+
+    /// The first row and its number of fields, if it is all there.
+    fn first_row(
+        &self,
+        check: &mut ShapeCheck,
+        lines: &[u8],
+        separator: u8,
+        is_file_end: bool,
+    ) -> Result<Option<(Piece, usize)>> {
+        const CURE: &str = "close it, and write a quote inside a quoted field as \"\"";
+        match check.advance(lines, separator) {
+            Shape::Row { length, .. } if str::from_utf8(&lines[..length]).is_err() => bail!(
+                "{} is not UTF-8; save the file as CSV UTF-8, or convert it, as in `iconv -f WINDOWS-1252 -t UTF-8`",
+                self.place()
+            ),
+            Shape::Row { length, fields, breaks } => {
+                let kind = if breaks == 0 { Kind::Rows } else { Kind::LongRow };
+                Ok(Some((Piece { kind, lines: breaks + 1, bytes: length }, fields)))
+            }
+            Shape::OpenQuote if is_file_end => {
+                bail!("{} opens a quote that is never closed; {CURE}", self.place())
+            }
+            Shape::OpenQuote if lines.len() > LONGEST_OPEN_ROW => {
+                bail!("{} opens a quote that is not closed within 16 MiB; {CURE}", self.place())
+            }
+            Shape::OpenQuote => Ok(None),
+            Shape::TextAfterQuote => bail!(
+                "{} opens a quote that is not closed at the end of its field; {CURE}",
+                self.place()
+            ),
+        }
+    }
+
+    /// Names the files that are often taken for CSV, since their first row would make no sense.
+    fn refuse_other_files(&self, lines: &[u8]) -> Result<()> {
+        let first = Framing::LINES.text(lines.split(|&byte| byte == b'\n').next().unwrap_or(lines));
+        let place = self.place();
+        match first {
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                bail!("{} is a workbook; save its sheet as CSV UTF-8", self.file)
+            }
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..] => {
+                bail!("{place} is UTF-16; convert the file first with `iconv -f UTF-16 -t UTF-8`")
+            }
+            _ if first.split(|&byte| byte == b'"').step_by(2).any(|part| part.contains(&b'\r')) => {
+                bail!("{place} ends in CR alone; convert the file first with `tr '\\r' '\\n'`")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn ragged(&self, header: &Header, fields: usize) -> Error {
+        let separator = text::printable(&[header.dialect().separator()]);
+        let cure = if fields > header.names().len() {
+            format!("put quotes around a field that holds `{separator}`")
+        } else {
+            format!("add a `{separator}` for each empty field, or delete the line")
+        };
+        let title_hint = if self.has_rows {
+            String::new()
+        } else {
+            format!("\n(if {} is a title, delete the lines above the header)", header.origin())
+        };
+        anyhow!(
+            "{} has {}, but the header has {}; {cure}{title_hint}",
+            self.place(),
+            text::count(fields as u64, "field"),
+            header.names().len(),
+        )
+    }
+
+    fn place(&self) -> String {
+        format!("line {} of {}", self.line, self.file)
+    }
+}
+
+/// The lines and bytes of the leading rows that are sound, hold data and take one line each.
+fn plain_rows(lines: &[u8], header: &Header) -> (u64, usize) {
+    let (separator, columns) = (header.dialect().separator(), header.names().len());
+    let (mut rows, mut end) = (0, 0);
+    while end < lines.len()
+        && let Shape::Row { length, fields, breaks: 0 } =
+            ShapeCheck::default().advance(&lines[end..], separator)
+        && fields == columns
+        && kind_without_data(&lines[end..end + length], header).is_none()
+    {
+        (rows, end) = (rows + 1, end + length);
+    }
+    // One look at the encoding of them all is much faster than one for each.
+    let Err(fault) = str::from_utf8(&lines[..end]) else { return (rows, end) };
+    let ends = memchr::memchr_iter(b'\n', &lines[..fault.valid_up_to()]);
+    ends.fold((0, 0), |(rows, _), at| (rows + 1, at + 1))
+}
+
+#[inline]
+fn kind_without_data(row: &[u8], header: &Header) -> Option<Kind> {
+    if is_blank(row, header.dialect().separator()) {
+        return Some(Kind::Blank);
+    }
+    // In a list of words headed "word", that word may well come again as data.
+    let is_header = header.names().len() > 1 && Framing::LINES.text(row) == header.text();
+    is_header.then_some(Kind::RepeatedHeader)
+}
+
+#[inline]
+fn is_blank(row: &[u8], separator: u8) -> bool {
+    let row = Framing::LINES.text(row);
+    let is_filler = |byte: &u8| *byte == separator || matches!(byte, b' ' | b'\t' | b'"');
+    let is_empty = |field: &[u8]| matches!(field.trim_ascii(), b"" | b"\"\"");
+    row.iter().all(is_filler) && row.split(|&byte| byte == separator).all(is_empty)
+}
+
+/// A header with one column is a title if the lines just below it have more.
+fn refuse_title(header: &Header, lines: &[u8]) -> Result<()> {
+    let mut rest = lines;
+    for _ in 0..LONGEST_TITLE_LINES {
+        if likeliest_separator(rest).is_some() {
+            bail!(
+                "{} has one field and lines below it have more, so it looks like a title; delete the lines above the header\n\
+                 (if the file has one column, put quotes around its values)",
+                header.origin()
+            );
+        }
+        let Shape::Row { length, .. } = ShapeCheck::default().advance(rest, b',') else { break };
+        rest = &rest[length..];
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Checks the shape of a CSV row: where it ends, how many fields it has, and that its quotes close.
+//!
+//! csv-core makes some sense of any input, so it takes the rows after an unclosed quote for one long
+//! field. This check is what refuses them. It copies nothing, because every row goes through it.
+
+use memchr::{memchr, memchr_iter, memchr2};
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// The separators that are recognised without `--delimiter`. In a tie the last wins, since a comma
+/// is the likeliest to be part of a name.
+const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Row {
+        /// With the line ending.
+        length: usize,
+        fields: usize,
+        /// The line breaks inside its quoted fields.
+        breaks: u64,
+    },
+    OpenQuote,
+    TextAfterQuote,
+}
+
+/// How far a row has been checked, so that one that arrives in parts is still read only once.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ShapeCheck {
+    checked: usize,
+    separators: usize,
+    breaks: u64,
+    is_in_quotes: bool,
+}
+
+impl ShapeCheck {
+    /// `lines` starts with the row, and ends at the end of a line or of the file.
+    #[inline]
+    pub fn advance(&mut self, lines: &[u8], separator: u8) -> Shape {
+        loop {
+            let rest = &lines[self.checked..];
+            let found = memchr2(b'"', b'\n', rest);
+            let (before, after) = rest.split_at(found.unwrap_or(rest.len()));
+            let at = self.checked + before.len();
+            self.checked = lines.len().min(at + 1);
+            if self.is_in_quotes {
+                match *after {
+                    [] => return Shape::OpenQuote,
+                    [b'\n', ..] => self.breaks += 1,
+                    [_, b'"', ..] => self.checked += 1,
+                    [_] | [_, b'\r'] | [_, b'\n', ..] | [_, b'\r', b'\n', ..] => {
+                        self.is_in_quotes = false;
+                    }
+                    [_, next, ..] if next == separator => self.is_in_quotes = false,
+                    _ => return Shape::TextAfterQuote,
+                }
+                continue;
+            }
+            self.separators += memchr_iter(separator, before).count();
+            if !after.starts_with(b"\"") {
+                let fields = self.separators + 1;
+                return Shape::Row { length: self.checked, fields, breaks: self.breaks };
+            }
+            // A quote in the middle of a field, as in `5" disk`, is only a character.
+            self.is_in_quotes =
+                at == 0 || lines[at - 1] == separator || &lines[..at] == BYTE_ORDER_MARK;
+        }
+    }
+}
+
+/// The comma, semicolon or tab that the first row of `lines` has most of, outside quotes.
+pub fn likeliest_separator(lines: &[u8]) -> Option<u8> {
+    let mut counts = [0; SEPARATORS.len()];
+    for unquoted in lines.split(|&byte| byte == b'"').step_by(2) {
+        let end = memchr(b'\n', unquoted);
+        for (count, separator) in counts.iter_mut().zip(SEPARATORS) {
+            *count += memchr_iter(separator, &unquoted[..end.unwrap_or(unquoted.len())]).count();
+        }
+        if end.is_some() {
+            break;
+        }
+    }
+    let (count, separator) = counts.into_iter().zip(SEPARATORS).max_by_key(|&(count, _)| count)?;
+    (count > 0).then_some(separator)
+}

@@ -1,0 +1,214 @@
+//! One argument of COMMAND: how records fill it, and the checks that keep their data from being
+//! taken for syntax.
+
+use anyhow::{Result, bail};
+
+use super::encoding::{Encoding, Value, is_unencoded};
+use super::form::{Form, Part, Placeholder};
+use super::position::Position;
+use super::roles::Role;
+use super::source::{Layout, Numbered, Source};
+use super::unusable::{Fault, Unusable};
+use crate::text;
+
+/// What the system keeps for an argument besides its text: a pointer and a NUL.
+const ARGUMENT_OVERHEAD: usize = size_of::<usize>() + 1;
+
+/// How `--batch` is used.
+#[derive(Clone, Debug)]
+pub struct Batching {
+    /// The field that `--key` names, which is the same all through a batch.
+    pub key: Option<Source>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    form: Form<Source>,
+    role: Role,
+    copies: Copies,
+}
+
+#[derive(Clone, Debug)]
+enum Copies {
+    OnePerRecord,
+    /// `:json` gives an array. Anything else is the same for all records, or is the first's.
+    OnePerJob(Option<Batching>),
+}
+
+impl Argument {
+    pub fn new(form: Form<Source>, role: Role, batching: Option<&Batching>) -> Result<Argument> {
+        let mut copies = Copies::OnePerJob(batching.cloned());
+        for placeholder in form.placeholders() {
+            refuse_as_code(placeholder, role)?;
+            let is_given_once = placeholder.source == Source::Number
+                || placeholder.encoding == Some(Encoding::Json)
+                || batching.is_none_or(|batching| batching.is_key(&placeholder.source));
+            if !is_given_once {
+                refuse_repeating(placeholder, role)?;
+                copies = Copies::OnePerRecord;
+            }
+        }
+        Ok(Argument { form, role, copies })
+    }
+
+    /// Adds this argument to `arguments`, once for each record if it has to be.
+    pub fn fill(
+        &self,
+        records: &[Numbered],
+        layout: &Layout,
+        arguments: &mut Vec<Vec<u8>>,
+    ) -> Result<(), Unusable> {
+        let size = if matches!(self.copies, Copies::OnePerRecord) { 1 } else { records.len() };
+        for share in records.chunks(size.max(1)) {
+            arguments.push(self.fill_once(share, layout)?);
+        }
+        Ok(())
+    }
+
+    /// How many bytes one more record adds to a batch's arguments.
+    pub fn room_for(&self, record: Numbered, layout: &Layout) -> Result<usize, Unusable> {
+        let length = self.fill_once(&[record], layout)?.len();
+        let fixed = self.form.parts().iter().map(|part| match part {
+            Part::Text(text) => text.len(),
+            Part::Placeholder(_) => 0,
+        });
+        Ok(match self.copies {
+            Copies::OnePerRecord => length + ARGUMENT_OVERHEAD,
+            Copies::OnePerJob(_) => length - fixed.sum::<usize>(),
+        })
+    }
+
+    fn fill_once(&self, records: &[Numbered], layout: &Layout) -> Result<Vec<u8>, Unusable> {
+        let filled = self.form.fill(|placeholder, before| {
+            let value = self.value(placeholder, records, layout);
+            let text = value.and_then(|value| self.encode(placeholder, &value, before));
+            text.map_err(|fault| Unusable::new(fault, &placeholder.name))
+        })?;
+        match self.form.parts().first() {
+            Some(Part::Placeholder(first)) if self.is_like_an_option(first, &filled) => {
+                Err(Unusable::new(Fault::LikeAnOption, &first.name))
+            }
+            _ => Ok(filled),
+        }
+    }
+
+    fn value<'a>(
+        &self,
+        placeholder: &Placeholder<Source>,
+        records: &[Numbered<'a>],
+        layout: &Layout,
+    ) -> Result<Value<'a>, Fault> {
+        let source = &placeholder.source;
+        if placeholder.encoding != Some(Encoding::Json) {
+            return layout.value(source, records[0]);
+        }
+        let json = |record: &Numbered| match source {
+            Source::Record => layout.json(record.text),
+            _ => layout.value(source, *record)?.json(),
+        };
+        let written = match &self.copies {
+            Copies::OnePerJob(Some(batching)) if !batching.is_key(source) => {
+                format!("[{}]", records.iter().map(json).collect::<Result<Vec<_>, _>>()?.join(","))
+            }
+            _ => json(&records[0])?,
+        };
+        Ok(Value::Json(written.into()))
+    }
+
+    fn encode(
+        &self,
+        placeholder: &Placeholder<Source>,
+        value: &Value,
+        before: &[u8],
+    ) -> Result<Vec<u8>, Fault> {
+        let Placeholder { source, encoding, .. } = placeholder;
+        // `{}` goes in as it is, since a record is often a whole URL, path or piece of JSON.
+        let is_verbatim = *source == Source::Record && encoding.is_none();
+        let position = if is_verbatim { Position::default() } else { placeholder.position };
+        let text = value.encode(*encoding, position, before)?;
+        match encoding {
+            _ if text.contains(&0) => Err(Fault::Nul),
+            Some(Encoding::Raw) => Ok(text),
+            // Quotes hide a dash from ssh, but not from the command that it runs.
+            Some(Encoding::Shell) => {
+                let is_remote_word = self.role.is_remote && before.is_empty();
+                if is_remote_word && self.is_like_an_option(placeholder, &value.text()?) {
+                    return Err(Fault::LikeAnOption);
+                }
+                Ok(text)
+            }
+            _ if self.role.is_remote && has_shell_syntax(&text) => Err(Fault::RemoteShellSyntax),
+            None if source.is_field()
+                && self.form.parts().len() > 1
+                && is_unencoded(position, before)
+                && memchr::memchr2(b'\n', b'\r', &text).is_some() =>
+            {
+                Err(Fault::LineBreak)
+            }
+            _ => Ok(text),
+        }
+    }
+
+    fn is_like_an_option(&self, first: &Placeholder<Source>, text: &[u8]) -> bool {
+        let is_number = matches!(text, [_, b'0'..=b'9' | b'.', ..])
+            && str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok());
+        text.starts_with(b"-")
+            && !is_number
+            && !self.role.is_past_options
+            && first.encoding != Some(Encoding::Raw)
+    }
+}
+
+impl Batching {
+    fn is_key(&self, source: &Source) -> bool {
+        self.key.as_ref() == Some(source)
+    }
+}
+
+fn has_shell_syntax(text: &[u8]) -> bool {
+    let is_plain =
+        |byte: &u8| !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"_-./:@%+=,~".contains(byte);
+    text.starts_with(b"~") || !text.iter().all(is_plain)
+}
+
+fn refuse_as_code(placeholder: &Placeholder<Source>, role: Role) -> Result<()> {
+    let name = text::printable(placeholder.name.as_bytes());
+    let is_quoted = placeholder.encoding == Some(Encoding::Shell);
+    let reaches_shell = role.is_remote || role.script.is_some();
+    match role.script {
+        _ if placeholder.encoding == Some(Encoding::Raw) => Ok(()),
+        _ if placeholder.source == Source::Number => Ok(()),
+        // A script that ssh carries is read by two shells, and quotes last for only one.
+        Some(script) if !is_quoted || !script.is_posix_shell() || role.is_remote => {
+            let escape = if placeholder.source.is_field() {
+                "(if these braces belong to the script, put it in a file)"
+            } else {
+                "(if this belongs to the script, choose another placeholder with -I)"
+            };
+            bail!(
+                "a record inside a script would run as code; pass it as an argument: {} {}\n{escape}",
+                script.safe_form,
+                placeholder.spelling(),
+            )
+        }
+        _ if is_quoted && reaches_shell && !placeholder.is_outside_shell_quotes => bail!(
+            "{{{name}:sh}} brings its own quotes, which do not protect it inside other quotes or a here-document; move it outside them"
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// A second copy of a JSON body or of a script would not be read as more of the first.
+fn refuse_repeating(placeholder: &Placeholder<Source>, role: Role) -> Result<()> {
+    let name = text::printable(placeholder.name.as_bytes());
+    if placeholder.position.json.is_some() {
+        bail!(
+            "under --batch, {} has a value for each record; write {{{name}:json}} for an array of them",
+            placeholder.spelling()
+        );
+    }
+    if role.script.is_some() {
+        bail!("under --batch, give a script its records as arguments: sh -c '… \"$@\"' _ {{{name}}}");
+    }
+    Ok(())
+}

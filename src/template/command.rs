@@ -1,0 +1,206 @@
+//! COMMAND, parsed once, and how records get into it.
+
+use std::ffi::{CString, OsString};
+use std::os::unix::ffi::OsStringExt;
+
+use anyhow::{Result, bail, ensure};
+use memchr::memmem;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::argument::{Argument, Batching};
+use super::form::{self, Form, Part, Placeholder};
+use super::invocation::Invocation;
+use super::names::{Names, is_plainly_a_field};
+use super::roles::{self, Role};
+use super::source::{Layout, Numbered, Source};
+use super::unusable::{Fault, Unusable};
+use crate::exit::Exit;
+use crate::record::{Format, Header, Key};
+use crate::text;
+
+/// The most that the records of a batch may add to its arguments. A JSON array is one argument,
+/// and Linux takes none longer than 128 KiB.
+pub const ARGUMENT_ROOM: usize = 120_000;
+
+const DEFAULT_MARKER: &[u8] = b"{}";
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The text that `-I` puts in the place of `{}`.
+    pub placeholder: Option<Vec<u8>>,
+    pub uses_stdin: bool,
+    pub is_batched: bool,
+    pub format: Format,
+    pub key: Option<Key>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Template {
+    words: Vec<Vec<u8>>,
+    options: Options,
+    layout: Layout,
+    arguments: Vec<Argument>,
+}
+
+impl Template {
+    pub fn new(command: Vec<OsString>, options: Options) -> Result<Template> {
+        let words: Vec<Vec<u8>> = command.into_iter().map(OsString::into_vec).collect();
+        ensure!(words.first().is_some_and(|program| !program.is_empty()), "COMMAND is empty");
+        ensure!(!options.marker().is_empty(), "-I needs some text to look for, such as -I %");
+        let layout = Layout::new(options.format, None);
+        let mut template = Template { words, options, layout, arguments: Vec::new() };
+        template.arguments = template.parse(None)?;
+        Ok(template)
+    }
+
+    /// Finds the columns that the placeholders name. It must come before the first CSV row.
+    pub fn bind(&mut self, header: &Header) -> Result<()> {
+        self.options.key.iter_mut().try_for_each(|key| key.bind(header))?;
+        self.layout = Layout::new(self.options.format, Some(header));
+        self.arguments = self.parse(Some(header)).map_err(|why| Exit::Usage.because(why))?;
+        Ok(())
+    }
+
+    pub fn program(&self) -> String {
+        text::printable(&self.words[0])
+    }
+
+    /// COMMAND as it was typed.
+    pub fn words(&self) -> &[Vec<u8>] {
+        &self.words
+    }
+
+    pub fn uses_stdin(&self) -> bool {
+        self.options.uses_stdin
+    }
+
+    /// The job for one record, or for a batch whose records have each passed `room_for`.
+    pub fn fill(&self, records: &[Numbered]) -> Result<Invocation, Unusable> {
+        records.iter().try_for_each(|record| self.check_format(record))?;
+        let mut arguments = Vec::with_capacity(self.arguments.len());
+        for argument in &self.arguments {
+            argument.fill(records, &self.layout, &mut arguments)?;
+        }
+        let arguments = arguments.into_iter().map(CString::new).collect::<Result<_, _>>();
+        Ok(Invocation {
+            arguments: arguments.map_err(|_| Unusable::new(Fault::Nul, ""))?,
+            stdin: self.uses_stdin().then(|| self.layout.stdin(records, self.options.is_batched)),
+        })
+    }
+
+    /// Checks a record for a batch, and says how much of `ARGUMENT_ROOM` it takes.
+    pub fn room_for(&self, record: Numbered) -> Result<usize, Unusable> {
+        self.check_format(&record)?;
+        self.arguments.iter().map(|argument| argument.room_for(record, &self.layout)).sum()
+    }
+
+    /// What `{:json}` gives for one record, or failing that its text as a JSON string.
+    pub fn record_json(&self, text: &[u8]) -> String {
+        let as_string = |_| serde_json::Value::from(String::from_utf8_lossy(text)).to_string();
+        self.layout.json(text).unwrap_or_else(as_string)
+    }
+
+    /// The same for the same command, whichever text `-I` gives the record.
+    ///
+    /// Journals store it, so it must not change. Other placeholders count as the text that they are
+    /// typed as, and a command with no `{}` as if it ended in one.
+    pub fn fingerprint(&self) -> u128 {
+        let mut spelled = vec![u8::from(self.uses_stdin())];
+        let mut has_marker = false;
+        for word in &self.words {
+            let between = self.options.between_markers(word);
+            has_marker |= between.len() > 1;
+            spelled.extend(between.join(&b"\0r"[..]));
+            spelled.extend(b"\0w");
+        }
+        if !has_marker && !self.uses_stdin() {
+            spelled.extend(b"\0r\0w");
+        }
+        xxh3_128(&spelled)
+    }
+
+    fn check_format(&self, record: &Numbered) -> Result<(), Unusable> {
+        self.layout.check(record.text).map_err(|fault| Unusable::new(fault, ""))
+    }
+
+    fn parse(&self, header: Option<&Header>) -> Result<Vec<Argument>> {
+        let Options { format, uses_stdin, is_batched, ref key, .. } = self.options;
+        let marker = self.options.marker();
+        let names = Names { format, header, has_own_marker: marker != DEFAULT_MARKER };
+        // The record may yet be appended, and that last word needs a role too.
+        let roles = roles::of(&[&self.words[..], &[marker.to_vec()]].concat());
+        let forms = self.words.iter().zip(&roles).map(|(word, role)| self.form(word, *role, &names));
+        let mut forms = forms.collect::<Result<Vec<_>>>()?;
+        if let Some(placeholder) = forms[0].placeholders().next() {
+            let shown = placeholder.spelling();
+            bail!(
+                "{shown} cannot be the program, because a record is never run; pass it as an argument: sh -c '… \"$1\"' _ {shown}"
+            );
+        }
+        let placeholders = || forms.iter().flat_map(Form::placeholders);
+        let has_fields = matches!(format, Format::Csv | Format::JsonLines);
+        let has_record = placeholders().any(|placeholder| placeholder.source == Source::Record);
+        if !has_fields && !has_record && !names.has_own_marker {
+            self.refuse_fields(&roles)?;
+        }
+        let awaits_header = format == Format::Csv && header.is_none();
+        if placeholders().next().is_none() && !uses_stdin && !awaits_header {
+            forms.push(Form::new(vec![whole_record()]));
+        }
+        let batching = Batching { key: key.as_ref().and_then(Source::of_key) };
+        let batching = is_batched.then_some(&batching);
+        forms.into_iter().zip(roles).map(|(form, role)| Argument::new(form, role, batching)).collect()
+    }
+
+    fn form(&self, word: &[u8], role: Role, names: &Names) -> Result<Form<Source>> {
+        let mut parts = Vec::new();
+        for (index, text) in self.options.between_markers(word).into_iter().enumerate() {
+            if index > 0 {
+                parts.push(whole_record());
+            }
+            parts.extend(form::split(text, |braces| names.resolve(braces, role))?);
+        }
+        Ok(Form::new(parts))
+    }
+
+    /// Without this, `{id}` would go to the command as it is, with the record appended.
+    fn refuse_fields(&self, roles: &[Role]) -> Result<()> {
+        let escape = if self.uses_stdin() { "move it into a script" } else { "add {} for the record" };
+        for (at, word) in self.words.iter().enumerate() {
+            form::split::<Source>(word, |braces| {
+                ensure!(
+                    !is_plainly_a_field(braces, &self.words[..=at], roles[at]),
+                    "{{{}}} names a field, but plain records have none; add --csv for columns under a header, or --jsonl for JSON lines\n\
+                     (if these braces belong to the command, {escape})",
+                    text::printable(braces.inside.as_bytes()),
+                );
+                Ok(None)
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl Options {
+    /// The text that stands for the whole record.
+    fn marker(&self) -> &[u8] {
+        self.placeholder.as_deref().unwrap_or(DEFAULT_MARKER)
+    }
+
+    /// Under `--stdin` the record is not in the arguments, and `{}` is plain text.
+    fn between_markers<'a>(&self, mut word: &'a [u8]) -> Vec<&'a [u8]> {
+        let mut texts = Vec::new();
+        while !self.uses_stdin
+            && let Some(at) = memmem::find(word, self.marker())
+        {
+            texts.push(&word[..at]);
+            word = &word[at + self.marker().len()..];
+        }
+        texts.push(word);
+        texts
+    }
+}
+
+fn whole_record() -> Part<Source> {
+    Part::Placeholder(Placeholder::new(Source::Record, "", None))
+}

@@ -1,0 +1,144 @@
+//! Writes a value so that the place where it stands reads it back as the same value.
+
+use std::borrow::Cow;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+
+use super::position::{JsonPart, Position, UrlPart, after_scheme};
+use super::unusable::Fault;
+use crate::record::json;
+
+/// All but the characters that RFC 3986 calls unreserved.
+const URL_SYNTAX: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const URL_SYNTAX_BUT_SLASH: &AsciiSet = &URL_SYNTAX.remove(b'/');
+
+/// What a placeholder asks for after its colon.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Url,
+    Json,
+    Shell,
+    Raw,
+}
+
+impl Encoding {
+    pub fn named(name: &str) -> Option<Encoding> {
+        match name.to_ascii_lowercase().as_str() {
+            "url" => Some(Encoding::Url),
+            "json" => Some(Encoding::Json),
+            "sh" => Some(Encoding::Shell),
+            "raw" => Some(Encoding::Raw),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Value<'a> {
+    Text(Cow<'a, [u8]>),
+    /// Text whose slashes stay slashes in a URL.
+    Path(&'a [u8]),
+    /// A CSV field. CSV has no types, so where JSON wants a value, `7` and `true` go as they are.
+    Cell(Cow<'a, [u8]>),
+    /// A JSON value, as it is written.
+    Json(Cow<'a, str>),
+}
+
+impl Value<'_> {
+    pub fn text(&self) -> Result<Cow<'_, [u8]>, Fault> {
+        match self {
+            Value::Text(text) | Value::Cell(text) => Ok(Cow::Borrowed(text)),
+            Value::Path(path) => Ok(Cow::Borrowed(path)),
+            Value::Json(written) => json::text_of(written).ok_or(Fault::Null),
+        }
+    }
+
+    pub fn json(&self) -> Result<String, Fault> {
+        match self {
+            Value::Json(written) => Ok(written.to_string()),
+            _ => json_string(&self.text()?),
+        }
+    }
+
+    /// Encodes as `asked`, and then for `position`. `before` is the argument so far.
+    pub fn encode(
+        &self,
+        asked: Option<Encoding>,
+        position: Position,
+        before: &[u8],
+    ) -> Result<Vec<u8>, Fault> {
+        let wants_value = position.json == Some(JsonPart::Value);
+        let mut text = match asked {
+            Some(Encoding::Raw) => return Ok(self.text()?.into_owned()),
+            Some(Encoding::Url) => url_component(&self.text()?, URL_SYNTAX, before),
+            Some(Encoding::Shell) => shell_word(&self.text()?)?,
+            Some(Encoding::Json) => self.json()?.into_bytes(),
+            None if wants_value => match self {
+                Value::Cell(cell) if is_json_literal(cell) => cell.to_vec(),
+                _ => self.json()?.into_bytes(),
+            },
+            None => self.text()?.into_owned(),
+        };
+        if position.json == Some(JsonPart::String) {
+            let quoted = json_string(&text)?;
+            text = quoted[1..quoted.len() - 1].into();
+        } else if wants_value && matches!(asked, Some(Encoding::Url | Encoding::Shell)) {
+            text = json_string(&text)?.into_bytes();
+        }
+        let is_url_already = asked == Some(Encoding::Url) && position.json.is_none();
+        let is_path = matches!(self, Value::Path(_)) && asked.is_none();
+        match position.url {
+            Some(UrlPart::Host) if text.iter().any(leaves_host) => Err(Fault::NotAHost),
+            Some(UrlPart::AfterBase) if after_scheme(before).is_none() => Ok(text),
+            Some(UrlPart::Component | UrlPart::AfterBase) if !is_url_already => {
+                let syntax = if is_path { URL_SYNTAX_BUT_SLASH } else { URL_SYNTAX };
+                Ok(url_component(&text, syntax, before))
+            }
+            _ => Ok(text),
+        }
+    }
+}
+
+/// Whether a value that is not asked to be encoded goes into the argument as it is.
+pub fn is_unencoded(position: Position, before: &[u8]) -> bool {
+    let is_in_url = match position.url {
+        Some(UrlPart::AfterBase) => after_scheme(before).is_some(),
+        part => part.is_some(),
+    };
+    !is_in_url && position.json.is_none()
+}
+
+fn leaves_host(byte: &u8) -> bool {
+    matches!(byte, ..=b' ' | b'/' | b'?' | b'#' | b'@' | b'\\' | b'{' | b'}')
+}
+
+fn url_component(text: &[u8], syntax: &'static AsciiSet, before: &[u8]) -> Vec<u8> {
+    let encoded = percent_encode(text, syntax).to_string();
+    match text {
+        // A client would take these for steps through the path, and ask for another resource.
+        b"." | b".." => encoded.replace('.', "%2E"),
+        // At the start of an argument, a dash would make an option.
+        [b'-', ..] if before.is_empty() => encoded.replacen('-', "%2D", 1),
+        _ => encoded,
+    }
+    .into_bytes()
+}
+
+fn json_string(text: &[u8]) -> Result<String, Fault> {
+    let text = str::from_utf8(text).map_err(|_| Fault::NotUtf8)?;
+    Ok(serde_json::Value::from(text).to_string())
+}
+
+fn is_json_literal(text: &[u8]) -> bool {
+    let is_number = matches!(text, [b'-' | b'0'..=b'9', ..])
+        && text.last().is_some_and(u8::is_ascii_digit)
+        && serde_json::from_slice::<serde::de::IgnoredAny>(text).is_ok();
+    is_number || matches!(text, b"true" | b"false")
+}
+
+fn shell_word(text: &[u8]) -> Result<Vec<u8>, Fault> {
+    let word = shlex::bytes::try_quote(text).map_err(|_| Fault::Nul)?;
+    // Empty quotes keep a leading dash from the options of the program that carries the word.
+    let shield: &[u8] = if word.starts_with(b"-") { b"''" } else { b"" };
+    Ok([shield, &word].concat())
+}

@@ -1,0 +1,140 @@
+//! Text with placeholders in it, parsed once: one argument of COMMAND, or a mark.
+//!
+//! This file knows how braces are written. What a name between them means is up to the caller.
+
+use anyhow::Result;
+use memchr::{memchr, memchr2, memmem};
+
+use super::encoding::Encoding;
+use super::position::{Outline, Position, STAND_IN, is_outside_shell_quotes};
+use crate::text;
+
+/// A placeholder, with `S` for where its value comes from.
+#[derive(Clone, Debug)]
+pub struct Placeholder<S> {
+    pub source: S,
+    /// As typed, without braces or encoding.
+    pub name: String,
+    pub encoding: Option<Encoding>,
+    pub position: Position,
+    pub is_outside_shell_quotes: bool,
+}
+
+impl<S> Placeholder<S> {
+    pub fn new(source: S, name: &str, encoding: Option<Encoding>) -> Placeholder<S> {
+        let position = Position::default();
+        Placeholder { source, name: name.into(), encoding, position, is_outside_shell_quotes: true }
+    }
+
+    /// For a message. It leaves out the encoding.
+    pub fn spelling(&self) -> String {
+        format!("{{{}}}", text::printable(self.name.as_bytes()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Part<S> {
+    Text(Vec<u8>),
+    Placeholder(Placeholder<S>),
+}
+
+/// A pair of braces that may be a placeholder.
+#[derive(Clone, Copy, Debug)]
+pub struct Braces<'a> {
+    pub inside: &'a str,
+    pub byte_before: Option<u8>,
+}
+
+impl<'a> Braces<'a> {
+    pub fn name_and_encoding(self) -> (&'a str, Option<Encoding>) {
+        let split = self.inside.rsplit_once(':');
+        let known = split.and_then(|(name, suffix)| Some((name, Some(Encoding::named(suffix)?))));
+        known.unwrap_or((self.inside, None))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Form<S> {
+    parts: Vec<Part<S>>,
+}
+
+impl<S> Form<S> {
+    /// Works out where each placeholder among `parts` stands.
+    pub fn new(mut parts: Vec<Part<S>>) -> Form<S> {
+        parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
+        let (mut text, mut placeholders) = (Vec::new(), Vec::new());
+        for part in &mut parts {
+            match part {
+                Part::Text(literal) => text.extend(&*literal),
+                Part::Placeholder(placeholder) => {
+                    placeholders.push((text.len(), placeholder));
+                    text.extend(STAND_IN);
+                }
+            }
+        }
+        let outline = Outline::new(&text, placeholders.first().is_some_and(|&(at, _)| at == 0));
+        for (at, placeholder) in placeholders {
+            placeholder.position = outline.position(at);
+            placeholder.is_outside_shell_quotes = is_outside_shell_quotes(&text[..at]);
+        }
+        Form { parts }
+    }
+
+    pub fn parts(&self) -> &[Part<S>] {
+        &self.parts
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = &Placeholder<S>> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Text(_) => None,
+            Part::Placeholder(placeholder) => Some(placeholder),
+        })
+    }
+
+    /// The text, with what `value` gives for each placeholder and the text that comes before it.
+    pub fn fill<E>(
+        &self,
+        mut value: impl FnMut(&Placeholder<S>, &[u8]) -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
+        let mut filled = Vec::new();
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => filled.extend(text),
+                Part::Placeholder(placeholder) => filled.extend(value(placeholder, &filled)?),
+            }
+        }
+        Ok(filled)
+    }
+}
+
+/// Cuts `text` at each pair of braces that `resolve` takes for a placeholder.
+pub fn split<S>(
+    text: &[u8],
+    mut resolve: impl FnMut(Braces) -> Result<Option<Placeholder<S>>>,
+) -> Result<Vec<Part<S>>> {
+    let (mut parts, mut text_start, mut at) = (Vec::new(), 0, 0);
+    while let Some(open) = memchr(b'{', &text[at..]).map(|found| at + found) {
+        at = open + 1;
+        let rest = &text[at..];
+        // Doubled braces are Go templates and their kin, as in `{{.Id}}`.
+        if rest.starts_with(b"{") {
+            at += memmem::find(rest, b"}}").unwrap_or(1);
+            continue;
+        }
+        // `%{http_code}` is curl's, and `${name}` a shell's.
+        let byte_before = text[..open].last().copied();
+        if let Some(length) = memchr2(b'{', b'}', rest)
+            && rest[length] == b'}'
+            && !matches!(byte_before, Some(b'%' | b'$'))
+            && let Ok(inside) = str::from_utf8(&rest[..length])
+            && let Some(placeholder) = resolve(Braces { inside, byte_before })?
+        {
+            parts.push(Part::Text(text[text_start..open].to_vec()));
+            parts.push(Part::Placeholder(placeholder));
+            at += length + 1;
+            text_start = at;
+        }
+    }
+    parts.push(Part::Text(text[text_start..].to_vec()));
+    Ok(parts)
+}

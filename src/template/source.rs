@@ -1,0 +1,175 @@
+//! What a placeholder in COMMAND can stand for, and how that is read from a record.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use serde_json::value::RawValue;
+
+use super::encoding::Value;
+use super::unusable::Fault;
+use crate::record::{Dialect, Format, Header, Key, json};
+
+/// A record's text, and its number in the input, from 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Numbered<'a> {
+    pub number: u64,
+    pub text: &'a [u8],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    Record,
+    BaseName,
+    Directory,
+    WithoutExtension,
+    BaseNameWithoutExtension,
+    Number,
+    Column(usize),
+    JsonPath(String),
+}
+
+impl Source {
+    /// The sources that a record of any format has.
+    pub fn built_in(name: &str) -> Option<Source> {
+        match name {
+            "" => Some(Source::Record),
+            "/" => Some(Source::BaseName),
+            "//" => Some(Source::Directory),
+            "." => Some(Source::WithoutExtension),
+            "/." => Some(Source::BaseNameWithoutExtension),
+            "#" => Some(Source::Number),
+            _ => None,
+        }
+    }
+
+    pub fn of_key(key: &Key) -> Option<Source> {
+        match key {
+            Key::Column { index, .. } => Some(Source::Column(*index)),
+            Key::Json(path) => Some(Source::JsonPath(path.clone())),
+            _ => None,
+        }
+    }
+
+    pub fn is_field(&self) -> bool {
+        matches!(self, Source::Column(_) | Source::JsonPath(_))
+    }
+}
+
+/// How the records of this run are laid out.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    format: Format,
+    /// Under `--csv`, once the header has been read.
+    table: Option<Table>,
+}
+
+#[derive(Clone, Debug)]
+struct Table {
+    header_text: Vec<u8>,
+    dialect: Dialect,
+    /// Each column's name in a JSON object. `None` if the header gives it none of its own.
+    member_names: Vec<Option<String>>,
+}
+
+impl Layout {
+    pub fn new(format: Format, header: Option<&Header>) -> Layout {
+        let table = header.map(|header| {
+            let mut seen = HashSet::from([""]);
+            let names = header.names().iter().map(|name| seen.insert(name).then(|| name.clone()));
+            Table {
+                header_text: header.text().to_vec(),
+                dialect: header.dialect().clone(),
+                member_names: names.collect(),
+            }
+        });
+        Layout { format, table }
+    }
+
+    /// Refuses a record that is not in the format that was asked for.
+    pub fn check(&self, text: &[u8]) -> Result<(), Fault> {
+        if self.format == Format::JsonLines { json_line(text).map(drop) } else { Ok(()) }
+    }
+
+    pub fn value<'a>(&self, source: &Source, record: Numbered<'a>) -> Result<Value<'a>, Fault> {
+        let text = record.text;
+        Ok(match source {
+            Source::Record => Value::Text(text.into()),
+            Source::BaseName => Value::Path(base_name(text)),
+            Source::Directory => Value::Path(directory(text)),
+            Source::WithoutExtension => Value::Path(without_extension(text)),
+            Source::BaseNameWithoutExtension => Value::Path(without_extension(base_name(text))),
+            Source::Number => Value::Json(record.number.to_string().into()),
+            Source::Column(index) => {
+                let cell = self.table.as_ref().and_then(|table| table.dialect.field(text, *index));
+                Value::Cell(cell.ok_or(Fault::Missing)?)
+            }
+            Source::JsonPath(path) => {
+                Value::Json(json::value_at(text, path).ok_or(Fault::Missing)?.into())
+            }
+        })
+    }
+
+    /// The whole record as JSON: an object for a CSV row, a JSON line's own value, or a string.
+    pub fn json(&self, text: &[u8]) -> Result<String, Fault> {
+        match &self.table {
+            Some(table) => table.object(text),
+            None if self.format == Format::JsonLines => Ok(json_line(text)?.into()),
+            None => Value::Text(text.into()).json(),
+        }
+    }
+
+    /// The records as a job reads them. Lines keep their newline, so that `read` accepts them.
+    pub fn stdin(&self, records: &[Numbered], is_batched: bool) -> Vec<u8> {
+        let end: &[u8] = match self.format {
+            Format::Lines | Format::Csv | Format::JsonLines => b"\n",
+            Format::NulEnded if is_batched => b"\0",
+            Format::NulEnded | Format::Chunks => b"",
+        };
+        let header = self.table.iter().map(|table| &table.header_text[..]);
+        let texts = header.chain(records.iter().map(|record| record.text));
+        texts.flat_map(|text| [text, end]).collect::<Vec<_>>().concat()
+    }
+}
+
+impl Table {
+    /// A column with no name of its own goes by its number, and is left out where it is empty.
+    fn object(&self, row: &[u8]) -> Result<String, Fault> {
+        let mut members = Vec::new();
+        for (index, (cell, name)) in self.dialect.fields(row).zip(&self.member_names).enumerate() {
+            if name.is_some() || !cell.is_empty() {
+                let name = name.clone().unwrap_or_else(|| (index + 1).to_string());
+                let name = serde_json::Value::String(name);
+                members.push(format!("{name}:{}", Value::Cell(cell).json()?));
+            }
+        }
+        Ok(format!("{{{}}}", members.join(",")))
+    }
+}
+
+fn json_line(text: &[u8]) -> Result<&str, Fault> {
+    let value = serde_json::from_slice::<&RawValue>(text);
+    value.map(RawValue::get).map_err(|why| Fault::NotJson(why.to_string().replace("line 1 ", "")))
+}
+
+fn path(text: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(text))
+}
+
+fn base_name(text: &[u8]) -> &[u8] {
+    path(text).file_name().map_or(text, OsStr::as_bytes)
+}
+
+fn directory(text: &[u8]) -> &[u8] {
+    match path(text).parent().map(|parent| parent.as_os_str().as_bytes()) {
+        Some([]) => b".",
+        parent => parent.unwrap_or(text),
+    }
+}
+
+fn without_extension(text: &[u8]) -> &[u8] {
+    let extension = path(text).extension().map(OsStr::as_bytes);
+    let stem = extension.and_then(|extension| text.strip_suffix(extension)?.strip_suffix(b"."));
+    stem.unwrap_or(text)
+}

@@ -1,0 +1,92 @@
+use super::support::*;
+
+#[test]
+fn a_record_cannot_become_an_option() {
+    for command in ["rm", "rm {}", "rm {/}.bak", "perl -e 1 {}", "ssh h rm {:sh}"] {
+        lines().assert_fails_alone(command, "--version", "put -- before it");
+    }
+    csv("a,b").assert_fails_alone("x {a}{b}", ",-f", "{a:raw}");
+    lines().assert_fails_alone("x", "-inf", "option");
+    for command in ["rm --", "rm {:raw}", "sh -c : _", "env python3 -c pass", "ssh h rm -- {}"] {
+        assert_eq!(lines().fill(command, "-f").last().unwrap(), "-f");
+    }
+    assert_eq!(lines().fill("x {} ./{} -n{}", "-1.5"), ["-1.5", "./-1.5", "-n-1.5"]);
+    assert_eq!(lines().fill("x {:url} {:sh}", "-f"), ["%2Df", "''-f"]);
+}
+
+#[test]
+fn a_record_cannot_become_a_remote_command() {
+    for command in ["ssh host ls {}", "/usr/bin/ssh host", "timeout 5 ssh host 'ls {/}'"] {
+        for record in ["a;b", "a b", "$(a)", "a*", "~a"] {
+            lines().assert_fails_alone(command, record, ":sh}");
+        }
+    }
+    assert_eq!(lines().fill("ssh {} uptime", "me@é.example"), ["me@é.example", "uptime"]);
+    assert_eq!(lines().fill("ssh h ls {:sh} {:raw}", "a;b"), ["h", "ls", "'a;b'", "a;b"]);
+    for command in ["grep ssh", "sudo rsync -e ssh"] {
+        assert_eq!(lines().fill(command, "a b").last().unwrap(), "a b");
+    }
+    lines().assert_refused(r#"ssh h "ls '{:sh}'""#, "its own quotes");
+}
+
+#[test]
+fn a_field_cannot_break_a_line_or_change_a_host() {
+    csv("v").assert_fails_alone("curl -H 'X: {v}'", "\"a\nY: b\"", "{v:raw}");
+    assert_eq!(csv("v").fill("x {v} a={v:raw}", "\"a\nb\""), ["a\nb", "a=a\nb"]);
+    csv("v").assert_fails_alone("curl https://{v}.example/", "other.test/", "host");
+    csv("v").assert_fails_alone("curl https://example{v}", "@other.test", "host");
+    assert_eq!(csv("v").fill("curl https://{v}/x", "a.example:81"), ["https://a.example:81/x"]);
+}
+
+#[test]
+fn what_no_argument_can_hold_fails_alone() {
+    lines().assert_fails_alone("x", "a\0b", "NUL");
+    assert_eq!(lines().fill("x {:json} {:url}", "\0"), [r#""\u0000""#, "%00"]);
+    let template = lines().template("x {:json}").unwrap();
+    let record = crate::template::Numbered { number: 1, text: b"\xff" };
+    assert!(template.fill(&[record]).unwrap_err().to_string().contains("UTF-8"));
+}
+
+#[test]
+fn only_a_quoted_word_may_stand_in_a_script() {
+    csv("v").assert_refused("sh -c 'echo {v}'", r#"sh -c '… "$1"' _ {v}"#);
+    jsonl().assert_refused("python3 -c 'print({v:sh})'", "sys.argv[1]");
+    lines().assert_refused("ssh h sh -c 'echo {:sh}'", "would run as code");
+    lines().assert_refused("{/} x", "cannot be the program");
+    for script in [r#"echo "{:sh}""#, "echo `x {:sh}`", r"echo \{:sh}", "cat <<E\n{:sh}\nE"] {
+        lines().assert_refused(&format!("sh -c '{script}'"), "its own quotes");
+    }
+    assert_eq!(lines().fill(r#"sh -c 'x "a" {:sh} > {#}'"#, "$b"), ["-c", r#"x "a" '$b' > 7"#]);
+    assert_eq!(csv("v").fill("python3 -c 'f(\"{x}\")' {v}", "1"), ["-c", "f(\"{x}\")", "1"]);
+}
+
+#[test]
+fn a_field_needs_a_format() {
+    let plain = [
+        "echo fetch {1}",
+        "grep {1} file",
+        "curl https://h/users/{id}",
+        r#"curl -d '{"a":"{name}"}'"#,
+        "python3 fetch.py --id={id} {#}",
+        "sh -c 'curl $api/{id}'",
+        "echo x{name:url}",
+    ];
+    for command in plain {
+        lines().assert_refused(command, "--csv");
+    }
+    lines().stdin().assert_refused("curl http://h/{id}", "--jsonl");
+    let commands_own = [
+        "awk '{print}'",
+        "jq '{id}'",
+        "sed '/a/{d}'",
+        "grep -E ' {2}'",
+        "expr 'a{2}'",
+        "git show HEAD@{1}",
+        "gh api repos/{owner}/{repo}",
+        "python3 -c 'print(f\"{x}\")'",
+        "echo {1} {}",
+    ];
+    for command in commands_own {
+        assert_eq!(lines().fill(command, "r").last().unwrap(), "r", "{command}");
+    }
+}

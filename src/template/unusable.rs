@@ -1,0 +1,64 @@
+//! Why a record cannot be given to COMMAND, and what the user can do about it.
+
+use std::fmt;
+
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The parser's complaint.
+    NotJson(String),
+    Missing,
+    Null,
+    NotUtf8,
+    Nul,
+    NotAHost,
+    LikeAnOption,
+    RemoteShellSyntax,
+    LineBreak,
+}
+
+/// The record fails alone, and another attempt would fare no better.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unusable {
+    fault: Fault,
+    /// What stands before the colon in the placeholder that met the fault.
+    name: String,
+}
+
+impl Unusable {
+    pub fn new(fault: Fault, name: &str) -> Unusable {
+        Unusable { fault, name: text::printable(name.as_bytes()) }
+    }
+}
+
+impl fmt::Display for Unusable {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let name = &self.name;
+        let value = if name.is_empty() { "it".to_owned() } else { format!("its {{{name}}}") };
+        let message = match &self.fault {
+            Fault::NotJson(why) => {
+                format!("it is not JSON ({why}); --jsonl needs one value on each line, as from `jq -c`")
+            }
+            Fault::Missing => format!("it has no {name}"),
+            Fault::Null => format!("{value} is null, which is not text; {{{name}:json}} passes that on"),
+            Fault::NotUtf8 => {
+                format!("{value} is not UTF-8, as JSON must be; convert the input with iconv")
+            }
+            Fault::Nul => format!("{value} holds a NUL, which no argument can; use --stdin"),
+            Fault::NotAHost => format!(
+                "{value} would change the URL's host; put a / before it, or write {{{name}:raw}} to allow that"
+            ),
+            Fault::LikeAnOption => format!(
+                "{value} would be taken for an option; put -- before it in COMMAND, or write {{{name}:raw}} to allow that"
+            ),
+            Fault::RemoteShellSyntax => format!(
+                "{value} has characters that the shell behind ssh would act on; write {{{name}:sh}} to quote them"
+            ),
+            Fault::LineBreak => format!(
+                "{value} would put a line break inside an argument; write {{{name}:raw}} to allow that, or {{{name}:url}} or {{{name}:json}} to encode it"
+            ),
+        };
+        formatter.write_str(&message)
+    }
+}
