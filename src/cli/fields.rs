@@ -22,7 +22,9 @@ pub fn key(text: &str) -> Result<Key> {
         ("regex", source) => Ok(Key::Regex(Box::new(Pattern::new(source)?))),
         ("json", path) => {
             let path = json::path(path);
-            Ok(Key::Json(path.context("a path is names with dots between, as in json:user.id")?.into()))
+            Ok(Key::Json(
+                path.context("a path is names with dots between, as in json:user.id")?.into(),
+            ))
         }
         _ => bail!("a key is field:N, regex:RE, json:PATH or host"),
     }
@@ -37,10 +39,14 @@ pub fn fit_key(key: Key, format: Format, delimiter: Option<char>, option: &str) 
         }
         (key, Format::Csv) => key,
         (Key::ColumnName(_), Format::JsonLines) => {
-            bail!("{option} field: names a CSV column; with --jsonl, give a path, as in json:user.id")
+            bail!(
+                "{option} field: names a CSV column; with --jsonl, give a path, as in json:user.id"
+            )
         }
         (Key::ColumnName(_), _) => {
-            bail!("fields are numbered from 1, as in {option} field:1; only with --csv do they have names")
+            bail!(
+                "fields are numbered from 1, as in {option} field:1; only with --csv do they have names"
+            )
         }
         (Key::Field { index, .. }, _) => {
             let finder = |letter: char| Box::new(Finder::new(&letter.to_string()).into_owned());

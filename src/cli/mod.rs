@@ -3,6 +3,7 @@
 mod args;
 mod completions;
 mod conflicts;
+mod fields;
 mod habits;
 mod limits;
 mod manual;

@@ -13,10 +13,16 @@ use super::{fields, json};
 #[derive(Clone, Debug)]
 pub enum Key {
     /// Counted from 0. With no delimiter, runs of blanks divide the fields.
-    Field { index: usize, delimiter: Option<Box<Finder<'static>>> },
+    Field {
+        index: usize,
+        delimiter: Option<Box<Finder<'static>>>,
+    },
     /// A CSV column's name or number, until `bind` finds it in the header.
     ColumnName(String),
-    Column { index: usize, dialect: Box<Dialect> },
+    Column {
+        index: usize,
+        dialect: Box<Dialect>,
+    },
     Regex(Box<Pattern>),
     Json(String),
     Host,
@@ -74,7 +80,7 @@ fn host_in_row<'a>(row: &'a [u8], dialect: &Dialect) -> Option<Cow<'a, [u8]>> {
 fn host(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     let rest = memchr::memchr_iter(b':', text).find_map(|at| text[at..].strip_prefix(b"://"))?;
     let ends_authority =
-        |&byte: &u8| matches!(byte, ..=b' ' | b'/' | b'?' | b'#' | b'"' | b'<' | b'>' | b'\\');
+        |&byte: &u8| matches!(byte, 0..=b' ' | b'/' | b'?' | b'#' | b'"' | b'<' | b'>' | b'\\');
     let ends_name =
         |&byte: &u8| byte.is_ascii_punctuation() && !matches!(byte, b'.' | b'-' | b'_' | b'%');
     let authority = rest.split(ends_authority).next()?;

@@ -166,8 +166,9 @@ impl Batching {
 }
 
 fn has_shell_syntax(text: &[u8]) -> bool {
-    let is_plain =
-        |byte: &u8| !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"_-./:@%+=,~".contains(byte);
+    let is_plain = |byte: &u8| {
+        !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"_-./:@%+=,~".contains(byte)
+    };
     text.starts_with(b"~") || !text.iter().all(is_plain)
 }
 
@@ -208,7 +209,9 @@ fn refuse_repeating(placeholder: &Placeholder<Source>, role: Role) -> Result<()>
         );
     }
     if role.script.is_some() {
-        bail!("under --batch, give a script its records as arguments: sh -c '… \"$@\"' _ {{{name}}}");
+        bail!(
+            "under --batch, give a script its records as arguments: sh -c '… \"$@\"' _ {{{name}}}"
+        );
     }
     Ok(())
 }

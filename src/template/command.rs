@@ -129,7 +129,8 @@ impl Template {
         let names = Names { format, header, has_own_marker: marker != DEFAULT_MARKER };
         // The record may yet be appended, and that last word needs a role too.
         let roles = roles::of(&[&self.words[..], &[marker.to_vec()]].concat());
-        let forms = self.words.iter().zip(&roles).map(|(word, role)| self.form(word, *role, &names));
+        let forms =
+            self.words.iter().zip(&roles).map(|(word, role)| self.form(word, *role, &names));
         let mut forms = forms.collect::<Result<Vec<_>>>()?;
         if let Some(placeholder) = forms[0].placeholders().next() {
             let shown = placeholder.spelling();
@@ -149,7 +150,11 @@ impl Template {
         }
         let batching = Batching { key: key.as_ref().and_then(Source::of_key) };
         let batching = is_batched.then_some(&batching);
-        forms.into_iter().zip(roles).map(|(form, role)| Argument::new(form, role, batching)).collect()
+        forms
+            .into_iter()
+            .zip(roles)
+            .map(|(form, role)| Argument::new(form, role, batching))
+            .collect()
     }
 
     fn form(&self, word: &[u8], role: Role, names: &Names) -> Result<Form<Source>> {
@@ -165,7 +170,8 @@ impl Template {
 
     /// Without this, `{id}` would go to the command as it is, with the record appended.
     fn refuse_fields(&self, roles: &[Role]) -> Result<()> {
-        let escape = if self.uses_stdin() { "move it into a script" } else { "add {} for the record" };
+        let escape =
+            if self.uses_stdin() { "move it into a script" } else { "add {} for the record" };
         for (at, word) in self.words.iter().enumerate() {
             form::split::<Source>(word, |braces| {
                 ensure!(

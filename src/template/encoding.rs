@@ -109,7 +109,7 @@ pub fn is_unencoded(position: Position, before: &[u8]) -> bool {
 }
 
 fn leaves_host(byte: &u8) -> bool {
-    matches!(byte, ..=b' ' | b'/' | b'?' | b'#' | b'@' | b'\\' | b'{' | b'}')
+    matches!(byte, 0..=b' ' | b'/' | b'?' | b'#' | b'@' | b'\\' | b'{' | b'}')
 }
 
 fn url_component(text: &[u8], syntax: &'static AsciiSet, before: &[u8]) -> Vec<u8> {

@@ -66,7 +66,11 @@ fn parse(template: &[u8]) -> Result<Form<Source>> {
     Ok(Form::new(parts))
 }
 
-fn key_value<'a>(key: Option<&'a [u8]>, placeholder: &Placeholder<Source>, before: &[u8]) -> Value<'a> {
+fn key_value<'a>(
+    key: Option<&'a [u8]>,
+    placeholder: &Placeholder<Source>,
+    before: &[u8],
+) -> Value<'a> {
     let Placeholder { encoding, position, .. } = *placeholder;
     let is_json_value = encoding == Some(Encoding::Json)
         || encoding.is_none() && position.json == Some(JsonPart::Value);

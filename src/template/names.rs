@@ -10,9 +10,8 @@ use crate::record::{Format, Header, json};
 use crate::text;
 
 /// Programs whose arguments are in a language that has braces of its own.
-const BRACE_USERS: &[&str] = &[
-    "awk", "gawk", "mawk", "nawk", "jq", "gojq", "jaq", "yq", "sed", "grep", "egrep", "rg", "gh",
-];
+const BRACE_USERS: &[&str] =
+    &["awk", "gawk", "mawk", "nawk", "jq", "gojq", "jaq", "yq", "sed", "grep", "egrep", "rg", "gh"];
 /// The awk programs that look like a name, as `{print}` does, start with one of these.
 const AWK_STATEMENTS: &[&str] = &["print", "printf", "next", "exit"];
 

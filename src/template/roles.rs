@@ -76,7 +76,8 @@ const SHELL_CALLERS: &[&str] = &["su", "runuser", "flock", "script"];
 
 /// Programs that run the rest of their arguments as a command, so that an `ssh` among those is one.
 const WRAPPERS: &[&str] = &[
-    "env", "sudo", "doas", "timeout", "time", "nice", "ionice", "nohup", "setsid", "stdbuf", "sshpass",
+    "env", "sudo", "doas", "timeout", "time", "nice", "ionice", "nohup", "setsid", "stdbuf",
+    "sshpass",
 ];
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -110,7 +111,9 @@ pub fn of(command: &[Vec<u8>]) -> Vec<Role> {
     for (at, word) in command.iter().enumerate() {
         let (later_words, later_roles) = (&command[at + 1..], &mut roles[at + 1..]);
         match program_name(word) {
-            _ if word == b"--" => later_roles.iter_mut().for_each(|role| role.is_past_options = true),
+            _ if word == b"--" => {
+                later_roles.iter_mut().for_each(|role| role.is_past_options = true)
+            }
             "ssh" | "autossh" if at == 0 || is_wrapped => {
                 later_roles.iter_mut().for_each(|role| role.is_remote = true);
             }

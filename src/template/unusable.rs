@@ -38,10 +38,14 @@ impl fmt::Display for Unusable {
         let value = if name.is_empty() { "it".to_owned() } else { format!("its {{{name}}}") };
         let message = match &self.fault {
             Fault::NotJson(why) => {
-                format!("it is not JSON ({why}); --jsonl needs one value on each line, as from `jq -c`")
+                format!(
+                    "it is not JSON ({why}); --jsonl needs one value on each line, as from `jq -c`"
+                )
             }
             Fault::Missing => format!("it has no {name}"),
-            Fault::Null => format!("{value} is null, which is not text; {{{name}:json}} passes that on"),
+            Fault::Null => {
+                format!("{value} is null, which is not text; {{{name}:json}} passes that on")
+            }
             Fault::NotUtf8 => {
                 format!("{value} is not UTF-8, as JSON must be; convert the input with iconv")
             }

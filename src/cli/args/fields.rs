@@ -3,7 +3,7 @@
 use clap::Args;
 
 use crate::cli::rate::{self, Limit};
-use crate::cli::values;
+use crate::cli::{fields, values};
 use crate::record::Key;
 
 #[derive(Args)]
@@ -33,7 +33,7 @@ pub struct Keys {
     /// RATE, --burst, --quota and a dropping --queue then apply to each key. Fields count from 1; a
     /// regex gives its first group, or the whole match; host is that of the first URL. Records with
     /// no key share one bucket. Order is kept within a key.
-    #[arg(short, long, value_parser = values::key)]
+    #[arg(short, long, value_parser = fields::key)]
     pub key: Option<Key>,
     /// Split fields on this character instead of on blanks
     #[arg(long, value_name = "C", value_parser = values::delimiter, allow_hyphen_values = true)]

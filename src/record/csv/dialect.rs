@@ -1,18 +1,18 @@
 //! How one CSV file is written, and how its rows are split into fields.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
-use memchr::{memchr2, memchr_iter};
+use memchr::{memchr_iter, memchr2};
 
 #[derive(Clone, Debug)]
 pub struct Dialect {
     separator: u8,
     /// In a file whose lines end in CRLF, so do the line breaks inside its fields.
     has_crlf: bool,
-    /// Reset before each use. It is kept because its tables take a while to build.
-    parser: RefCell<Reader>,
+    /// Shared by clones: its tables take a while to build, and `Reader::clone` does not copy them all.
+    parser: Arc<Mutex<Reader>>,
 }
 
 impl Dialect {
@@ -20,7 +20,7 @@ impl Dialect {
         // Rows come without their ending, so a CR that is left in one is data.
         let parser =
             ReaderBuilder::new().delimiter(separator).terminator(Terminator::Any(b'\n')).build();
-        Dialect { separator, has_crlf, parser: RefCell::new(parser) }
+        Dialect { separator, has_crlf, parser: Arc::new(Mutex::new(parser)) }
     }
 
     pub fn separator(&self) -> u8 {
@@ -59,8 +59,11 @@ impl Dialect {
 
     /// Where the separator after a quoted field is, unless the field is the last.
     fn end_of_quoted(&self, row: &[u8]) -> Option<usize> {
-        let mut parser = self.parser.borrow_mut();
-        parser.reset();
+        let closing = 1 + memchr::memchr(b'"', &row[1..])?;
+        if *row.get(closing + 1)? == self.separator {
+            return Some(closing + 1);
+        }
+        let mut parser = self.fresh_parser();
         let (mut discarded, mut end) = ([0; 64], 0);
         loop {
             let (result, read, _) = parser.read_field(&row[end..], &mut discarded);
@@ -83,12 +86,17 @@ impl Dialect {
     }
 
     fn unescape(&self, written: &[u8]) -> Vec<u8> {
-        let mut parser = self.parser.borrow_mut();
-        parser.reset();
+        let mut parser = self.fresh_parser();
         let mut value = vec![0; written.len()];
         let (_, _, length) = parser.read_field(written, &mut value);
         value.truncate(length);
         if self.has_crlf { without_cr_before_lf(&value) } else { value }
+    }
+
+    fn fresh_parser(&self) -> MutexGuard<'_, Reader> {
+        let mut parser = self.parser.lock().unwrap_or_else(PoisonError::into_inner);
+        parser.reset();
+        parser
     }
 }
 

@@ -131,7 +131,8 @@ fn a_quote_left_open_in_an_endless_stream_is_refused() {
 #[test]
 fn a_column_is_found_by_name_and_then_by_number() {
     let header = Header::new(" É-mail ,id,ID,1,x,x\n".as_bytes(), b',', "line 1 of a.csv".into());
-    let found = ["é-MAIL", " id", "ID", "1", "2", "7", "0", ""].map(|name| header.find(name).unwrap());
+    let found =
+        ["é-MAIL", " id", "ID", "1", "2", "7", "0", ""].map(|name| header.find(name).unwrap());
     assert_eq!(found, [Some(0), Some(1), Some(2), Some(3), Some(1), None, None, None]);
     assert!(header.find("x").unwrap_err().to_string().contains("columns 5 and 6"));
     assert!(header.column("mail").unwrap_err().to_string().contains("É-mail, id, ID, 1, x, x"));

@@ -16,7 +16,10 @@ fn a_json_template_gives_json_for_any_key() {
     let template = Some(r#"{"n":{count},"key":{key},"text":"{count} of {key}"}"#);
     assert_eq!(render(template, 3, None), r#"{"n":3,"key":null,"text":"3 of "}"#);
     assert_eq!(render(template, 3, Some(b"7")), r#"{"n":3,"key":"7","text":"3 of 7"}"#);
-    assert_eq!(render(template, 3, Some(b"\"\n\xff")), r#"{"n":3,"key":"\"\n�","text":"3 of \"\n�"}"#);
+    assert_eq!(
+        render(template, 3, Some(b"\"\n\xff")),
+        r#"{"n":3,"key":"\"\n�","text":"3 of \"\n�"}"#
+    );
 }
 
 #[test]
@@ -28,7 +31,8 @@ fn a_key_cannot_add_a_line() {
 
 #[test]
 fn a_template_that_is_not_one_line_of_known_names_is_refused() {
-    for (template, part) in [("{cnt}", "{count} and {key}"), ("a\nb", "one line"), ("", "default")] {
+    for (template, part) in [("{cnt}", "{count} and {key}"), ("a\nb", "one line"), ("", "default")]
+    {
         let why = Mark::new(Some(template.as_bytes()), "line").unwrap_err().to_string();
         assert!(why.contains(part), "{why}");
     }

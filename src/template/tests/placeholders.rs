@@ -20,7 +20,8 @@ fn the_record_is_appended_only_without_a_placeholder() {
 
 #[test]
 fn other_braces_belong_to_the_command() {
-    let own = ["%{http_code}", "${id}", "${#}", "{{.Id}}", "{{id}}", "{a,b}", "{print}", "{id: .id}"];
+    let own =
+        ["%{http_code}", "${id}", "${#}", "{{.Id}}", "{{id}}", "{a,b}", "{print}", "{id: .id}"];
     let command = format!("x '{}'", own.join("' '"));
     for (setup, record) in [(lines(), "r"), (csv("id"), "r"), (jsonl(), "{\"id\":1}")] {
         assert_eq!(setup.fill(&command, record), [&own[..], &[record]].concat());
@@ -35,14 +36,21 @@ fn the_bare_record_goes_in_as_it_is_wherever_it_stands() {
 
 #[test]
 fn another_marker_gives_the_plain_braces_back_but_keeps_fields() {
-    assert_eq!(lines().marker("@").fill("x {} {/} {1} @ {:url}", "a/b"), ["{}", "{/}", "{1}", "a/b", "a%2Fb"]);
-    assert_eq!(csv("id").marker("@").fill(r#"x '{"a":{},"id":"{id}"}'"#, "5"), [r#"{"a":{},"id":"5"}"#]);
+    assert_eq!(
+        lines().marker("@").fill("x {} {/} {1} @ {:url}", "a/b"),
+        ["{}", "{/}", "{1}", "a/b", "a%2Fb"]
+    );
+    assert_eq!(
+        csv("id").marker("@").fill(r#"x '{"a":{},"id":"{id}"}'"#, "5"),
+        [r#"{"a":{},"id":"5"}"#]
+    );
 }
 
 #[test]
 fn columns_go_by_name_or_number() {
     let setup = csv("id, First Name ,og:url,Price ($)");
-    let filled = setup.fill("x {ID} '{first name}' {3} {og:url} '{price ($)}' '{ id }'", "1,\"Doe, Jo\",u,9");
+    let filled = setup
+        .fill("x {ID} '{first name}' {3} {og:url} '{price ($)}' '{ id }'", "1,\"Doe, Jo\",u,9");
     assert_eq!(filled, ["1", "Doe, Jo", "u", "u", "9", "1"]);
     setup.assert_refused("x /users/{mail}", "id, First Name, og:url, Price ($)");
     setup.assert_refused("x {5}", "no column 5");
@@ -51,16 +59,25 @@ fn columns_go_by_name_or_number() {
 
 #[test]
 fn a_row_as_json_loses_no_column() {
-    assert_eq!(csv("id,name").fill("x {:json}", "007,\"a \"\"b\"\"\""), [r#"{"id":"007","name":"a \"b\""}"#]);
+    assert_eq!(
+        csv("id,name").fill("x {:json}", "007,\"a \"\"b\"\"\""),
+        [r#"{"id":"007","name":"a \"b\""}"#]
+    );
     assert_eq!(csv(",a,a,").fill("x {:json}", "0,1,2,"), [r#"{"1":"0","a":"1","3":"2"}"#]);
 }
 
 #[test]
 fn json_lines_have_paths() {
     let record = r#"{"user":{"id":7,"name":"J\u00f6 \"x\""},"tags":["a"],"no":null}"#;
-    assert_eq!(jsonl().fill("x {user.id} {.user.name} {tags.0} {tags}", record), ["7", "Jö \"x\"", "a", "[\"a\"]"]);
+    assert_eq!(
+        jsonl().fill("x {user.id} {.user.name} {tags.0} {tags}", record),
+        ["7", "Jö \"x\"", "a", "[\"a\"]"]
+    );
     assert_eq!(jsonl().fill("x {:json} {no:json} {user.id:json}", record), [record, "null", "7"]);
-    assert_eq!(jsonl().fill(r#"x '[{user.id},{tags},{no},"{tags}"]'"#, record), [r#"[7,["a"],null,"[\"a\"]"]"#]);
+    assert_eq!(
+        jsonl().fill(r#"x '[{user.id},{tags},{no},"{tags}"]'"#, record),
+        [r#"[7,["a"],null,"[\"a\"]"]"#]
+    );
     jsonl().assert_fails_alone("x {user.mail}", record, "has no user.mail");
     jsonl().assert_fails_alone("x /{no}", record, "null");
     jsonl().stdin().assert_fails_alone("x", "{", "jq -c");
@@ -68,7 +85,8 @@ fn json_lines_have_paths() {
 
 #[test]
 fn a_field_is_encoded_after_the_host_of_a_url() {
-    let fill = |argument| csv("v,base").fill(&format!("x '{argument}'"), "a b/c&d,http://b").remove(0);
+    let fill =
+        |argument| csv("v,base").fill(&format!("x '{argument}'"), "a b/c&d,http://b").remove(0);
     assert_eq!(fill("https://h/{v}?q={v}"), "https://h/a%20b%2Fc%26d?q=a%20b%2Fc%26d");
     assert_eq!(fill("--url=HTTP://h?{v:url}"), "--url=HTTP://h?a%20b%2Fc%26d");
     assert_eq!(fill("http://me:{v}@h/"), "http://me:a%20b%2Fc%26d@h/");
@@ -100,10 +118,14 @@ fn stdin_gives_a_row_with_its_header_beside_fields() {
 
 #[test]
 fn a_dry_run_shows_stdin_exactly() {
-    let describe = |setup: Setup, records| setup.stdin().invocation("x", records).unwrap().describe();
+    let describe =
+        |setup: Setup, records| setup.stdin().invocation("x", records).unwrap().describe();
     assert_eq!(describe(lines(), &["a b"]), "printf '%s\\n' 'a b' | x\n");
     assert_eq!(describe(of(Format::NulEnded), &["a"]), "printf %s a | x\n");
-    assert_eq!(describe(of(Format::NulEnded).batched(), &["a", "b"]), "printf '%s\\0%s\\0%s' a b '' | x\n");
+    assert_eq!(
+        describe(of(Format::NulEnded).batched(), &["a", "b"]),
+        "printf '%s\\0%s\\0%s' a b '' | x\n"
+    );
 }
 
 /// These are from journals that version 0.1.0 wrote.

@@ -65,7 +65,8 @@ proptest! {
                 // One record never splits an argument, and never touches one that has no braces.
                 prop_assert!((command.len()..=command.len() + 1).contains(&job.arguments.len()));
                 for (typed, argument) in command.iter().zip(&job.arguments) {
-                    prop_assert!(typed.contains('{') || typed.as_bytes() == argument.as_bytes());
+                    let has_braces = typed.contains('{');
+ prop_assert!(has_braces || typed.as_bytes() == argument.as_bytes());
                 }
                 prop_assert_eq!(job.describe().lines().count(), 1);
                 prop_assert!(!is_batched || template.fill(&[record, record]).is_ok());
