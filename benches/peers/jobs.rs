@@ -4,81 +4,112 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use crate::http::Server;
+use crate::http::{Hit, Server};
 use crate::inputs;
-use crate::measure::*;
+use crate::race::Race;
+use crate::running::*;
+use crate::settings::{duration, scaled};
+use crate::statistics::{percent_off, rate_of};
 use crate::table::{Target::*, *};
+
+const PARALLEL: &str = "parallel --will-cite -j2";
 
 pub fn run() {
     heading("Commands");
-    let input = inputs::numbers("jobs.txt", 2000);
+    let input = inputs::numbers("jobs.txt", scaled(2000));
     let ours = format!("dripfeed unlimited -j2 {input} -- /bin/true");
-    for (peer, options, rounds, target) in
-        [("xargs", "-n1 -P2", 7, 1.0), ("parallel", "--will-cite -j2", 3, 5.0)]
-    {
-        if has(peer) {
-            let [ours, theirs] =
-                race(rounds, [&ours, &format!("{peer} {options} /bin/true < {input}")]);
-            speedup(
-                "2,000 runs of `/bin/true`, 2 at a time",
-                ours,
-                (peer, theirs),
-                AtLeast(target),
-            );
-        }
-    }
-    let reads = Running::start(&format!("dripfeed 100/s -j4 {input} -- echo")).trace(10.0, true);
-    row("Starts at 100/s: rate error", percent_off(slope(&reads), 100.0), "%", "", AtMost(0.1));
+    Race::new("2,000 runs of `/bin/true`, 2 at a time", ours)
+        .against("xargs", format!("xargs -n1 -P2 /bin/true < {input}"), AtLeast(1.0))
+        .against("parallel", format!("{PARALLEL} /bin/true < {input}"), AtLeast(5.0))
+        .run();
+    let users = inputs::users("users.csv", scaled(2000));
+    let options = format!("-j2 --csv {users} --results results.jsonl");
+    let ours = format!("dripfeed unlimited {options} -- /bin/true {{id}} {{name}} {{email}}");
+    let parallel = format!("{PARALLEL} --colsep , /bin/true {{1}} {{2}} {{3}} < {users}");
+    Race::new("The same with three CSV fields and `--results`", ours)
+        .against("xargs", format!("xargs -n1 -P2 /bin/true < {users}"), AtLeast(1.0 / 1.1))
+        .against("parallel", parallel, AtLeast(5.0))
+        .run();
+
+    let steady = inputs::numbers("steady.txt", 1000);
+    measured_row("Starts at 100/s: rate error", "%", Within(0.1), |program| {
+        let mut running = Running::start(&format!("{program} 100/s -j4 {steady} -- echo"));
+        percent_off(rate_of(&running.trace(duration(4.0), Unit::Lines)), 100.0)
+    });
     let one = inputs::numbers("one.txt", 1);
-    let loud = format!("dripfeed unlimited -j4 {one} -- sh -c 'head -c 1000000000 /dev/zero'");
-    row("A job that prints 1 GB under `-j4`: memory", megabytes(&loud), " MB", "", AtMost(32.0));
-    row("Resuming past 1 M finished records", resume(one), " s", "", AtMost(2.0));
+    measured_row("A job that prints 1 GB under `-j4`: memory", " MB", AtMost(32.0), |program| {
+        let job = format!("sh -c 'head -c {} /dev/zero'", scaled(1_000_000_000));
+        megabytes(&format!("{program} unlimited -j4 {one} -- {job}"))
+    });
+    attempt("1 M CSV rows", many_rows);
+    measured_row("Resuming past 1 M finished records", " s", AtMost(2.0), resume);
     if has("curl") {
-        against_a_server();
+        measured_row("250 URLs with curl at a server's limit: 429s", "", AtMost(0.0), |program| {
+            refused(&fetch(&format!("{program} 50/s"), 250)) as f64
+        });
+        attempt("`--adaptive`", adaptive);
     }
 }
 
+/// Starting a million jobs would take minutes, so each job takes a hundred rows.
+fn many_rows() {
+    let inputs = [("tenth.csv", 100_000), ("million.csv", 1_000_000)];
+    let [few, many] = inputs.map(|(name, rows)| {
+        let options = format!("-j2 -n 100 --csv {}", inputs::users(name, scaled(rows)));
+        megabytes(&format!("dripfeed unlimited {options} --results - -- /bin/true {{:json}}"))
+    });
+    let work = "1 M CSV rows in batches, with `--results`: memory over that for 100,000";
+    let against = format!("{} MB and {} MB", figure(many), figure(few));
+    row(work, Both::only(many / few), "x", &against, AtMost(1.1));
+}
+
 /// Running a million jobs would take minutes, so their entries are added to a real journal.
-fn resume(one: &str) -> f64 {
-    seconds(&format!("dripfeed unlimited {one} --resume journal -- true"));
-    let mut journal = BufWriter::new(File::options().append(true).open("journal").unwrap());
-    for number in 1..1_000_000 {
-        writeln!(journal, "{:032x}", xxhash_rust::xxh3::xxh3_128(number.to_string().as_bytes()))
-            .unwrap();
+fn resume(program: &str) -> f64 {
+    let (finished, path) = (scaled(1_000_000), format!("{program}.journal"));
+    seconds(&format!("{program} unlimited one.txt --resume {path} -- true"));
+    let mut journal = BufWriter::new(File::options().append(true).open(&path).unwrap());
+    for number in 1..finished {
+        let hash = xxhash_rust::xxh3::xxh3_128(number.to_string().as_bytes());
+        writeln!(journal, "{hash:032x}").unwrap();
     }
     journal.flush().unwrap();
-    let input = inputs::numbers("million.txt", 1_000_001);
+    let input = inputs::numbers("million.txt", finished + 1);
     let elapsed =
-        seconds(&format!("dripfeed unlimited {input} --resume journal --stats stats -- true"));
-    assert_eq!(last_stats("stats")["jobs"]["skipped"], 1_000_000);
+        seconds(&format!("{program} unlimited {input} --resume {path} --stats stats -- true"));
+    assert_eq!(last_stats("stats")["jobs"]["skipped"], finished);
     elapsed
 }
 
 /// The server allows 50/s with a burst of 3, and fails 5% of the rest at random.
-fn against_a_server() {
-    let fetch = |options: &str| {
-        let server = Server::limited(50.0, 3.0, 0.05);
-        std::fs::write("urls", server.urls(500)).unwrap();
-        seconds(&format!(
-            "dripfeed {options} urls -j8 --retries 20 --max-backoff 400ms -- curl -fs {{}}"
-        ));
-        let hits = server.hits();
-        let fetched: Vec<_> =
-            hits.iter().filter(|hit| hit.status == 200).map(|hit| &hit.path).collect();
-        assert_eq!((fetched.len(), HashSet::<_>::from_iter(&fetched).len()), (500, 500));
-        hits
-    };
-    let refused = fetch("50/s").iter().filter(|hit| hit.status == 429).count();
-    row("500 URLs with curl at a server's limit: 429s", refused as f64, "", "", AtMost(0.0));
-    let hits = fetch("200/s --adaptive");
-    let settled = &hits[hits.len() / 4..hits.len() * 9 / 10];
-    let rate = settled.len() as f64 / (settled[settled.len() - 1].at - settled[0].at).as_secs_f64();
-    let refused = settled.iter().filter(|hit| hit.status == 429).count() * 100 / settled.len();
+fn fetch(throttle: &str, pages: usize) -> Vec<Hit> {
+    let (server, pages) = (Server::limited(50.0, 3.0, 0.05), scaled(pages).clamp(40, pages));
+    std::fs::write("urls", server.urls(pages)).unwrap();
+    let curl = curl_to(&server.url());
+    seconds(&format!("{throttle} urls -j8 --retries 20 --max-backoff 400ms -- {curl} {{}}"));
+    let hits = server.hits();
+    let fetched: Vec<_> =
+        hits.iter().filter(|hit| hit.status == 200).map(|hit| &hit.path).collect();
+    assert_eq!((fetched.len(), HashSet::<_>::from_iter(&fetched).len()), (pages, pages));
+    hits
+}
+
+fn refused(hits: &[Hit]) -> usize {
+    hits.iter().filter(|hit| hit.status == 429).count()
+}
+
+fn adaptive() {
+    let runs = Both::in_turn(|program| {
+        let hits = fetch(&format!("{program} 200/s --adaptive"), 400);
+        let settled = &hits[hits.len() / 4..hits.len() * 9 / 10];
+        let seconds = (settled[settled.len() - 1].at - settled[0].at).as_secs_f64();
+        (settled.len() as f64 / seconds, refused(settled) * 100 / settled.len())
+    });
+    let (rate, refused) = runs.ours;
     row(
-        "`--adaptive` from 4x that limit: where it settles",
-        rate / 50.0,
+        "`--adaptive` from 4x that limit: time for each call, over the limit's",
+        runs.map(|(rate, _)| 50.0 / rate),
         "x",
-        format!("the limit; {refused}% draw a 429"),
+        &format!("{} calls/s; {refused}% draw a 429", figure(rate)),
         Unset,
     );
 }

@@ -1,7 +1,9 @@
-//! Each mode's top speed, as a share of the plain path's.
+//! Each mode's top speed, as a share of that of a simpler one.
 
 use crate::inputs;
-use crate::measure::*;
+use crate::race::Race;
+use crate::running::*;
+use crate::settings::scaled;
 use crate::table::{Target::*, *};
 use crate::throughput::LINES;
 
@@ -10,15 +12,16 @@ pub fn run() {
     let log = inputs::large_log();
     let plain = format!("{LINES} {log}");
     let share = |work: &str, line: &str, target| {
-        let [plain, ours] = race(5, [&plain, line]);
-        speedup(work, ours, ("plain", plain), target);
+        Race::new(work, line).against("plain", &plain, target).rounds(3).run();
     };
     let modes = [
         ("--drop", AtLeast(0.5)),
         ("--queue 100000", AtLeast(0.5)),
         ("--quota 1000000000/s", AtLeast(0.5)),
         ("--queue 20000000 --drop", Unset),
+        ("--drop --mark", Unset),
         ("--shared bench", Unset),
+        ("--during 00:00-00:01=20000000000/s", Unset),
         ("--ramp 20000000000/s:1s --report", Unset),
         ("--drop --pass ERROR", Unset),
         ("--spacing poisson", Unset),
@@ -28,37 +31,69 @@ pub fn run() {
     for (options, target) in modes {
         share(&format!("`{options}`"), &format!("{plain} {options}"), target);
     }
-    let size = std::fs::metadata(log).unwrap().len() as f64;
-    let mut repeated = 0.0;
-    Running::start(&format!("{LINES} --repeat {}", inputs::ten_lines()))
-        .read(1.0, |bytes| repeated += bytes.len() as f64);
-    speedup(
-        "`--repeat` of a 10-line file",
-        size / repeated,
-        ("plain", race(5, [&plain])[0]),
-        AtLeast(0.5),
-    );
+    let megabytes = inputs::megabytes_in(log) as usize;
+    let empty = inputs::lines("empty-lines.log", megabytes, |_, _| "\n".repeat(999_999));
+    share("1-byte lines", &format!("{LINES} {empty}"), Unset);
+    let long = inputs::lines("long-lines.log", megabytes, |_, _| "x".repeat(999_999));
+    share("1 MB lines", &format!("{LINES} {long}"), Unset);
+    // Something has to end the endless run, so both go through head.
+    let (ten, cut_off) = (inputs::ten_lines(), format!("head -c {megabytes}000000"));
+    Race::new("`--repeat` of a 10-line file", format!("{LINES} --repeat {ten} | {cut_off}"))
+        .against("plain", format!("{plain} | {cut_off}"), AtLeast(0.5))
+        .rounds(3)
+        .with_equal_output()
+        .run();
+    framings();
+    attempt("`--queue --drop`, reader stopped", stopped_reader);
+}
 
-    let empty = inputs::lines("empty-lines.log", 1000, |_, _| "\n".repeat(999_999));
-    share("1 GB of 1-byte lines", &format!("{LINES} {empty}"), Unset);
-    let long = inputs::lines("long-lines.log", 1000, |_, _| "x".repeat(999_999));
-    share("1 GB of 1 MB lines", &format!("{LINES} {long}"), Unset);
-
-    // Nothing reads this one's output.
-    let stalled = Running::start(&format!("yes | {LINES} --queue 100000 --drop --stats stats"));
-    let [early, late] = [1.0, 2.2].map(|seconds| {
-        pause(seconds);
-        stalled.peak_megabytes()
+/// Records that are more than a line.
+fn framings() {
+    let table = inputs::lines("table.csv", scaled(1_900_000), |number, random| {
+        let (user, note) = (random.u32(..80_000), "n".repeat(random.usize(..56)));
+        match number {
+            0 => "user,name,email,note".into(),
+            _ if number % 4 == 0 => format!(r#"{user},"Doe, ""J""",u{user}@example.com,{note}"#),
+            _ => format!("{user},name{user},u{user}@example.com,{note}"),
+        }
     });
-    let stats = last_stats("stats");
-    let speed = stats["dropped"].as_f64().unwrap() / stats["elapsed_s"].as_f64().unwrap();
-    let against =
-        format!("{} MB; the producer ran at {} M lines/s", figure(late), figure(speed / 1e6));
+    let traces = inputs::lines("traces.log", scaled(1_400_000), |number, random| {
+        let frames = if number % 20 == 0 { 8 } else { 0 };
+        let trace = "\n\tat com.example.store.Orders.place(Orders.java:214)".repeat(frames);
+        inputs::access(number, random) + &trace
+    });
+    let framings = [
+        ("--csv", table, "--delimiter ,", AtLeast(0.5)),
+        ("--csv --key field:user", table, "--delimiter ,", Unset),
+        ("--multiline", traces, "", AtLeast(0.5)),
+    ];
+    for (options, input, delimiter, target) in framings {
+        let work = format!("`--drop {options}`, against `--drop --key field:1`");
+        Race::new(work, format!("{LINES} {input} --drop {options}"))
+            .against("keyed", format!("{LINES} {input} --drop --key field:1 {delimiter}"), target)
+            .rounds(3)
+            .with_equal_output()
+            .run();
+    }
+}
+
+fn stopped_reader() {
+    let runs = Both::in_turn(|program| {
+        let line = format!("yes | {program} 10000000000/s --queue 100000 --drop --stats stats");
+        let unread = Running::start(&line);
+        let [early, late] = [1.0, 2.2].map(|seconds| {
+            pause(seconds);
+            unread.peak_megabytes()
+        });
+        let stats = last_stats("stats");
+        (early, late, stats["dropped"].as_f64().unwrap() / stats["elapsed_s"].as_f64().unwrap())
+    });
+    let (_, late, speed) = runs.ours;
     row(
         "`--queue --drop`, reader stopped: memory after 3 s over that after 1 s",
-        late / early,
+        runs.map(|(early, late, _)| late / early),
         "x",
-        against,
+        &format!("{} MB; the producer ran at {} M lines/s", figure(late), figure(speed / 1e6)),
         AtMost(1.1),
     );
 }

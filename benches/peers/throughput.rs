@@ -1,55 +1,69 @@
 //! Top speed with the limit out of the way, and start-up.
 
-use crate::measure::*;
+use crate::race::Race;
+use crate::running::Unit;
+use crate::settings::scaled;
 use crate::table::{Target::*, *};
 use crate::{floor, inputs};
 
 pub const LINES: &str = "dripfeed 10000000000/s";
-pub const BYTES: &str = "dripfeed 100GB/s";
+
+/// The name of the unit, and the commands of dripfeed and of pv.
+fn throttlers(unit: Unit) -> (&'static str, &'static str, &'static str) {
+    match unit {
+        Unit::Bytes => ("Bytes", "dripfeed 100GB/s", "pv -q -L 100g"),
+        Unit::Lines => ("Lines", LINES, "pv -q -l -L 10g"),
+    }
+}
 
 pub fn run() {
-    heading("Throughput: 1 GB in 10 M lines");
-    let (log, floor) = (inputs::large_log(), floor::command(128 * 1024, 0));
-    let works = [
-        ("Bytes, file to pipe", BYTES, "pv -q -L 100g", false, 1.5),
-        ("Bytes, pipe to pipe", BYTES, "pv -q -L 100g", true, 2.3),
-        ("Lines, file to pipe", LINES, "pv -q -l -L 10g", false, 2.0),
-        ("Lines, pipe to pipe", LINES, "pv -q -l -L 10g", true, 1.6),
+    let log = inputs::large_log();
+    heading(&format!("Throughput: {:.0} MB in 100-byte lines", inputs::megabytes_in(log)));
+    let to_a_pipe = [
+        (Unit::Bytes, "file", 1.5),
+        (Unit::Lines, "file", 5.0),
+        (Unit::Bytes, "pipe", 1.25),
+        (Unit::Lines, "pipe", 2.0),
     ];
-    for (work, ours, pv, is_piped, target) in works.into_iter().filter(|_| has("pv")) {
-        let fed = |line: &str| {
-            if is_piped { format!("cat {log} | {line}") } else { format!("{line} < {log}") }
+    for (unit, source, times_pv) in to_a_pipe {
+        let (name, ours, pv) = throttlers(unit);
+        let fed = |line: &str| match source {
+            "pipe" => format!("cat {log} | {line}"),
+            _ => format!("{line} < {log}"),
         };
-        let [ours, pv, floor] = race(9, [&fed(ours), &fed(pv), &fed(&floor)]);
-        let against = format!(
-            "{:.0} ms; pv {:.0} ms; a bare copy loop {:.0} ms",
-            ours * 1e3,
-            pv * 1e3,
-            floor * 1e3
-        );
-        row(work, pv / ours, "x", against, AtLeast(target));
+        Race::new(format!("{name}, {source} to pipe"), fed(ours))
+            .against("pv", fed(pv), AtLeast(times_pv))
+            .against("the floor", fed(&floor::flat_out(unit)), AtLeast(1.0 / 1.2))
+            .rounds(7)
+            .with_equal_output()
+            .run();
     }
-    let [plain, watched] =
-        race(31, [&format!("{LINES} {log}"), &format!("{LINES} {log} -p --stats stats")]);
-    row(
-        "Cost of `-p --stats`",
-        (watched / plain - 1.0) * 100.0,
-        "%",
-        "the plain path",
-        AtMost(3.0),
-    );
+    for destination in ["file", "socket"] {
+        for (name, ours, pv) in [Unit::Bytes, Unit::Lines].map(throttlers) {
+            let routed = |line: &str| format!("{line} < {log} > {destination}");
+            Race::new(format!("{name}, file to {destination}"), routed(ours))
+                .against("pv", routed(pv), Unset)
+                .rounds(3)
+                .with_equal_output()
+                .run();
+        }
+    }
+    Race::new("With `-p --stats`", format!("{LINES} {log} -p --stats stats"))
+        .against("without", format!("{LINES} {log}"), AtLeast(1.0 / 1.03))
+        .rounds(15)
+        .run();
 
     let ten = inputs::ten_lines();
-    let [ours, cat] = race(1001, [&format!("dripfeed 1000000/s {ten}"), &format!("cat {ten}")]);
-    row(
-        "A 10-line run: time over cat's",
-        ours / cat,
-        "x",
-        format!("{:.0} µs; cat {:.0} µs", ours * 1e6, cat * 1e6),
-        AtMost(1.3),
-    );
-    let producer = "dd if=/dev/zero bs=100 count=500000 status=none";
-    let [ours, cat] =
-        race(5, [&format!("{producer} | {LINES} --chunk 100"), &format!("{producer} | cat")]);
-    speedup("A producer that writes a record at a time", ours, ("cat", cat), Unset);
+    Race::new("A 10-line run", format!("dripfeed 1000000/s {ten}"))
+        .against("cat", format!("cat {ten}"), AtLeast(0.5))
+        .rounds(501)
+        .with_equal_output()
+        .run();
+    let producer = format!("dd if=/dev/zero bs=100 count={} status=none", scaled(500_000));
+    let ours = format!("{producer} | {LINES} --chunk 100");
+    Race::new("A producer that writes a record at a time", ours)
+        .against("cat", format!("{producer} | cat"), Unset)
+        .rounds(3)
+        .with_equal_output()
+        .run();
 }

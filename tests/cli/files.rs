@@ -182,8 +182,9 @@ fn a_hundred_runs_leave_their_user_pipes_of_the_usual_size() {
             format!("for _ in $(seq 100); do yes | dripfeed {rate} | ({reader}) & done; wait");
         let _runs = Process::start_group(&mut shell(&script));
         eventually("all are running", || sandbox.read(&format!("ready{case}")).len() == 100);
-        let probe = "dd if=/dev/zero bs=64k count=1 oflag=nonblock | (sleep 0.5; wc -c)";
-        let run = Process::start(&mut shell(probe)).finish();
-        assert_eq!(run.text().trim(), "65536", "the size of a new pipe beside 100 at {rate}");
+        let size_of_a_pipe = "dd if=/dev/zero bs=64k count=1 oflag=nonblock | (sleep 1; wc -c)";
+        let probe = format!("for _ in $(seq 40); do {size_of_a_pipe} & done; wait");
+        let sizes = Process::start(&mut shell(&probe)).finish();
+        assert_eq!(sizes.text(), "65536\n".repeat(40), "beside 100 at {rate}");
     }
 }
