@@ -38,6 +38,22 @@ fn field_keys() {
 }
 
 #[test]
+fn csv_keys() {
+    let header = Header::new(b"Name,Org,site\n", b',', "line 1".into());
+    let key_of = |mut key: Key, row: &str| {
+        key.bind(&header).unwrap();
+        key.find(row.as_bytes()).map(|key| String::from_utf8(key.into()).unwrap())
+    };
+    for name in ["2", "org"] {
+        for row in [r#""Doe, Jo",acme,"#, r#""a"",""b","acme",x"#, "\"two\nlines\",acme,x"] {
+            assert_eq!(key_of(Key::ColumnName(name.into()), row).unwrap(), "acme");
+        }
+        assert_eq!(key_of(Key::ColumnName(name.into()), r#"a,"",b"#), None);
+    }
+    assert_eq!(key_of(Key::Host, "http://a.example,jo@b.example,").unwrap(), "a.example");
+}
+
+#[test]
 fn regex_keys() {
     assert_keys(
         r"'regex:user=(\w+)'",
@@ -61,6 +77,9 @@ fn json_keys() {
             (b"\xef\xbb\xbf{\"user\": {\"id\": \"7\"}}\r\n", seven),
             (br#"{"us\u0065r":{"id":"\u0037"}}"#, seven),
             (br#"{"user.id":7}"#, seven),
+            (br#"{"user":"anon","user.id":7}"#, seven),
+            (br#"{"user.id":7,"user":null}"#, seven),
+            (br#"{"user":-1.5,"user":true,"user":3,"user":[],"user.id":7}"#, seven),
             (b"{\"text\":\"\xff\",\"user\":{\"id\":7}}", seven),
             (br#"{"user":{"id":null}}"#, None),
             (br#"{"user":"id"}"#, None),
@@ -92,24 +111,24 @@ proptest! {
     #![proptest_config(seeded(2000))]
 
     #[test]
-    fn a_run_is_cut_as_if_record_by_record(
+    fn a_slice_is_cut_as_if_record_by_record(
         lengths in prop::collection::vec(prop_oneof![0..5usize, 0..700usize], 1..40),
         framing in prop_oneof![Just(Framing::LINES), (1..300usize).prop_map(Framing::Chunk)],
         (in_bytes, fits, burst) in (any::<bool>(), prop_oneof![0..40u64, 0..5000u64], 1..200u64),
         (records, bytes) in (0..60u64, 0..9000u64),
     ) {
         let input = lengths.iter().map(|&length| "x".repeat(length)).collect::<Vec<_>>().join("\n");
-        let run = Records::counted(input.as_bytes(), framing);
+        let slice = Records::counted(input.as_bytes(), framing);
         let unit = if in_bytes { Unit::Bytes } else { Unit::Records };
         let allowance = Allowance { unit, fits, empty_until: fits.checked_sub(burst), ceiling: Cost { records, bytes } };
         let mut expected = Cost::ZERO;
-        for record in run.records() {
+        for record in slice.records() {
             if !allowance.after(expected).admits(record.cost) {
                 break;
             }
             expected += record.cost;
         }
-        prop_assert_eq!(run.fit(&allowance), expected);
+        prop_assert_eq!(slice.fit(&allowance), expected);
     }
 
     #[test]

@@ -7,22 +7,24 @@ use crate::cli::{fields, values};
 use crate::record::Key;
 
 #[derive(Args)]
-#[group(multiple = false)]
 pub struct Units {
     /// With a byte rate: send whole lines, each costing its length
-    #[arg(short, long)]
+    #[arg(short, long, conflicts_with_all = ["null", "chunk"])]
     pub lines: bool,
     /// Records end in NUL, as from find -print0
-    #[arg(short = '0', long)]
+    #[arg(short = '0', long, group = "format")]
     pub null: bool,
     /// Records are exactly SIZE bytes; the last may be short
-    #[arg(long, value_name = "SIZE", value_parser = values::chunk)]
+    #[arg(long, value_name = "SIZE", value_parser = values::chunk, group = "format")]
     pub chunk: Option<usize>,
-    /// Records are CSV rows under a header
-    #[arg(long)]
+    /// Records are CSV rows under a header; {name} in COMMAND is a column
+    ///
+    /// The separator is --delimiter, or the comma, semicolon or tab that the header uses. The header
+    /// is never a job, is never dropped and costs nothing; --failed and --dropped start with it.
+    #[arg(long, group = "format")]
     pub csv: bool,
-    /// Records are JSON lines
-    #[arg(long)]
+    /// Records are JSON lines; {user.id} in COMMAND is that value
+    #[arg(long, group = "format")]
     pub jsonl: bool,
 }
 
@@ -30,12 +32,12 @@ pub struct Units {
 pub struct Keys {
     /// A bucket per field:N, regex:RE, json:a.b or host
     ///
-    /// RATE, --burst, --quota and a dropping --queue then apply to each key. Fields count from 1; a
-    /// regex gives its first group, or the whole match; host is that of the first URL. Records with
-    /// no key share one bucket. Order is kept within a key.
+    /// RATE, --burst, --quota and a dropping --queue then apply to each key. Fields count from 1,
+    /// and with --csv go by name too; a regex gives its first group, or the whole match; host is that
+    /// of the first URL. Records with no key share one bucket. Order is kept within a key.
     #[arg(short, long, value_parser = fields::key)]
     pub key: Option<Key>,
-    /// Split fields on this character instead of on blanks
+    /// Split fields on this character instead of on blanks; with --csv, the separator
     #[arg(long, value_name = "C", value_parser = values::delimiter, allow_hyphen_values = true)]
     pub delimiter: Option<char>,
     /// Also cap the sum of all keys, which are served in turn
