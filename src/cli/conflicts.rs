@@ -4,18 +4,22 @@ use anyhow::{Result, bail};
 
 use super::args::{Cli, Spacing};
 use super::rate::Limit;
+use super::replay;
+use super::speed::Tempo;
 use crate::record::Key;
 use crate::schedule::Victim;
 
 pub fn check(cli: &Cli) -> Result<()> {
     let Cli { limits, shaping, overflow, keys, jobs, sharing, testing, seeing, .. } = cli;
-    let is_unlimited = cli.rate == Some(Limit(None));
+    let is_unlimited = cli.rate == Some(Tempo::Limit(Limit(None)));
+    let is_replay = cli.rate.and_then(Tempo::speed).is_some();
     let has_command = !cli.command.is_empty();
     let (has_key, is_shared, has_ramp) =
         (keys.key.is_some(), sharing.shared.is_some(), !testing.ramp.is_empty());
     let drops_at_once = overflow.drop.is_some() && overflow.queue.is_none();
     let retries = jobs.retries.is_some_and(|retries| retries > 0);
 
+    replay::check(cli)?;
     let for_command = [
         ("--jobs", jobs.jobs.is_some()),
         ("-I", jobs.placeholder.is_some()),
@@ -80,10 +84,15 @@ pub fn check(cli: &Cli) -> Result<()> {
             "--drop=oldest needs --queue AMOUNT, or no older record is waiting",
         ),
         (
-            keys.delimiter.is_some() && !matches!(keys.key, Some(Key::Field { .. })),
+            keys.delimiter.is_some()
+                && !replay::times_by_field(cli)
+                && !matches!(keys.key, Some(Key::Field { .. })),
             "--delimiter needs --key field:N",
         ),
-        (keys.total.is_some() && !has_key, "--total needs --key; without keys, RATE is the total"),
+        (
+            keys.total.is_some() && !has_key && !is_replay,
+            "--total needs --key; without keys, RATE is the total",
+        ),
         (
             has_key && is_shared,
             "--key cannot be used with --shared, which is one bucket; for a bucket each, use `dripfeed take NAME/KEY RATE`",

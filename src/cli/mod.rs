@@ -10,6 +10,8 @@ mod manual;
 mod number;
 mod pace;
 mod rate;
+mod replay;
+mod speed;
 #[cfg(test)]
 mod tests;
 mod values;

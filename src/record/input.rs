@@ -1,8 +1,16 @@
-//! What the scheduler sees of the input: slices of records that are all to be treated alike.
+//! What the scheduler sees of the input: slices of records that are due, and all to be treated alike.
+//!
+//! `Intake` finds the records and their times. Here they are tagged, and what is no record, such as
+//! a header, is taken out.
 
+use super::csv::Header;
+use super::grouping::{Content, Grouping, Span};
+use super::intake::Intake;
+use super::pass::Pass;
 use super::pattern::Pattern;
 use super::records::{Framing, OwnedRecords, Records, Tag};
-use super::source::{Reader, ReaderOptions, Supply};
+use super::replay::ReplayOptions;
+use super::source::{ReaderOptions, Supply};
 use crate::counters::Counters;
 use crate::limit::Items;
 use crate::os::{Ready, Waits};
@@ -10,110 +18,154 @@ use crate::units::{Cost, Time};
 
 pub struct InputOptions {
     pub reader: ReaderOptions,
+    pub grouping: Grouping,
+    pub replay: Option<ReplayOptions>,
     pub pass: Option<Pattern>,
     /// Records are numbered and offered one at a time, and blank lines are left out.
     pub for_jobs: bool,
 }
 
 pub struct Input {
-    reader: Reader,
-    pass: Option<Pattern>,
+    intake: Intake,
+    pass: Option<Pass>,
     for_jobs: bool,
-    /// The slice at the front, once it has been looked at.
-    head: Option<(Cost, Tag)>,
+    /// The slice at the front, once it has been found to be due.
+    head: Option<Head>,
+    /// When to look again, if `peek` found that the next record is not due.
+    next_due: Option<Time>,
+    header: Option<OwnedRecords>,
     numbered: u64,
     blank: Cost,
     error: Option<anyhow::Error>,
 }
 
+#[derive(Clone, Copy)]
+struct Head {
+    lines: Cost,
+    is_group: bool,
+    tag: Tag,
+}
+
 impl Input {
     pub fn new(supply: Box<dyn Supply>, options: InputOptions) -> Input {
-        let InputOptions { reader, pass, for_jobs } = options;
-        let reader = Reader::new(supply, reader);
-        Input { reader, pass, for_jobs, head: None, numbered: 0, blank: Cost::ZERO, error: None }
+        let InputOptions { reader, grouping, replay, pass, for_jobs } = options;
+        Input {
+            intake: Intake::new(supply, reader, grouping, replay),
+            pass: pass.map(Pass::new),
+            for_jobs,
+            head: None,
+            next_due: None,
+            header: None,
+            numbered: 0,
+            blank: Cost::ZERO,
+            error: None,
+        }
     }
 
     /// Reads once, if more is needed.
     pub fn read(&mut self, now: Time, ready: &Ready) {
-        if self.wants_more() {
-            self.error = self.reader.fill(now, ready).err();
+        if let Err(error) = self.intake.read(now, ready) {
+            self.error = Some(error);
+        }
+        if self.head.is_none() {
+            self.skip_non_records(now);
         }
     }
 
     /// The header of `--csv`, once. It is ready after the `read` that brought it, before `peek`
     /// offers any record.
     pub fn take_header(&mut self) -> Option<OwnedRecords> {
-        None
+        self.header.take()
     }
 
-    /// The records that have arrived by `now`, or the first of them that are alike.
-    pub fn peek(&mut self, _now: Time) -> Option<(Records<'_>, Tag)> {
+    /// The columns of `--csv`, from when `take_header` has something to give.
+    pub fn header(&self) -> Option<&Header> {
+        self.intake.header()
+    }
+
+    /// The records that are due by `now`, or the first of them that are alike.
+    #[inline]
+    pub fn peek(&mut self, now: Time) -> Option<(Records<'_>, Tag)> {
         if self.head.is_none() {
-            self.head = self.next_head();
+            self.head = self.next_head(now);
         }
-        self.head.map(|(cost, tag)| (self.reader.records().split(cost).0, tag))
+        let Head { lines, is_group, tag } = self.head?;
+        Some((as_records(self.intake.lines(lines), is_group), tag))
     }
 
     /// Removes the leading part of what `peek` gave, which may be none of it.
-    pub fn consume(&mut self, _now: Time, front: Cost) {
-        self.reader.consume(front);
-        self.head =
-            self.head.map(|(cost, tag)| (cost - front, tag)).filter(|(cost, _)| !cost.is_zero());
+    #[inline]
+    pub fn consume(&mut self, now: Time, front: Cost) {
+        let (Some(head), false) = (&mut self.head, front.is_zero()) else { return };
+        let lines = if head.is_group { head.lines } else { front };
+        head.lines -= lines;
+        if head.lines.is_zero() {
+            self.head = None;
+        }
+        self.remove(now, lines);
     }
 
     /// Since when the records of `peek` have been ready, with no break before them. Only that earns
     /// credit.
     pub fn ready_since(&self) -> Time {
-        self.reader.flowing_since()
+        self.intake.ready_since()
     }
 
     /// Whether `peek` has nothing, but another `read` may bring records at once.
     pub fn is_refilling(&self) -> bool {
-        self.wants_more() && !self.reader.is_idle()
+        self.intake.is_starved() && !self.intake.reader().is_idle()
     }
 
     /// Whether `peek` has nothing because the producer has nothing.
     pub fn is_idle(&self) -> bool {
-        self.wants_more() && self.reader.is_idle()
+        self.intake.is_starved() && self.intake.reader().is_idle()
+    }
+
+    /// Whether `peek` had nothing because the next record's stamp is still to come.
+    pub fn is_early(&self) -> bool {
+        self.next_due.is_some()
     }
 
     /// Nothing more will be read, though `peek` may have more to give.
     pub fn has_ended(&self) -> bool {
-        self.reader.has_ended()
+        self.intake.reader().has_ended()
     }
 
     pub fn is_exhausted(&self) -> bool {
-        self.reader.has_ended() && self.reader.records().is_empty()
+        self.has_ended() && self.intake.front().is_none()
     }
 
     /// Call this before `waits`, on each turn after which `read` will be called.
     pub fn end_turn(&mut self, now: Time) {
-        if self.wants_more() {
-            self.reader.expect_more(now);
-        }
+        self.intake.end_turn(now);
     }
 
-    /// Wakes the loop when `read` or `peek` has something new. It adds nothing while `peek` has
+    /// Wakes the loop when `read` or `peek` has something new. It adds no deadline while `peek` has
     /// records to give. Without `may_read`, only what has been read already counts.
     pub fn waits<'a>(&'a self, now: Time, may_read: bool, waits: &mut Waits<'a>) {
-        if may_read && self.wants_more() {
-            self.reader.waits(now, waits);
+        if may_read {
+            self.intake.waits(now, waits);
+        }
+        if let Some(due) = self.next_due {
+            waits.until(due);
         }
     }
 
     /// Ends the input early. `peek` then gives, whatever the time, each whole record that was read.
     pub fn stop(&mut self) {
-        self.reader.stop();
+        // Half an event must not be saved as a job to run, but in a log it is better kept than lost.
+        self.intake.stop(!self.for_jobs);
+        self.next_due = None;
     }
 
     /// After an early end: the bytes that were read, but make no whole record.
     pub fn fragment(&self) -> u64 {
-        self.reader.fragment()
+        self.intake.fragment()
     }
 
     /// After an early end: whether more was left to read.
     pub fn has_unread(&self) -> bool {
-        self.reader.has_unread()
+        self.intake.reader().has_unread()
     }
 
     /// What ended the input, if it was an error. The loop asks once all before it has been sent.
@@ -122,50 +174,88 @@ impl Input {
     }
 
     pub fn widen(&mut self) {
-        self.reader.widen();
+        self.intake.widen();
     }
 
-    pub fn publish(&mut self, _now: Time, counters: &mut Counters) {
+    pub fn publish(&mut self, now: Time, counters: &mut Counters) {
         counters.blank = self.blank;
-        counters.notices.extend(self.reader.take_notice());
+        counters.notices.extend(self.intake.take_notice());
+        let _ = now;
     }
 
-    fn wants_more(&self) -> bool {
-        !self.reader.has_ended() && self.reader.records().is_empty()
-    }
-
-    fn next_head(&mut self) -> Option<(Cost, Tag)> {
-        if self.for_jobs {
-            self.skip_blank_lines();
+    fn next_head(&mut self, now: Time) -> Option<Head> {
+        self.next_due = None;
+        self.skip_non_records(now);
+        let Span { lines, content } = self.intake.front()?;
+        let due = lines.least(self.intake.due(now));
+        if due.is_zero() {
+            self.next_due = self.intake.replay().and_then(|replay| replay.next_due());
+            return None;
         }
-        let all = Some(self.reader.records()).filter(|all| !all.is_empty())?;
-        if self.pass.is_none() && !self.for_jobs {
-            return Some((all.cost, Tag::default()));
-        }
-        let is_free =
-            |record: &Records| self.pass.as_ref().is_some_and(|pass| pass.is_match(record.text()));
-        let mut records = all.records();
-        let first = records.next()?;
-        let tag = Tag { is_free: is_free(&first), ..Tag::default() };
+        let is_group = content == Content::Group;
+        let mut records = as_records(self.intake.lines(due), is_group);
+        let mut tag = Tag::default();
         if self.for_jobs {
             self.numbered += 1;
-            return Some((first.cost, Tag { number: self.numbered, ..tag }));
+            (records, tag.number) = (records.split(records.first()).0, self.numbered);
         }
-        let alike = records.take_while(|record| is_free(record) == tag.is_free);
-        Some((alike.fold(first.cost, |sum, record| sum + record.cost), tag))
+        let mut alike = records.cost;
+        if let Some(pass) = &mut self.pass {
+            (alike, tag.is_free) = pass.alike(records);
+        }
+        Some(Head { lines: if is_group { due } else { alike }, is_group, tag })
     }
 
-    fn skip_blank_lines(&mut self) {
-        let is_blank = |record: &Records| {
-            record.framing == Framing::LINES && record.text().trim_ascii().is_empty()
-        };
-        let blank = self.reader.records().records().take_while(is_blank);
-        let blank = blank.fold(Cost::ZERO, |sum, record| sum + record.cost);
-        self.reader.consume(blank);
-        self.blank += blank;
-        if self.numbered == 0 && self.reader.passes() > 1 {
-            // Repeating blank lines would never start a job.
-            self.reader.stop();
+    #[inline]
+    fn skip_non_records(&mut self, now: Time) {
+        while let Some(span) = self.intake.front() {
+            let lines = match span.content {
+                Content::Header => {
+                    self.header = Some(as_records(self.intake.lines(span.lines), true).to_owned());
+                    span.lines
+                }
+                Content::Surplus => span.lines,
+                _ if !self.for_jobs => return,
+                Content::EmptyRows => span.lines,
+                Content::Records | Content::Group => leading_blanks(
+                    as_records(self.intake.lines(span.lines), span.content == Content::Group),
+                    span,
+                ),
+            };
+            if lines.is_zero() {
+                return;
+            }
+            self.blank += lines;
+            self.remove(now, lines);
+            if self.numbered == 0 && self.for_jobs && self.intake.reader().passes() > 1 {
+                // Repeating blank lines would never start a job.
+                self.stop();
+            }
         }
+    }
+
+    #[inline]
+    fn remove(&mut self, now: Time, lines: Cost) {
+        self.intake.remove(now, lines);
+        if let Some(pass) = &mut self.pass {
+            pass.consume(lines);
+        }
+    }
+}
+
+#[inline]
+fn as_records(lines: Records<'_>, is_group: bool) -> Records<'_> {
+    if is_group { Records::new(lines.bytes(), 1, Framing::Grouped) } else { lines }
+}
+
+/// The lines at the start of `span` that make blank records.
+fn leading_blanks(lines: Records, span: Span) -> Cost {
+    let is_blank = |record: &Records| record.text().trim_ascii().is_empty();
+    match lines.framing {
+        Framing::LINES => {
+            lines.records().take_while(is_blank).fold(Cost::ZERO, |sum, line| sum + line.cost)
+        }
+        Framing::Grouped if is_blank(&lines) => span.lines,
+        _ => Cost::ZERO,
     }
 }

@@ -1,0 +1,254 @@
+//! Reads the input, and works out where its records end and when each is due.
+//!
+//! Both can take a look ahead: an event ends where the next starts, and a second of a log where
+//! the next second does. Lines stay in the reader's buffer meanwhile, and only their sizes are kept.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::csv::Header;
+use super::grouping::{Content, Grouper, Grouping, Sequel, Span};
+use super::records::{Framing, Records};
+use super::replay::{Replay, ReplayOptions};
+use super::source::{Boundary, Reader, ReaderOptions, Supply};
+use crate::limit::Items;
+use crate::os::{Ready, Waits};
+use crate::units::{Cost, Time};
+
+/// After this long with no input, what was held for the sake of a look ahead goes without one.
+const QUIET: Duration = Duration::from_millis(50);
+
+pub struct Intake {
+    reader: Reader,
+    grouper: Grouper,
+    replay: Option<Box<Replay>>,
+    /// The whole records at the front of the reader's buffer.
+    spans: VecDeque<Span>,
+    /// How much of the input has been removed, and how much has been put in `spans`.
+    removed: Cost,
+    divided: Cost,
+    /// When the wait for the producer will have lasted for `QUIET`.
+    quiet_at: Option<Time>,
+    /// Since when there have been records to offer, due or not.
+    arrived: Time,
+    /// The run has ended early, so stamps no longer count.
+    is_stopped: bool,
+}
+
+impl Intake {
+    pub fn new(
+        supply: Box<dyn Supply>,
+        options: ReaderOptions,
+        grouping: Grouping,
+        replay: Option<ReplayOptions>,
+    ) -> Intake {
+        let stops_at_boundaries = replay.is_some() || !matches!(grouping, Grouping::None);
+        let reader = Reader::new(supply, ReaderOptions { stops_at_boundaries, ..options });
+        let mut grouper = Grouper::new(grouping);
+        grouper.start_file(|| reader.file_name());
+        Intake {
+            reader,
+            grouper,
+            replay: replay.map(|options| Box::new(Replay::new(options))),
+            spans: VecDeque::new(),
+            removed: Cost::ZERO,
+            divided: Cost::ZERO,
+            quiet_at: None,
+            arrived: Time::START,
+            is_stopped: false,
+        }
+    }
+
+    /// Reads once, if more is needed. After an error the input has ended.
+    pub fn read(&mut self, now: Time, ready: &Ready) -> Result<()> {
+        if !self.wants_more() {
+            self.quiet_at = None;
+            return Ok(());
+        }
+        let (before, was_starved) = (self.reader.records().cost, self.is_starved());
+        let filled = self.reader.fill(now, ready);
+        if self.reader.records().cost != before {
+            self.quiet_at = None;
+        }
+        let is_quiet = self.quiet_at.is_some_and(|quiet_at| now >= quiet_at);
+        if was_starved {
+            self.arrived = if is_quiet { now } else { self.reader.flowing_since() };
+        }
+        let sorted = self.sort_out(is_quiet);
+        if sorted.is_err() {
+            self.reader.stop();
+        }
+        filled.and(sorted)
+    }
+
+    /// The lines at the front that are to be treated alike, whether or not they are due.
+    #[inline]
+    pub fn front(&self) -> Option<Span> {
+        self.spans.front().copied()
+    }
+
+    /// The leading `lines` of the input.
+    #[inline]
+    pub fn lines(&self, lines: Cost) -> Records<'_> {
+        self.reader.records().split(lines).0
+    }
+
+    /// How many lines from the front are due.
+    #[inline]
+    pub fn due(&mut self, now: Time) -> Cost {
+        match &mut self.replay {
+            Some(replay) if !self.is_stopped => replay.due(now, self.arrived),
+            _ => Cost::MAX,
+        }
+    }
+
+    /// Removes leading `lines` of the front span.
+    #[inline]
+    pub fn remove(&mut self, now: Time, lines: Cost) {
+        self.reader.consume(lines);
+        self.removed += lines;
+        match self.spans.front_mut() {
+            Some(front) if front.lines != lines => front.lines -= lines,
+            _ => drop(self.spans.pop_front()),
+        }
+        if let Some(replay) = &mut self.replay {
+            replay.send(now, self.removed);
+        }
+    }
+
+    pub fn ready_since(&self) -> Time {
+        self.replay().map_or(self.arrived, |replay| replay.due_since().max(self.arrived))
+    }
+
+    /// Whether nothing can be offered, at any time, until more has been read.
+    pub fn is_starved(&self) -> bool {
+        !self.reader.has_ended()
+            && (self.spans.is_empty() || self.replay().is_some_and(|replay| !replay.has_cues()))
+    }
+
+    pub fn end_turn(&mut self, now: Time) {
+        if self.wants_more() {
+            self.reader.expect_more(now);
+            if self.reader.is_idle() {
+                self.quiet_at.get_or_insert(now + QUIET);
+            }
+        }
+    }
+
+    /// Wakes the loop when `read` has something to do.
+    pub fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
+        if !self.wants_more() {
+            return;
+        }
+        self.reader.waits(now, waits);
+        let is_held = self.grouper.awaits_quiet()
+            || self.replay().is_some_and(|replay| replay.awaits_quiet());
+        if let (true, Some(quiet_at)) = (is_held, self.quiet_at) {
+            waits.until(quiet_at);
+        }
+    }
+
+    /// Ends the input early. An event whose end was not seen is kept only if `keeps_open_event`.
+    pub fn stop(&mut self, keeps_open_event: bool) {
+        if !self.reader.has_ended() {
+            self.reader.stop();
+            let is_whole = !self.reader.has_unread() && self.reader.fragment() == 0;
+            let sequel = if is_whole || keeps_open_event { Sequel::Quiet } else { Sequel::More };
+            // Lines that make no sound record stay behind, and are counted as a fragment.
+            _ = self.divide(sequel);
+        }
+        self.is_stopped = true;
+    }
+
+    /// After an early end: the bytes that were read, but make no whole record.
+    pub fn fragment(&self) -> u64 {
+        let undivided = self.reader.records().cost - (self.divided - self.removed);
+        self.reader.fragment() + undivided.bytes
+    }
+
+    pub fn take_notice(&mut self) -> Option<String> {
+        let of_replay = self.replay.as_mut().and_then(|replay| replay.take_notice());
+        of_replay.or_else(|| self.reader.take_notice()).or_else(|| self.grouper.take_notice())
+    }
+
+    pub fn header(&self) -> Option<&Header> {
+        self.grouper.header()
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        self.replay.as_deref()
+    }
+
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    pub fn widen(&mut self) {
+        self.reader.widen();
+    }
+
+    fn wants_more(&self) -> bool {
+        !self.reader.has_ended()
+            && (self.spans.is_empty() || self.replay().is_some_and(Replay::wants_more))
+    }
+
+    /// Makes records of the lines that are new, and gives them their times.
+    fn sort_out(&mut self, is_quiet: bool) -> Result<()> {
+        let boundary = self.reader.boundary();
+        let (first_new, start) = (self.spans.len(), self.divided);
+        let divided = self.divide(match boundary {
+            Some(_) => Sequel::FileEnd,
+            None if is_quiet => Sequel::Quiet,
+            None => Sequel::More,
+        });
+        if matches!(boundary, Some(Boundary::File | Boundary::Pass)) {
+            self.grouper.start_file(|| self.reader.file_name());
+        }
+        let boundary = if divided.is_err() { Some(Boundary::End) } else { boundary };
+        let timed = self.time(first_new, start, boundary, is_quiet);
+        if timed.is_err() {
+            // No record may go unpaced.
+            self.spans.clear();
+            self.divided = self.removed;
+        }
+        divided.and(timed)
+    }
+
+    fn divide(&mut self, sequel: Sequel) -> Result<()> {
+        let first_new = self.spans.len();
+        let undivided = self.reader.records().split(self.divided - self.removed).1;
+        let result = self.grouper.divide(undivided, sequel, &mut self.spans);
+        self.spans.range(first_new..).for_each(|span| self.divided += span.lines);
+        result
+    }
+
+    /// Shows a replay the spans from `first_new` on, which start `through` into the input.
+    fn time(
+        &mut self,
+        first_new: usize,
+        mut through: Cost,
+        boundary: Option<Boundary>,
+        is_quiet: bool,
+    ) -> Result<()> {
+        let Some(replay) = &mut self.replay else { return Ok(()) };
+        let mut rest = self.reader.records().split(through - self.removed).1;
+        for span in self.spans.range(first_new..) {
+            let (lines, after) = rest.split(span.lines);
+            let end = through + span.lines;
+            match (span.content, self.grouper.header()) {
+                (Content::Records | Content::EmptyRows, _) => lines.records().for_each(|line| {
+                    through += line.cost;
+                    replay.add(through, line.text());
+                }),
+                (Content::Group, Some(_)) => replay.add(end, Framing::Grouped.text(lines.bytes())),
+                (Content::Group, None) => replay.add(end, lines.split(lines.first()).0.text()),
+                (Content::Header, Some(header)) => replay.bind(header)?,
+                (Content::Header | Content::Surplus, _) => {}
+            }
+            (through, rest) = (end, after);
+        }
+        replay.place(boundary, is_quiet)
+    }
+}

@@ -1,0 +1,129 @@
+//! `--multiline`: tells which lines start an event, and which carry on the one before.
+
+use super::pattern::Pattern;
+use super::stamp::{Layout, Scope, Survey, TimeFormat};
+
+/// A log that has not shown itself to be stamped after this many events is taken to have no stamps.
+const SURVEYED_EVENTS: usize = 100;
+
+/// What the first line of an event has.
+pub enum EventStart {
+    Matching(Box<Pattern>),
+    /// A stamp, in this format or a known one. In a log with none, the margin decides.
+    Stamp(Option<TimeFormat>),
+}
+
+/// Is shown each line once, in order.
+pub struct EventStarts(Rule);
+
+enum Rule {
+    Matches(Box<Pattern>),
+    Stamped(Layout),
+    /// No stamps so far. The survey goes on for a while, since `tail -F` may start inside a trace.
+    Unstamped(Trace, Option<Survey>),
+}
+
+impl EventStarts {
+    pub fn new(start: EventStart) -> EventStarts {
+        EventStarts(match start {
+            EventStart::Matching(pattern) => Rule::Matches(pattern),
+            EventStart::Stamp(format) => {
+                Rule::Unstamped(Trace::None, Some(Survey::new(format, Scope::Record)))
+            }
+        })
+    }
+
+    /// Looks for stamps in `lines`, which are the next to be asked about.
+    pub fn survey<'a>(&mut self, lines: impl Iterator<Item = &'a [u8]>) {
+        let Rule::Unstamped(trace, unfinished @ Some(_)) = &mut self.0 else { return };
+        let Some(mut survey) = unfinished.take() else { return };
+        let mut trace = *trace;
+        let wanted = SURVEYED_EVENTS - survey.records();
+        lines
+            .filter(|line| !trace.goes_on_with(line))
+            .take(wanted)
+            .for_each(|line| survey.add(line));
+        match survey.layout() {
+            Some(layout) if survey.is_stamped_log() => self.0 = Rule::Stamped(layout),
+            _ if survey.records() < SURVEYED_EVENTS => *unfinished = Some(survey),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn is_start(&mut self, line: &[u8]) -> bool {
+        match &mut self.0 {
+            Rule::Matches(pattern) => pattern.is_match(line),
+            Rule::Stamped(layout) => {
+                !is_indented(line)
+                    && layout.find(line).is_some()
+                    // An exception's message may mention a time.
+                    && (layout.stamp_leads() || !names_exception(line))
+            }
+            Rule::Unstamped(trace, _) => !trace.goes_on_with(line),
+        }
+    }
+}
+
+/// The stack trace that a log with no stamps is in. Java, Python and Go all put some lines of a
+/// trace at the margin, so indentation alone would cut them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Trace {
+    None,
+    /// Python's frames, which end with the exception, at the margin.
+    PythonFrames,
+    /// A Go panic or dump, in which each function is at the margin and its file is indented.
+    Go,
+}
+
+impl Trace {
+    /// Whether `line` belongs to the event before it.
+    #[inline]
+    fn goes_on_with(&mut self, line: &[u8]) -> bool {
+        if is_indented(line) {
+            return true;
+        }
+        let starts_with_any =
+            |starts: &[&str]| starts.iter().any(|s| line.starts_with(s.as_bytes()));
+        let (goes_on, next) = match *self {
+            _ if line.starts_with(b"Traceback (most recent call last)") => {
+                (true, Trace::PythonFrames)
+            }
+            _ if line.starts_with(b"goroutine ") && line.ends_with(b"]:") => (true, Trace::Go),
+            _ if starts_with_any(&["panic: ", "fatal error: "]) => (false, Trace::Go),
+            Trace::PythonFrames => (true, Trace::None),
+            Trace::Go if is_go_call(line) || starts_with_any(&GO_REMARKS) => (true, Trace::Go),
+            _ => (names_exception(line) || starts_with_any(&PYTHON_REMARKS), Trace::None),
+        };
+        *self = next;
+        goes_on
+    }
+}
+
+const GO_REMARKS: [&str; 5] = ["created by ", "[signal ", "...", "exit status ", "runtime stack:"];
+const PYTHON_REMARKS: [&str; 2] =
+    ["During handling of the above exception", "The above exception was the direct cause"];
+
+/// A blank line counts as indented.
+#[inline]
+fn is_indented(line: &[u8]) -> bool {
+    matches!(line, [] | [b' ' | b'\t', ..])
+}
+
+/// `main.(*server).handle(0xc000012345, {0x1, 0x2})`
+fn is_go_call(line: &[u8]) -> bool {
+    let name = line.split(|&byte| byte == b'(').next().unwrap_or(line);
+    line.ends_with(b")") && !name.contains(&b' ') && (name.contains(&b'.') || name == b"panic")
+}
+
+/// `java.io.IOException: …`, `KeyError: …` or `Caused by: …`
+#[inline]
+fn names_exception(line: &[u8]) -> bool {
+    let is_in_name =
+        |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'$');
+    let (name, rest) = line.split_at(line.iter().take_while(is_in_name).count());
+    let is_exception = [&b"Exception"[..], b"Error", b"Throwable"]
+        .iter()
+        .any(|kind| name.len() > kind.len() && name.ends_with(kind));
+    is_exception && matches!(rest, [] | [b':', ..]) || line.starts_with(b"Caused by: ")
+}

@@ -1,0 +1,96 @@
+//! What a stamp says, before any calendar is consulted, and the small readers that all styles use.
+
+/// Stamps are counted in nanoseconds.
+pub const SECOND: i64 = 1_000_000_000;
+pub const DAY: i64 = 86_400 * SECOND;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Day {
+    Dated {
+        year: i16,
+        month: i8,
+        day: i8,
+    },
+    Yearless {
+        month: i8,
+        day: i8,
+    },
+    /// The stamp is a bare time of day.
+    Unnamed,
+    /// The stamp counts from 1970, or from when a machine started.
+    Counted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Written {
+    /// Where the stamp starts and ends in its text.
+    pub start: usize,
+    pub end: usize,
+    pub day: Day,
+    /// Since the midnight that began `day`, or since the count began.
+    pub nanos: i64,
+    /// Seconds east of UTC; 0 if the stamp names no zone.
+    pub offset: i32,
+    pub is_whole_second: bool,
+}
+
+/// The value of up to 18 digits.
+#[inline]
+pub fn value(digits: &[u8]) -> i64 {
+    digits.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'))
+}
+
+/// Splits `text` after the digits that it starts with.
+#[inline]
+pub fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+/// The billionths that `digits` stand for after a decimal point.
+#[inline]
+pub fn fraction(digits: &[u8]) -> i64 {
+    const SCALE: [i64; 10] =
+        [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
+    let digits = &digits[..digits.len().min(9)];
+    value(digits) * SCALE[digits.len()]
+}
+
+/// Whether a stamp that follows `before` is no part of a word, path or longer number.
+#[inline]
+pub fn starts_apart(before: &[u8]) -> bool {
+    match before {
+        [] => true,
+        [.., b'm'] => without_colour(before).is_some(),
+        [.., last] => !last.is_ascii_alphanumeric() && !matches!(last, b'/' | b'_' | b'.' | b'-'),
+    }
+}
+
+/// Whether a stamp that `after` follows is no part of a word, file name or longer number.
+#[inline]
+pub fn ends_apart(after: &[u8]) -> bool {
+    match after {
+        [] => true,
+        [b'.', next, ..] => !next.is_ascii_alphanumeric(),
+        [first, ..] => !first.is_ascii_alphanumeric() && !matches!(first, b'/' | b'_'),
+    }
+}
+
+/// Whether a stamp that follows `before` leads its line: only brackets and the like come first.
+#[inline]
+pub fn leads(mut before: &[u8]) -> bool {
+    while let [rest @ .., last] = before {
+        before = match without_colour(before) {
+            Some(rest) => rest,
+            None if last.is_ascii_alphanumeric() => return false,
+            None => rest,
+        };
+    }
+    true
+}
+
+/// `text` without the terminal colour code that it ends in, such as `ESC[32m`.
+fn without_colour(text: &[u8]) -> Option<&[u8]> {
+    let text = text.strip_suffix(b"m")?;
+    let code = text.iter().rev().take_while(|byte| matches!(byte, b'0'..=b'9' | b';')).count();
+    text[..text.len() - code].strip_suffix(b"\x1b[")
+}
