@@ -101,3 +101,42 @@ fn means_the_same_across_lines(source: &str) -> bool {
         && !source.contains(r"\z")
         && source.split("(?").skip(1).all(is_harmless)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PATTERNS: [&str; 20] = [
+        "ab", "(?i)AB", "^a", "b$", "^$", r"\Aa", r"b\z", "(?-m)^a", "(?s)a.b", r"a\sb", "a[^x]*b",
+        r"\bab\b", r"a\B", "a.b", r"^\w+$", r"a\Wb", "", "é", r"(?-u:\xff)", r"a\r",
+    ];
+    const PARTS: [&[u8]; 10] =
+        [b"a", b"b", b"x", b" ", b"\n", b"\n", b"\r", "é".as_bytes(), b"\xff", BYTE_ORDER_MARK];
+
+    proptest! {
+        #![proptest_config(crate::simulation::seeded(5000))]
+
+        #[test]
+        fn searching_a_slice_gives_the_answers_of_searching_each_line(
+            source in prop::sample::select(&PATTERNS[..]),
+            parts in (6..=PARTS.len()).prop_flat_map(|kinds| prop::collection::vec(prop::sample::select(&PARTS[..kinds]), 1..40)),
+            most_at_once in 1..9u64,
+        ) {
+            let pattern = Pattern::new(source).unwrap();
+            let input = parts.concat();
+            let mut rest = Records::counted(&input, Framing::LINES);
+            let expected: Vec<bool> = rest.records().map(|line| pattern.is_match(line.text())).collect();
+            let (mut pass, mut found) = (Pass::new(pattern), Vec::new());
+            while !rest.is_empty() {
+                let few = crate::limit::Allowance::up_to(Cost { records: most_at_once, ..Cost::MAX });
+                let (alike, is_match) = pass.alike(rest.within(&few));
+                found.extend(std::iter::repeat_n(is_match, alike.records as usize));
+                pass.consume(alike);
+                rest = rest.split(alike).1;
+            }
+            prop_assert_eq!(found, expected);
+        }
+    }
+}

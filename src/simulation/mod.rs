@@ -1,5 +1,7 @@
 //! The real loop on a fake clock.
 
+pub mod traces;
+
 use std::time::Duration;
 
 use anyhow::Result;
