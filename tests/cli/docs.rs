@@ -1,11 +1,7 @@
 //! The examples in the manual run as written.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
-use std::time::{Duration, Instant};
-
-use rustix::process::Signal;
+use std::fs::{self, File, Metadata};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::support::http::Server;
 use crate::support::redis::Redis;
@@ -38,42 +34,92 @@ fn the_http_recipe_answers_429_to_one_user_and_not_to_another() {
     assert!((1..=60).contains(&seconds.parse::<u32>().unwrap()));
 }
 
-/// An example passes if it succeeds, or is still running without complaint after a while.
-fn try_example(example: &str, server: &Server, redis: &Redis) {
-    let log = "web1 INFO user=ann ok\nweb2 ERROR user=bob failed\n".repeat(20);
-    let sandbox = Sandbox::new().with("app.log", &log).with("urls.txt", server.urls(3));
-    let sandbox = sandbox
-        .with("events.json", "{\"user\":{\"id\":7}}\n")
-        .with("consumer", "#!/bin/sh\ncat > /dev/null\n");
-    // Stands in for a remote machine: it runs the command here, as ssh would there.
-    let sandbox = sandbox.with("ssh", "#!/bin/sh\nshift\nexec sh -c \"$*\"\n");
-    for program in ["consumer", "ssh"] {
-        fs::set_permissions(sandbox.path(program), fs::Permissions::from_mode(0o755)).unwrap();
-    }
-    fs::create_dir(sandbox.path("data")).unwrap();
-    let sandbox = sandbox.with("data/a.txt", &log);
-    let mut shell = sandbox.command("bash");
-    shell
-        .args(["-e", "-o", "pipefail", "-c", example])
-        .process_group(0)
-        .env("HOME", sandbox.path(""));
-    shell
-        .env("url", server.url() + "/page")
-        .env("REMOTE_USER", "ann")
-        .env("redis_url", redis.url());
-    let (mut process, start) = (Process::start(&mut shell), Instant::now());
-    let mut has_ended = || process.child.try_wait().unwrap().is_some();
-    eventually("it ends or has run a while", || {
-        has_ended() || start.elapsed() > Duration::from_secs(2)
+/// An example with one of these is meant to run for long, or for ever.
+const LONG: [&str; 4] = ["tail -f", "tail -F", "--repeat", "yes "];
+
+/// The files and programs that examples may use. Each is small, so that a slow rate soon ends.
+fn sandbox_for(server: &Server) -> Sandbox {
+    let lines = |count, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+    let app = lines(6, &|number| {
+        let stamp = format!("2027-01-02T09:00:00.{number}00Z");
+        match number % 3 {
+            2 => format!("{stamp} web2 ERROR user=bob failed\n\tat Orders.place(Orders.java:7)\n"),
+            _ => format!("{stamp} web1 INFO user=ann ok\n"),
+        }
     });
-    let was_running = !has_ended();
-    let _ = rustix::process::kill_process_group(process.pid(), Signal::KILL);
-    let run = process.finish();
-    assert!(
-        if was_running { run.stderr.is_empty() } else { run.status.success() },
-        "{example}\n{}",
-        run.stderr
-    );
+    let access = lines(4, &|number| {
+        let stamp = format!("[02/Jan/2027:09:00:0{} +0000]", number / 2);
+        format!("10.0.0.{number} - - {stamp} \"GET /page/{number} HTTP/1.1\" 200 512\n")
+    });
+    let events = lines(3, &|number| {
+        let stamp = format!("2027-01-02T09:00:00.{number}00Z");
+        format!(r#"{{"ts":"{stamp}","id":{number},"level":"info","user":{{"id":7}}}}"#) + "\n"
+    });
+    let users = "id,name,email\n1,\"Doe, Jo\",jo@example.com\n2,Ann,ann@example.com\n";
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("data")).unwrap();
+    sandbox
+        .with("app.log", &app)
+        .with("data/a.txt", &app)
+        .with("access.log", access)
+        .with("events.json", events)
+        .with("users.csv", users)
+        .with("urls.txt", server.urls(3))
+        .with_script("consumer", "exec cat >> consumed")
+        // Stands in for a remote machine: it runs the command here, as ssh would there.
+        .with_script("ssh", "shift\nexec sh -c \"$*\"")
+        .with_curl_to(server.port())
+}
+
+/// A zone in which it is now between 19:00 and 20:00, when no example's timetable pauses.
+fn evening_zone() -> String {
+    let hour = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() / 3600 % 24;
+    format!("XXX{}", (hour as i64 - 19 + 36) % 24 - 12)
+}
+
+/// The bytes in the files at the top of the sandbox, complaints aside.
+fn bytes_in(sandbox: &Sandbox) -> u64 {
+    let entries = fs::read_dir(sandbox.path("")).unwrap().flatten();
+    let files = entries.filter(|entry| entry.file_name() != "stderr");
+    files
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(Metadata::is_file)
+        .map(|file| file.len())
+        .sum()
+}
+
+/// An example must succeed. One that is meant to be long may instead write something or call the
+/// server, and then keep running with no job failing.
+fn try_example(example: &str) -> Result<(), String> {
+    let server = Server::limited(1e6, 1e6, 0.0);
+    let sandbox = sandbox_for(&server);
+    let mut shell = sandbox.command("bash");
+    shell.args(["-e", "-o", "pipefail", "-c", example]);
+    shell.env("HOME", sandbox.path("")).env("TZ", evening_zone()).env("REMOTE_USER", "ann");
+    shell.env("url", server.url() + "/page").env("api", server.url());
+    let redis = example.contains("redis_url").then(|| Redis::start(&[]));
+    shell.envs(redis.iter().map(|redis| ("redis_url", redis.url())));
+    let [stdout, stderr] =
+        ["stdout", "stderr"].map(|name| File::create(sandbox.path(name)).unwrap());
+    let bytes_before = bytes_in(&sandbox);
+    let mut process = Process::start_group(shell.stdout(stdout).stderr(stderr));
+
+    let (is_long, start) = (LONG.iter().any(|sign| example.contains(sign)), Instant::now());
+    let fault = |what: &str| Err(format!("{example}\n{what}: {}", sandbox.read("stderr")));
+    loop {
+        if let Some(status) = process.child.try_wait().unwrap() {
+            return if status.success() { Ok(()) } else { fault(&status.to_string()) };
+        }
+        let shows_progress = bytes_in(&sandbox) > bytes_before || !server.hits().is_empty();
+        if is_long && shows_progress && start.elapsed() > Duration::from_secs(1) {
+            let has_failed = sandbox.read("stderr").contains("job failed");
+            return if has_failed { fault("a job failed") } else { Ok(()) };
+        }
+        if start.elapsed() > PATIENCE / 2 {
+            return fault(if is_long { "it showed no progress" } else { "it did not end" });
+        }
+        pause(20);
+    }
 }
 
 #[test]
@@ -105,10 +151,5 @@ fn examples_run() {
         .take_while(|line| !line.is_empty());
     examples.extend(from_help.filter(|line| !line.contains("# ")).map(String::from));
     assert!(examples.len() > 30);
-    let (server, redis) = (Server::limited(1e6, 1e6, 0.0), Redis::start(&[]));
-    std::thread::scope(|scope| {
-        for share in examples.chunks(examples.len().div_ceil(4)) {
-            scope.spawn(|| share.iter().for_each(|example| try_example(example, &server, &redis)));
-        }
-    });
+    check_all(examples.iter(), |example| try_example(example).err());
 }

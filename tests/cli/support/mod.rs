@@ -11,7 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, Instant};
 
 use rustix::fs::{Mode, OFlags};
@@ -242,6 +242,22 @@ pub fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(
             scope.spawn(|| check(case));
         }
     });
+}
+
+/// Calls `check` with each case, several at a time, and fails with all that it finds.
+pub fn check_all<Case: Send>(
+    cases: impl Iterator<Item = Case> + Send,
+    check: impl Fn(Case) -> Option<String> + Sync,
+) {
+    let (cases, faults) = (Mutex::new(cases), Mutex::new(Vec::new()));
+    side_by_side(0..16, |_| {
+        let next = || cases.lock().unwrap().next();
+        for fault in std::iter::from_fn(next).filter_map(&check) {
+            faults.lock().unwrap().push(fault);
+        }
+    });
+    let faults = faults.into_inner().unwrap();
+    assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults.join("\n"));
 }
 
 pub fn pause(millis: u64) {
