@@ -1,12 +1,8 @@
 //! What has happened so far. The pipeline writes here, and `watch` reads.
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
-use hashbrown::HashTable;
-
-use crate::text;
-use crate::units::{Cost, Hold, Time};
+use crate::units::{Cost, Hold, Override, Time};
 
 #[derive(Default)]
 pub struct Counters {
@@ -24,6 +20,7 @@ pub struct Counters {
     pub skipped: Cost,
     /// Jobs that the journal says are done.
     pub resumed: u64,
+    /// What the flow waits for, from the end of this turn until the next.
     pub hold: Hold,
     /// When the latest wait for a quota ends.
     pub quota_opens: Time,
@@ -31,6 +28,9 @@ pub struct Counters {
     pub reader_is_behind: bool,
     /// The limit now, per second; `None` is unlimited.
     pub target_rate: Option<f64>,
+    /// What stands in for this process's RATE just now.
+    pub overridden: Option<Overridden>,
+    pub replay: Option<ReplayCounters>,
     pub keys: KeyCounters,
     pub jobs: JobCounters,
     /// Waiting to be shown.
@@ -43,9 +43,38 @@ impl Counters {
         self.passed + self.dropped + self.skipped + self.blank
     }
 
+    pub fn current_override(&self) -> Option<Override> {
+        self.overridden.map(|overridden| overridden.to)
+    }
+
     pub fn moved(&self) -> Cost {
         self.settled() + self.queued
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Overridden {
+    pub to: Override,
+    pub by: OverrideSource,
+    /// `Time::NEVER` if it lasts until it is cleared.
+    pub ends: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OverrideSource {
+    During,
+    Set,
+}
+
+#[derive(Default)]
+pub struct ReplayCounters {
+    /// The speed that is asked for now.
+    pub speed: f64,
+    /// How much of the log's time has gone by. It stands still while a record is overdue, and
+    /// never goes back.
+    pub played: Duration,
+    /// The stamp of the last record sent, to the second and safe to print; empty before the first.
+    pub log_time: String,
 }
 
 #[derive(Default)]
@@ -53,7 +82,6 @@ pub struct KeyCounters {
     pub live: u64,
     pub any_found: bool,
     pub any_missing: bool,
-    pub drops: DropTally,
 }
 
 #[derive(Default)]
@@ -74,53 +102,22 @@ pub struct Outcome {
     pub failed: bool,
 }
 
-/// Drops by key. When there are too many keys, the half with the fewest drops is forgotten.
-#[derive(Default)]
-pub struct DropTally(HashTable<Entry>);
+/// The keys that stand out, with labels that are safe to print, most first. Each call looks at
+/// every key.
+pub trait KeyRanking {
+    fn most_dropped(&self, how_many: usize) -> Vec<(String, u64)>;
 
-struct Entry {
-    hash: u64,
-    amount: u64,
-    label: Box<[u8]>,
+    /// By how much has passed.
+    fn busiest(&self, how_many: usize) -> Vec<(String, u64)>;
 }
 
-impl DropTally {
-    const MOST_KEYS: usize = 110_000;
-    const LONGEST_LABEL: usize = 64;
-
-    #[inline]
-    pub fn add(&mut self, hash: u64, amount: u64, label: impl FnOnce() -> Vec<u8>) {
-        match self.0.find_mut(hash, |entry| entry.hash == hash) {
-            Some(entry) => entry.amount += amount,
-            None => self.insert(hash, amount, &label()),
-        }
+/// The ranking of a run without `--key`.
+impl KeyRanking for () {
+    fn most_dropped(&self, _how_many: usize) -> Vec<(String, u64)> {
+        Vec::new()
     }
 
-    /// Brings a key's entry into the cache.
-    #[inline]
-    pub fn warm(&self, hash: u64) {
-        std::hint::black_box(self.0.find(hash, |_| true).map(|entry| entry.hash));
-    }
-
-    #[cold]
-    fn insert(&mut self, hash: u64, amount: u64, label: &[u8]) {
-        if self.0.len() >= Self::MOST_KEYS {
-            let mut ranks: Vec<_> = self.0.iter().map(|entry| (entry.amount, entry.hash)).collect();
-            let median = *ranks.select_nth_unstable(Self::MOST_KEYS / 2).1;
-            self.0.retain(|entry| (entry.amount, entry.hash) > median);
-        }
-        let label = label[..label.len().min(Self::LONGEST_LABEL)].into();
-        self.0.insert_unique(hash, Entry { hash, amount, label }, |entry| entry.hash);
-    }
-
-    /// The keys with the most drops, safe to print.
-    pub fn worst(&self, how_many: usize) -> Vec<(String, u64)> {
-        let mut entries: Vec<&Entry> = self.0.iter().collect();
-        if entries.len() > how_many {
-            entries.select_nth_unstable_by_key(how_many, |entry| Reverse(entry.amount));
-            entries.truncate(how_many);
-        }
-        entries.sort_by_key(|&entry| (Reverse(entry.amount), &entry.label));
-        entries.iter().map(|entry| (text::printable(&entry.label), entry.amount)).collect()
+    fn busiest(&self, _how_many: usize) -> Vec<(String, u64)> {
+        Vec::new()
     }
 }

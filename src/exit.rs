@@ -7,6 +7,9 @@ pub enum Exit {
     Done,
     Error,
     Usage,
+    /// `--expect` was not met.
+    BelowExpected,
+    /// `take` would have to wait longer than `--max-wait`.
     TooLong,
     JobFailed,
     CannotRun,
@@ -20,6 +23,7 @@ impl Exit {
             Exit::Done => 0,
             Exit::Error => 1,
             Exit::Usage => 2,
+            Exit::BelowExpected => 3,
             Exit::TooLong => 75,
             Exit::JobFailed => 123,
             Exit::CannotRun => 126,

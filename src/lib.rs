@@ -2,6 +2,7 @@
 
 mod app;
 mod cli;
+mod control;
 mod counters;
 mod exit;
 mod limit;

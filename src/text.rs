@@ -100,6 +100,15 @@ pub fn span(span: Duration) -> String {
     }
 }
 
+/// Time on a stopwatch: `0:07`, or `1:02:07`.
+pub fn clock(span: Duration) -> String {
+    let (minutes, seconds) = (span.as_secs() / 60, span.as_secs() % 60);
+    match minutes / 60 {
+        0 => format!("{minutes}:{seconds:02}"),
+        hours => format!("{hours}:{:02}:{seconds:02}", minutes % 60),
+    }
+}
+
 /// Rows of cells, in columns with `gap` between them.
 pub fn table<const N: usize>(
     rows: &[[String; N]],

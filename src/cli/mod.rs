@@ -3,6 +3,7 @@
 mod args;
 mod completions;
 mod conflicts;
+mod control;
 mod fields;
 mod habits;
 mod limits;
@@ -11,6 +12,8 @@ mod number;
 mod pace;
 mod rate;
 mod replay;
+mod seeing;
+mod span;
 mod speed;
 #[cfg(test)]
 mod tests;

@@ -2,10 +2,10 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::{manual, number, rate, values};
+use super::{fields, manual, number, rate, speed};
 use crate::exit::Exit;
 use crate::simulation::{seeded, task};
-use crate::units::Unit;
+use crate::units::{Rate, Unit};
 
 #[track_caller]
 fn assert_refused(command_line: &str, parts: &[&str]) {
@@ -201,7 +201,7 @@ proptest! {
 
     #[test]
     fn whatever_is_typed_is_refused_or_sound(text in prop_oneof![
-        r"[0-9]{0,42}([.,_][0-9]{0,24})? ?([kKmMgGtPé]i?)?(B|b|bit|bps|lines)?(/ ?[0-9.]{0,21}(ns|µs|ms|s|M|h|d|w|y){0,2})?(:[0-9]{1,3})?",
+        r"[0-9]{0,42}([.,_][0-9]{0,24})? ?([kKmMgGtPé]i?)?(B|b|bit|bps|lines|x)?(/ ?[0-9.]{0,21}(ns|µs|ms|s|M|h|d|w|y){0,2})?(:[0-9]{1,3})?",
         r"(field|json|regex|host)?:?\PC{0,12}",
     ]) {
         if let Ok(rate) = rate::rate(&text) {
@@ -210,7 +210,7 @@ proptest! {
         prop_assert!(rate::quota(&text).ok().is_none_or(|quota| quota.is_sound()));
         prop_assert!(rate::amount(&text).ok().is_none_or(|amount| amount.value > 0));
         prop_assert!(number::duration(&text).ok().is_none_or(|span| span.as_secs() <= 3650 * 86400));
-        prop_assert!(values::stage(&text).ok().is_none_or(|(rate, _)| rate.is_sound()));
-        prop_assert!(values::key(&text).is_err() || text.contains(':') || text.eq_ignore_ascii_case("host"));
+        prop_assert!(speed::stage(&text).ok().is_none_or(|(to, _)| to.rate().or(to.speed()).is_some_and(Rate::is_sound)));
+        prop_assert!(fields::key(&text).is_err() || text.contains(':') || text.eq_ignore_ascii_case("host"));
     }
 }

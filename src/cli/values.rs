@@ -2,15 +2,14 @@
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use rustix::process::Pid;
 
-use super::number;
 use super::rate::{self, Amount};
-use crate::record::{Key, LONGEST_RECORD, Pattern};
-use crate::units::{Rate, Unit};
+use crate::record::{LONGEST_RECORD, Pattern};
+use crate::units::Unit;
 
 const LONGEST_NAME: usize = 1024;
 
@@ -39,46 +38,12 @@ pub fn pattern(text: &str) -> Result<Pattern> {
     Ok(Pattern::new(text)?)
 }
 
-pub fn key(text: &str) -> Result<Key> {
-    let (kind, detail) = text.split_once(':').unwrap_or((text, ""));
-    match (kind.to_ascii_lowercase().as_str(), detail) {
-        ("host", "") => Ok(Key::Host),
-        ("field", number) => {
-            let index =
-                number.trim().parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-            Ok(Key::Field {
-                index: index.context("fields are numbered from 1, as in field:1")?,
-                delimiter: None,
-            })
-        }
-        ("regex", "") => bail!("the pattern is missing, as in 'regex:user=(\\w+)'"),
-        ("regex", source) => Ok(Key::Regex(Box::new(pattern(source)?))),
-        ("json", path) => {
-            // jq spells paths with a leading dot.
-            let path = path.strip_prefix('.').unwrap_or(path);
-            ensure!(
-                path.split('.').all(|name| !name.is_empty()),
-                "a path is names with dots between, as in json:user.id"
-            );
-            Ok(Key::Json(path.into()))
-        }
-        _ => bail!("a key is field:N, regex:RE, json:PATH or host"),
-    }
-}
-
 pub fn delimiter(text: &str) -> Result<char> {
     if text == r"\t" {
         Ok('\t')
     } else {
         text.parse().map_err(|_| anyhow!(r"it must be one character, or \t"))
     }
-}
-
-pub fn stage(text: &str) -> Result<(Rate, Duration)> {
-    let (target, length) =
-        text.rsplit_once(':').context("a stage is RATE:DURATION, as in 500/s:30s")?;
-    let target = rate::limit(target)?.0.context("a ramp cannot go to 'unlimited'; give a rate")?;
-    Ok((target, number::duration(length)?))
 }
 
 pub fn statuses(text: &str) -> Result<RangeInclusive<u8>> {
@@ -102,4 +67,11 @@ pub fn name(text: &str) -> Result<String> {
         "a name is from 1 to {LONGEST_NAME} bytes of text"
     );
     Ok(text.into())
+}
+
+pub fn pid(text: &str) -> Result<Pid> {
+    let number = text.trim().parse().ok().filter(|&number| number > 0);
+    number
+        .and_then(Pid::from_raw)
+        .context("give the number of one process, as `pgrep dripfeed` shows")
 }

@@ -34,4 +34,9 @@ impl<T: Copy> Overrides<T> {
     pub fn current(&self) -> Option<(T, Time)> {
         self.0.last().copied()
     }
+
+    /// When no override will be left.
+    pub fn last_end(&self) -> Option<Time> {
+        self.0.first().map(|&(_, ends)| ends)
+    }
 }

@@ -7,7 +7,7 @@ use jiff::civil::{DateTime, Weekday};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::limit::Override;
+use crate::units::Override;
 
 pub const MINUTES_PER_DAY: u16 = 24 * 60;
 

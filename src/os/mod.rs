@@ -3,6 +3,7 @@
 //! `linux.rs` and `portable.rs` have the same functions, and one of them is built.
 
 mod clock;
+mod control_socket;
 mod medium;
 pub mod processes;
 mod signals;
@@ -13,6 +14,7 @@ mod system;
 mod waits;
 
 pub use clock::{Clock, Sleep};
+pub use control_socket::ControlSocket;
 pub use medium::*;
 pub use signals::*;
 pub use system::*;

@@ -1,11 +1,11 @@
-//! Signals, as events on a descriptor.
+//! Signals, as events on a descriptor that the loop polls with the rest. Handlers do nothing else.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
 use nix::sys::signal::{SigSet, Signal};
-use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use signal_hook::low_level::emulate_default_handler;
@@ -14,6 +14,8 @@ use signal_hook::low_level::emulate_default_handler;
 pub enum Event {
     End(i32),
     Suspend,
+    /// USR1, which asks for a line of progress.
+    Progress,
 }
 
 pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);
@@ -25,12 +27,13 @@ impl Signals {
         let chosen = [SIGINT, SIGTERM, SIGHUP].iter().chain(for_jobs).copied();
         let chosen = chosen.filter(|&signal| !is_ignored(signal));
         // CONT must interrupt a sleep, which would otherwise go on for what was left of it.
-        let wakers = std::iter::once(SIGCONT).chain(with_jobs.then_some(SIGCHLD));
-        // The parent may have left them blocked.
-        let unblocked = wakers.clone().map(Signal::try_from).collect::<Result<SigSet, _>>()?;
+        // USR1 is caught even if it was ignored, which is how a script keeps an early one harmless.
+        let always = [SIGCONT, SIGUSR1].into_iter().chain(with_jobs.then_some(SIGCHLD));
+        // The parent may have left these blocked.
+        let unblocked = always.clone().map(Signal::try_from).collect::<Result<SigSet, _>>()?;
         unblocked.thread_unblock()?;
         let (read, write) = UnixStream::pair()?;
-        SignalDelivery::with_pipe(read, write, SignalOnly, chosen.chain(wakers)).map(Signals)
+        SignalDelivery::with_pipe(read, write, SignalOnly, chosen.chain(always)).map(Signals)
     }
 
     pub fn fd(&self) -> BorrowedFd<'_> {
@@ -40,6 +43,7 @@ impl Signals {
     pub fn take(&mut self) -> Vec<Event> {
         let events = self.0.pending().filter_map(|signal| match signal {
             SIGCONT | SIGCHLD => None,
+            SIGUSR1 => Some(Event::Progress),
             SIGTSTP => Some(Event::Suspend),
             _ => Some(Event::End(signal)),
         });

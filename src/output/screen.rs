@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
 
 use super::outbox::Outbox;
 use super::port::{Descriptor, Port};
-use crate::os::{Ready, Waits};
+use crate::os::{Clock, Ready, Sleep, Waits};
 
 /// With this many bytes unwritten, whoever writes much should hold off.
 const BACKED_UP: usize = 256 * 1024;
@@ -47,6 +47,9 @@ impl Screen {
     }
 
     pub fn width(&self) -> Option<usize> {
+        if !self.is_terminal() {
+            return None;
+        }
         Term::stderr().size_checked().map(|(_, columns)| columns.into())
     }
 
@@ -72,6 +75,17 @@ impl Screen {
     pub fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
         if self.unwritten() > 0 {
             self.outbox.waits(waits);
+        }
+    }
+
+    /// Blocks until everything is written. This is for commands that have no loop to do it.
+    pub fn drain(&self) {
+        let clock = Clock::start(Sleep::Thread);
+        while self.unwritten() > 0 {
+            let mut waits = Waits::new();
+            self.waits(&mut waits);
+            let Ok(ready) = clock.wait(waits) else { return };
+            self.advance(&ready);
         }
     }
 

@@ -1,102 +1,93 @@
 //! Everything that shows the counters: notices, progress, stats and the report.
+//!
+//! The loop calls `Watch::observe` at the end of each turn. Nothing here changes the flow, and
+//! nothing blocks: text goes to a `Screen` or a `SideFile`.
 
+mod leftover;
 mod notices;
+mod options;
 mod progress;
 mod report;
 mod stats;
 
-use std::fs::File;
 use std::rc::Rc;
 
-use anyhow::Result;
+use serde_json::Value;
 
+pub use leftover::{Leftover, Unread};
 use notices::Notices;
-pub use notices::{Leftover, QuotaNotice};
-use progress::{Goal, Progress};
-pub use report::Report;
+pub use notices::QuotaNotice;
+pub use options::Options;
+use progress::Progress;
+use report::Report;
 use stats::Stats;
 
-use crate::counters::Counters;
-use crate::output::Screen;
-use crate::text::Noun;
-use crate::units::{Cost, Time, Unit};
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub unit: Unit,
-    /// What a record is called, if there are records.
-    pub record: Option<&'static str>,
-    pub has_keys: bool,
-    pub has_jobs: bool,
-    pub progress: bool,
-    /// `--size`, in `unit`.
-    pub size: Option<u64>,
-    pub length: Option<std::time::Duration>,
-    pub report: bool,
-}
-
-impl Options {
-    /// What the rate counts.
-    fn noun(&self) -> Noun {
-        self.record.filter(|_| self.unit == Unit::Records).map_or(Noun::Bytes, Noun::Count)
-    }
-
-    fn amount(&self, cost: Cost) -> String {
-        self.noun().amount(cost.of(self.unit))
-    }
-}
+use crate::counters::{Counters, KeyRanking};
+use crate::exit::Exit;
+use crate::os::Waits;
+use crate::output::{Screen, SideFile};
+use crate::units::{Cost, Time};
 
 pub struct Watch {
     options: Options,
     screen: Rc<Screen>,
     notices: Notices,
-    progress: Option<Progress>,
+    /// It follows every run, since USR1 and `status --pid` may ask at any time.
+    progress: Progress,
     stats: Option<Stats>,
     report: Option<Report>,
 }
 
 impl Watch {
+    /// `input_size` is in bytes, if it is known and the input is read once.
     pub fn new(
         options: Options,
         screen: Rc<Screen>,
-        stats: Option<(File, String)>,
+        stats: Option<SideFile>,
         input_size: Option<u64>,
     ) -> Watch {
-        let goal = options.size.map(|size| Goal::Amount(options.unit, size));
-        let goal = goal.or(options.length.map(Goal::Length));
-        let goal = goal
-            .or(input_size.filter(|&size| size > 0).map(|size| Goal::Amount(Unit::Bytes, size)));
         Watch {
             notices: Notices::new(options),
-            progress: (options.progress && screen.is_terminal())
-                .then(|| Progress::new(options, goal)),
-            stats: stats.map(|(file, name)| Stats::new(options, file, name)),
+            progress: Progress::new(options, input_size, screen.is_terminal()),
+            stats: stats.map(|file| Stats::new(options, file)),
             report: options.report.then(|| Report::new(options)),
             options,
             screen,
         }
     }
 
-    /// When something is next due to be shown or sampled.
-    pub fn wake(&self) -> Time {
-        let due = [
-            self.progress.as_ref().map(Progress::wake),
-            self.stats.as_ref().map(Stats::wake),
-            self.report.as_ref().map(Report::wake),
-        ];
-        due.into_iter().flatten().fold(self.notices.wake(), Time::min)
+    pub fn waits(&self, waits: &mut Waits) {
+        waits.until(self.notices.wake());
+        waits.until(self.progress.wake());
+        waits.until(self.stats.as_ref().map_or(Time::NEVER, Stats::wake));
+        waits.until(self.report.as_ref().map_or(Time::NEVER, Report::wake));
     }
 
-    pub fn observe(&mut self, now: Time, counters: &mut Counters) -> Result<()> {
-        self.notices.observe(now, counters, &self.screen);
+    /// Takes the notices and the ended jobs out of `counters`, and shows whatever is due.
+    pub fn observe(&mut self, now: Time, counters: &mut Counters, keys: &dyn KeyRanking) {
+        self.notices.observe(now, counters, keys, &self.screen);
         if let Some(report) = &mut self.report {
             report.observe(now, counters);
         }
         counters.jobs.ended.clear();
-        if let Some(progress) = &mut self.progress {
-            progress.observe(now, counters, &self.screen);
+        self.progress.observe(now, counters, keys, &self.screen);
+        if let Some(stats) = &mut self.stats {
+            stats.observe(now, counters);
         }
-        self.stats.as_mut().map_or(Ok(()), |stats| stats.observe(now, counters))
+    }
+
+    /// One line of progress, as USR1 asks. `--quiet` does not hold it back.
+    pub fn print_progress(&self, now: Time, counters: &Counters, keys: &dyn KeyRanking) {
+        if !self.screen.is_backed_up() {
+            self.screen.say(&self.progress.line(now, counters, keys));
+        }
+    }
+
+    /// What `status --pid` prints, as text and as JSON.
+    pub fn status(&self, now: Time, counters: &Counters, keys: &dyn KeyRanking) -> (String, Value) {
+        let json =
+            stats::status(&self.options, now, counters, &self.progress.reading(now, counters));
+        (self.progress.line(now, counters, keys), json)
     }
 
     /// Nothing more will be released, though jobs may still end.
@@ -106,26 +97,34 @@ impl Watch {
         }
     }
 
+    /// Says the last words. Returns `Exit::BelowExpected` or `Exit::Done`, by `--expect` alone.
     pub fn finish(
         &mut self,
         now: Time,
         counters: &mut Counters,
-        leftover: Option<Leftover>,
+        keys: &dyn KeyRanking,
+        leftover: Option<&Leftover>,
         reader_is_gone: bool,
-    ) -> Result<()> {
+    ) -> Exit {
         self.screen.show(None);
         (counters.queued, counters.jobs.running, counters.jobs.retrying) = (Cost::ZERO, 0, 0);
-        let unsent = leftover.as_ref().map_or(Cost::ZERO, |leftover| leftover.cost);
-        self.notices.finish(counters, leftover, &self.screen);
+        self.notices.finish(now, counters, keys, leftover, &self.screen);
         if self.options.progress {
-            self.screen.say(&progress::summary(&self.options, now, counters));
+            self.screen.say(&self.progress.summary(now, counters));
         }
-        let findings = self.report.as_ref().map(|report| report.findings(reader_is_gone));
-        if let Some((report, findings)) = self.report.as_ref().zip(findings.as_ref()) {
-            self.screen.print(&format!("\n{}", report.render(findings, self.screen.width())));
+        let findings = self.report.as_mut().map(|report| {
+            report.observe(now, counters);
+            let findings = report.findings(reader_is_gone);
+            self.screen.print(&format!("\n{}", report.render(&findings, self.screen.width())));
+            findings
+        });
+        if let Some(stats) = &self.stats {
+            let unsent = leftover.map_or(Cost::ZERO, |leftover| leftover.unsent);
+            stats.finish(now, counters, keys, unsent, findings.as_ref());
         }
-        self.stats
-            .as_mut()
-            .map_or(Ok(()), |stats| stats.finish(now, counters, unsent, findings.as_ref()))
+        match findings.and_then(|findings| findings.expectation_met) {
+            Some(false) => Exit::BelowExpected,
+            _ => Exit::Done,
+        }
     }
 }

@@ -1,25 +1,21 @@
-//! What the user must hear of without asking.
+//! What the user must hear of without asking: drops, long waits, and what a run leaves undone.
 
 use std::time::{Duration, SystemTime};
 
-use super::Options;
-use crate::counters::Counters;
+use super::leftover::Leftover;
+use super::options::Options;
+use crate::counters::{Counters, KeyRanking};
 use crate::output::Screen;
-use crate::text::{self, Noun};
-use crate::units::{Cost, Time, Unit};
+use crate::text;
+use crate::units::{Cost, Time};
 
-const GAP: Duration = Duration::from_secs(10);
+const DROP_NOTICE_GAP: Duration = Duration::from_secs(10);
 const LONG_WAIT: Duration = Duration::from_secs(10);
+/// A quota this long is likely to be meant to outlast one run.
+const LONG_QUOTA: Duration = Duration::from_secs(3600);
+/// How soon to try again when stderr is busy.
 const RETRY: Duration = Duration::from_millis(500);
 const MOST_PENDING: usize = 64;
-
-/// Records that were read, but not finished when the run stopped.
-pub struct Leftover {
-    pub why: &'static str,
-    pub cost: Cost,
-    /// Where they were saved.
-    pub files: Vec<String>,
-}
 
 /// Announces each long wait for a quota once.
 #[derive(Default)]
@@ -41,9 +37,12 @@ impl QuotaNotice {
 
 pub struct Notices {
     options: Options,
+    /// Held back while stderr is stalled, or data has left its cursor within a line.
     pending: Vec<String>,
     wake: Time,
     quota: QuotaNotice,
+    /// When something was last released, and how much had been by then.
+    last_release: (Time, Cost),
     drops_told: Cost,
     next_drop_notice: Time,
     told_of_no_keys: bool,
@@ -56,8 +55,9 @@ impl Notices {
             pending: Vec::new(),
             wake: Time::NEVER,
             quota: QuotaNotice::default(),
+            last_release: (Time::START, Cost::ZERO),
             drops_told: Cost::ZERO,
-            next_drop_notice: Time::START + GAP,
+            next_drop_notice: Time::START + DROP_NOTICE_GAP,
             told_of_no_keys: false,
         }
     }
@@ -66,20 +66,27 @@ impl Notices {
         self.wake
     }
 
-    pub fn observe(&mut self, now: Time, counters: &mut Counters, screen: &Screen) {
-        self.pending.append(&mut counters.notices);
+    pub fn observe(
+        &mut self,
+        now: Time,
+        counters: &mut Counters,
+        keys: &dyn KeyRanking,
+        screen: &Screen,
+    ) {
+        self.collect(now, counters);
         self.pending.extend(self.quota.check(now, counters.quota_opens));
-        // A header with no key is no cause for alarm.
+        // The first record may be a header, and its lack of a key is no cause for alarm.
         if counters.moved().records >= if now.seconds() < 2.0 { 100 } else { 2 } {
             self.mention_missing_keys(counters);
         }
         self.wake = Time::NEVER;
         if counters.dropped != self.drops_told {
             if now >= self.next_drop_notice && self.pending.is_empty() {
-                self.pending.push(self.drops(counters, " so far"));
-                (self.drops_told, self.next_drop_notice) = (counters.dropped, now + GAP);
+                self.pending.push(self.drops(counters, keys, " so far"));
+                (self.drops_told, self.next_drop_notice) =
+                    (counters.dropped, now + DROP_NOTICE_GAP);
             } else {
-                self.wake = self.next_drop_notice;
+                self.wake = self.next_drop_notice.max(now + RETRY);
             }
         }
         if !self.pending.is_empty() {
@@ -92,29 +99,36 @@ impl Notices {
         }
     }
 
-    pub fn finish(&mut self, counters: &mut Counters, leftover: Option<Leftover>, screen: &Screen) {
-        self.pending.append(&mut counters.notices);
+    pub fn finish(
+        &mut self,
+        now: Time,
+        counters: &mut Counters,
+        keys: &dyn KeyRanking,
+        leftover: Option<&Leftover>,
+        screen: &Screen,
+    ) {
+        self.collect(now, counters);
         self.mention_missing_keys(counters);
         if counters.resumed > 0 {
             self.pending
                 .push(format!("skipped {} already done", text::count(counters.resumed, "job")));
         }
         if !counters.dropped.is_zero() {
-            self.pending.push(self.drops(counters, ""));
+            self.pending.push(self.drops(counters, keys, ""));
         }
-        if let Some(Leftover { why, cost, files }) = leftover {
-            let fate = if self.options.has_jobs { "finished" } else { "sent" };
-            let saved = if files.is_empty() {
-                String::new()
-            } else {
-                format!(", saved in {}", files.join(" and "))
-            };
-            self.pending.push(format!("{why}: {} read but not {fate}{saved}", self.records(cost)));
-        }
+        self.pending.extend(leftover.and_then(|leftover| leftover.notice(&self.options)));
         if counters.jobs.failed > 1 {
             self.pending.push(format!("{} failed", text::count(counters.jobs.failed, "job")));
         }
+        self.pending.extend(self.forgotten_quota(now));
         self.pending.drain(..).for_each(|notice| screen.notice(&notice));
+    }
+
+    fn collect(&mut self, now: Time, counters: &mut Counters) {
+        self.pending.append(&mut counters.notices);
+        if counters.released != self.last_release.1 {
+            self.last_release = (now, counters.released);
+        }
     }
 
     fn mention_missing_keys(&mut self, counters: &Counters) {
@@ -125,22 +139,26 @@ impl Notices {
         }
     }
 
-    fn records(&self, cost: Cost) -> String {
-        match (self.options.record, self.options.unit) {
-            (Some(name), Unit::Bytes) => {
-                format!("{} ({})", Noun::Count(name).amount(cost.records), text::size(cost.bytes))
-            }
-            _ => self.options.amount(cost),
+    fn forgotten_quota(&self, now: Time) -> Option<String> {
+        let (period, (released_at, released)) = (self.options.unshared_quota?, self.last_release);
+        if period < LONG_QUOTA || released.is_zero() || now - released_at >= period {
+            return None;
         }
+        let cure = if self.options.has_keys {
+            "--shared carries one over, but not with --key; for each key use `dripfeed take`"
+        } else {
+            "add --shared NAME to carry it over"
+        };
+        Some(format!("the next run will not know how much of the quota this one used; {cure}"))
     }
 
-    fn drops(&self, counters: &Counters, when: &str) -> String {
-        let worst = counters.keys.drops.worst(5).into_iter();
+    fn drops(&self, counters: &Counters, keys: &dyn KeyRanking, when: &str) -> String {
+        let worst = keys.most_dropped(5).into_iter();
         let worst: Vec<_> = worst
             .map(|(key, amount)| format!("{key}: {}", text::amount(amount, self.options.unit)))
             .collect();
         let by_key =
             if worst.is_empty() { String::new() } else { format!(" ({})", worst.join(", ")) };
-        format!("dropped {}{when}{by_key}", self.records(counters.dropped))
+        format!("dropped {}{when}{by_key}", self.options.records(counters.dropped))
     }
 }

@@ -1,100 +1,117 @@
-//! `--stats`: a JSON line each second.
+//! The counters as JSON: a line each second for `--stats`, and one for `status --pid --json`.
 
-use std::fs::File;
-use std::io::Write;
-
-use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::Options;
+use super::options::Options;
+use super::progress::Reading;
 use super::report::Findings;
-use crate::counters::Counters;
-use crate::units::{Cost, Hold, NANOS_PER_SECOND, Time};
+use crate::counters::{Counters, KeyRanking};
+use crate::output::SideFile;
+use crate::units::{Cost, Hold, NANOS_PER_SECOND, Override, Time};
 
 pub struct Stats {
     options: Options,
-    file: File,
-    name: String,
-    /// When the last line was written, and how much had been released by then.
+    file: SideFile,
+    /// When the last line was due, and how much had been released by then.
     last: (Time, u64),
 }
 
 impl Stats {
-    pub fn new(options: Options, file: File, name: String) -> Stats {
-        Stats { options, file, name, last: (Time::START, 0) }
+    pub fn new(options: Options, file: SideFile) -> Stats {
+        Stats { options, file, last: (Time::START, 0) }
     }
 
     pub fn wake(&self) -> Time {
         Time((self.last.0.0 + 1).next_multiple_of(NANOS_PER_SECOND))
     }
 
-    pub fn observe(&mut self, now: Time, counters: &Counters) -> Result<()> {
+    pub fn observe(&mut self, now: Time, counters: &Counters) {
         if now < self.wake() {
-            return Ok(());
+            return;
         }
-        let line = self.line(now, counters);
-        self.last = (now, counters.released.of(self.options.unit));
-        self.write(&line)
+        let released = counters.released.of(self.options.unit);
+        let (then, before) = std::mem::replace(&mut self.last, (now, released));
+        // Every line holds the totals, so a reader that has stalled can do without some.
+        if !self.file.is_backed_up() {
+            let rate = released.saturating_sub(before) as f64 / (now - then).as_secs_f64();
+            self.write(&line(&self.options, now, counters, Some(rate)));
+        }
     }
 
     /// In the last line, `rate` is the average of the whole run.
     pub fn finish(
-        &mut self,
+        &self,
         now: Time,
         counters: &Counters,
+        keys: &dyn KeyRanking,
         unsent: Cost,
         findings: Option<&Findings>,
-    ) -> Result<()> {
-        self.last = (Time::START, 0);
-        let mut line = self.line(now, counters);
+    ) {
+        let average = counters.released.of(self.options.unit) as f64 / now.seconds();
+        let mut line = line(&self.options, now, counters, Some(average));
         line["final"] = true.into();
         line["waiting_for"] = Value::Null;
         line["unsent"] = unsent.of(self.options.unit).into();
         if self.options.has_keys {
-            line["dropped_by_key"] = counters.keys.drops.worst(1000).into_iter().collect();
+            line["dropped_by_key"] = keys.most_dropped(1000).into_iter().collect();
         }
-        if let (Value::Object(line), Some(Value::Object(mut found))) =
-            (&mut line, findings.map(|found| json!(found)))
-        {
+        if let (Value::Object(line), Value::Object(mut found)) = (&mut line, json!(findings)) {
             line.append(&mut found);
         }
-        self.write(&line)
+        self.write(&line);
     }
 
-    fn line(&self, now: Time, counters: &Counters) -> Value {
-        let unit = self.options.unit;
-        let released = counters.released.of(unit) - self.last.1;
-        let mut line = json!({
-            "elapsed_s": (now.seconds() * 1e6).round() / 1e6,
-            "unit": unit,
-            "passed": counters.passed.of(unit),
-            "dropped": counters.dropped.of(unit),
-            "queued": counters.queued.of(unit),
-            "bytes": counters.passed.bytes,
-            "rate": released as f64 / (now - self.last.0).as_secs_f64(),
-            "target_rate": counters.target_rate,
-            "waiting_for": Some(counters.hold).filter(|&hold| hold != Hold::Nothing),
-            "quota_wait_s": (counters.quota_opens - now).as_secs_f64(),
+    fn write(&self, line: &Value) {
+        if !self.file.is_broken() {
+            self.file.append_line(format!("{line}\n").as_bytes());
+            self.file.flush();
+        }
+    }
+}
+
+pub fn status(options: &Options, now: Time, counters: &Counters, reading: &Reading) -> Value {
+    let mut line = line(options, now, counters, reading.rate);
+    let ends = counters.overridden.map_or(Time::NEVER, |overridden| overridden.ends);
+    line["pid"] = std::process::id().into();
+    line["percent"] = reading.percent().into();
+    line["eta_s"] = reading.time_left.map(|left| left.as_secs()).into();
+    line["paused"] = (counters.current_override() == Some(Override::Pause)).into();
+    line["overridden"] = counters.overridden.is_some().into();
+    line["override_ends_in_s"] = (ends < Time::NEVER).then(|| (ends - now).as_secs_f64()).into();
+    line
+}
+
+fn line(options: &Options, now: Time, counters: &Counters, rate: Option<f64>) -> Value {
+    let unit = options.unit;
+    let mut line = json!({
+        "elapsed_s": (now.seconds() * 1e6).round() / 1e6,
+        "unit": unit,
+        "passed": counters.passed.of(unit),
+        "dropped": counters.dropped.of(unit),
+        "queued": counters.queued.of(unit),
+        "bytes": counters.passed.bytes,
+        "rate": rate,
+        "target_rate": counters.target_rate,
+        "waiting_for": (counters.hold != Hold::Nothing).then_some(counters.hold),
+        "quota_wait_s": (counters.quota_opens - now).as_secs_f64(),
+    });
+    if options.has_keys {
+        line["keys"] = counters.keys.live.into();
+    }
+    if let Some(replay) = &counters.replay {
+        line["speed"] = replay.speed.into();
+        line["log_time"] = (!replay.log_time.is_empty()).then_some(&*replay.log_time).into();
+    }
+    if options.has_jobs {
+        let jobs = &counters.jobs;
+        line["jobs"] = json!({
+            "attempts": counters.released.records,
+            "running": jobs.running,
+            "retrying": jobs.retrying,
+            "succeeded": jobs.succeeded,
+            "failed": jobs.failed,
+            "skipped": counters.resumed,
         });
-        if self.options.has_keys {
-            line["keys"] = counters.keys.live.into();
-        }
-        if self.options.has_jobs {
-            let jobs = &counters.jobs;
-            line["jobs"] = json!({
-                "attempts": counters.released.records,
-                "running": jobs.running,
-                "retrying": jobs.retrying,
-                "succeeded": jobs.succeeded,
-                "failed": jobs.failed,
-                "skipped": counters.resumed,
-            });
-        }
-        line
     }
-
-    fn write(&mut self, line: &Value) -> Result<()> {
-        let written = self.file.write_all(format!("{line}\n").as_bytes());
-        written.with_context(|| format!("cannot write to {}", self.name))
-    }
+    line
 }

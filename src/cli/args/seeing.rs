@@ -5,11 +5,15 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use crate::cli::rate::{self, Amount};
-use crate::cli::values;
+use crate::cli::{span, values};
+use crate::control::Span;
+use crate::units::Rate;
 
 #[derive(Args)]
 pub struct Seeing {
     /// Show progress on stderr
+    ///
+    /// Off a terminal, it is a plain line every 10 s. Without -p, USR1 prints one such line.
     #[arg(short, long)]
     pub progress: bool,
     /// How much input to expect, for the bar and ETA
@@ -22,10 +26,25 @@ pub struct Seeing {
     /// At the end, chart asked against achieved rate, and say what the limit was
     #[arg(long)]
     pub report: bool,
+    /// Exit 3 unless the reader, or the jobs without failures, sustained RATE
+    ///
+    /// Implies --report. The downstream must be seen to take RATE, within 1%, for a second or more
+    /// and not fall behind it for good. A reader that dies does not pass, and nor does a run that
+    /// never asked for that much.
+    #[arg(long, value_name = "RATE", value_parser = rate::rate)]
+    pub expect: Option<Rate>,
     /// Turn notices off, but not errors
     #[arg(short, long)]
     pub quiet: bool,
 }
 
 #[derive(Args)]
-pub struct Timetable {}
+pub struct Timetable {
+    /// In [DAYS,]HH:MM-HH:MM of local time, use another rate, 'unlimited' or 'pause'
+    ///
+    /// As in mon-fri,08:00-18:00=1MB/s or 22:00-06:00=unlimited. A span may cross midnight, and DAYS
+    /// are those on which it starts. Repeatable: the last match wins, and `dripfeed set` overrides
+    /// them all.
+    #[arg(long, value_name = "SPAN=RATE", value_parser = span::span)]
+    pub during: Vec<Span>,
+}

@@ -1,98 +1,143 @@
-//! How fast the reader is, measured from what it takes out of the pipe while more is waiting.
+//! What the downstream was seen to sustain: whether it fell behind, and how fast it went.
 //!
-//! A reader takes a piece, works on it, and comes back. A piece counts as done only then, and only
-//! stretches in which data was mostly waiting for the reader count at all. So neither the pipe's
-//! buffer nor the reader's own can flatter the figure.
+//! Every rate here is measured between two checkpoints. A buffer behind the reader, such as a
+//! socket's, still flatters it until that buffer is full. So a downstream that fell behind is judged
+//! only by what it took from then on.
 
-use crate::units::Time;
+use std::ops::Range;
 
-const WINDOW_SECONDS: f64 = 0.5;
+use super::timeline::{Checkpoint, Slice, Timeline};
+use crate::units::Hold;
 
-#[derive(Clone, Copy, Default)]
-struct Work {
-    units: f64,
-    seconds: f64,
+/// A flow within this share of the asked rate counts as keeping up.
+pub const TOLERANCE: f64 = 0.01;
+/// No rate is measured over less than this.
+const SHORTEST_WINDOW_SECONDS: f64 = 1.0;
+/// A lag that is over sooner than this is a hiccup, and says nothing about capacity.
+const SHORTEST_LAG_SECONDS: f64 = 0.5;
+
+/// A stretch of the run through which the downstream kept the flow below the asked rate.
+#[derive(Clone, Debug)]
+pub struct Lag {
+    pub slices: Range<usize>,
+    /// What the downstream took meanwhile, unless it was silent for too much of the stretch to say.
+    pub rate: Option<f64>,
 }
 
-impl Work {
-    fn add(&mut self, units: f64, seconds: f64) {
-        *self = Work { units: self.units + units, seconds: self.seconds + seconds };
-    }
-
-    fn rate(self) -> Option<f64> {
-        (self.seconds > 0.0).then(|| self.units / self.seconds)
-    }
-}
-
-#[derive(Default)]
-struct Window {
-    taken: Work,
-    done: Work,
-    seconds_behind: f64,
-    asked: f64,
-}
-
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Capacity {
-    /// When the reader last took something, and how much.
-    last_take: Option<(Time, f64)>,
-    asked_since_take: f64,
-    window: Window,
-    /// Its work in the windows in which it fell behind.
-    saturated: Work,
+    /// The lag that the downstream did not later disprove by going faster.
+    pub limit: Option<Lag>,
+    /// The seconds lost to the lags that it did, and to hiccups.
+    pub stalled: f64,
 }
 
 impl Capacity {
-    pub fn ask(&mut self, units: f64) {
-        self.asked_since_take += units;
+    pub fn of(timeline: &Timeline) -> Capacity {
+        let slices = timeline.slices();
+        let mut capacity = Capacity::default();
+        // The time that a downstream takes to start says nothing about its rate.
+        let mut from = timeline.first_take().map_or(slices.len(), |at| timeline.index_of(at));
+        while let Some((stretch, has_recovered)) = next_shortfall(slices, from) {
+            from = stretch.end;
+            let sum = Slice::sum(&slices[stretch.clone()]);
+            if sum.held_by(Hold::Reader) + sum.held_by(Hold::Slot) < sum.lost / 4.0 {
+                continue;
+            }
+            let rate = rate_while_behind(timeline, stretch.clone());
+            let later_rate = best_rate(slices, stretch.end..slices.len());
+            let has_gone_faster = later_rate > rate.map(|rate| rate * (1.0 + TOLERANCE));
+            if sum.seconds < SHORTEST_LAG_SECONDS || (has_recovered && has_gone_faster) {
+                capacity.stalled += sum.lost;
+            } else {
+                capacity.limit = Some(Lag { slices: stretch, rate });
+            }
+        }
+        capacity
     }
+}
 
-    pub fn take(&mut self, now: Time, units: f64, was_behind: bool) {
-        let asked = std::mem::take(&mut self.asked_since_take);
-        let Some((then, piece)) = self.last_take.replace((now, units)) else { return };
-        let seconds = (now - then).as_secs_f64();
-        self.window.asked += asked;
-        self.window.taken.add(units, seconds);
-        self.window.done.add(piece, seconds);
-        if was_behind {
-            self.window.seconds_behind += seconds;
-        }
-        if self.window.taken.seconds >= WINDOW_SECONDS {
-            self.close_window();
+/// The next stretch that loses more time than the tolerance allows, and whether the flow then kept
+/// up for long enough to call it over: a quarter of the run, and as long as the stretch itself.
+fn next_shortfall(slices: &[Slice], from: usize) -> Option<(Range<usize>, bool)> {
+    let (mut stretch, mut excess, mut worst) = (from..from, 0.0, 0.0);
+    for (index, slice) in slices.iter().enumerate().skip(from) {
+        excess += slice.lost - TOLERANCE * slice.seconds;
+        if excess <= 0.0 {
+            (stretch, excess, worst) = (index + 1..index + 1, 0.0, 0.0);
+        } else if excess > worst {
+            (stretch.end, worst) = (index + 1, excess);
+        } else if index + 1 - stretch.end >= stretch.len().max(slices.len() / 4) {
+            return Some((stretch, true));
         }
     }
+    (!stretch.is_empty()).then_some((stretch, false))
+}
 
-    /// `is_behind` if data is waiting for the reader as the run ends.
-    pub fn stop(&mut self, now: Time, is_behind: bool) {
-        if self.window.taken.seconds >= WINDOW_SECONDS / 2.0 {
-            self.close_window();
+/// A downstream with a large buffer takes data in cycles: a rush that fills the buffer, and then a
+/// stall. Only whole cycles give its rate. The moments at which it comes back from a stall are the
+/// lower corners of the curve of what it has done, so the rate is the slope of the lower convex hull
+/// of that curve, halfway along. For a downstream that works evenly, that is simply its slope.
+fn rate_while_behind(timeline: &Timeline, stretch: Range<usize>) -> Option<f64> {
+    let (start, end) = (timeline.start_of(stretch.start), timeline.start_of(stretch.end));
+    // The slice after the stretch may hold the return from its last stall.
+    let around = timeline.slices().iter().take(stretch.end + 1).skip(stretch.start);
+    let mut corners: Vec<Checkpoint> = Vec::new();
+    for point in around.filter_map(|slice| slice.checkpoint) {
+        while let [.., before, last] = corners[..]
+            && last.rate_since(before) >= point.rate_since(before)
+        {
+            corners.pop();
         }
-        // A reader that never came back is no faster than this.
-        if let Some((then, piece)) = self.last_take.filter(|_| is_behind && self.rate().is_none()) {
-            let seconds = (now - then).as_secs_f64();
-            if seconds >= 2.0 * WINDOW_SECONDS {
-                self.saturated.add(piece, seconds);
+        corners.push(point);
+    }
+    let length = end - start;
+    if end - corners.last()?.at > length / 2 {
+        return None;
+    }
+    let middle = start + length / 2;
+    let edge = corners.windows(2).find(|edge| (edge[0].at..=edge[1].at).contains(&middle))?;
+    // An edge much shorter than the stall before it is only the rush that followed that stall.
+    let is_whole_cycle = edge[1].at - edge[0].at >= edge[0].absence / 2;
+    is_whole_cycle.then(|| edge[1].rate_since(edge[0]))
+}
+
+/// The highest rate that was both asked for and done through a good part of the run, looking only
+/// at the slices `within`.
+pub fn best_rate(slices: &[Slice], within: Range<usize>) -> Option<f64> {
+    let window = window_seconds(slices);
+    let slices = &slices[within];
+    let mut best = None;
+    for (index, first) in slices.iter().enumerate() {
+        let Some(start) = first.checkpoint else { continue };
+        let (mut asked, mut seconds) = (0.0, 0.0);
+        for slice in &slices[index + 1..] {
+            (asked, seconds) = (asked + slice.asked, seconds + slice.seconds);
+            if let Some(end) = slice.checkpoint
+                && (end.at - start.at).as_secs_f64() >= window
+            {
+                let rate = end.rate_since(start).min(asked / seconds);
+                best = Some(rate.max(best.unwrap_or(0.0)));
             }
         }
     }
+    best
+}
 
-    /// `None` if the reader never fell behind for good.
-    pub fn rate(&self) -> Option<f64> {
-        self.saturated.rate()
-    }
+/// The highest average of `amount` per second through as long a window as `best_rate` looks at.
+pub fn best_average(slices: &[Slice], amount: fn(&Slice) -> f64) -> Option<f64> {
+    let count = (window_seconds(slices) / slices.first()?.seconds).ceil() as usize;
+    let average = |window: &[Slice]| {
+        window.iter().map(amount).sum::<f64>()
+            / window.iter().map(|slice| slice.seconds).sum::<f64>()
+    };
+    slices.windows(count.max(1)).map(average).reduce(f64::max)
+}
 
-    fn close_window(&mut self) {
-        let Window { taken, done, seconds_behind, asked } = std::mem::take(&mut self.window);
-        // A reader that collects in batches keeps data waiting too, but gets all that was asked.
-        let fell_behind = seconds_behind >= taken.seconds / 2.0 && taken.units < 0.98 * asked;
-        let pace = if fell_behind { done.rate() } else { taken.rate() };
-        let margin = if fell_behind { 2.0 } else { 1.1 };
-        if self.rate().zip(pace).is_some_and(|(limit, pace)| pace > margin * limit) {
-            // It has since gone faster, so that was a pause and not its limit.
-            self.saturated = Work::default();
-        }
-        if fell_behind {
-            self.saturated.add(done.units, done.seconds);
-        }
-    }
+/// A quarter of a steady run. A ramp spends little time near its top, so there it is a tenth.
+fn window_seconds(slices: &[Slice]) -> f64 {
+    let rates = || slices.iter().map(Slice::asked_rate).filter(|&rate| rate > 0.0);
+    let (lowest, highest) = (rates().fold(f64::INFINITY, f64::min), rates().fold(0.0, f64::max));
+    let share = if highest > 1.1 * lowest { 0.1 } else { 0.25 };
+    (share * slices.iter().map(|slice| slice.seconds).sum::<f64>()).max(SHORTEST_WINDOW_SECONDS)
 }

@@ -1,9 +1,11 @@
-//! Asked against achieved rate over time, in plain text.
+//! The pictures of the report, in plain text: asked against achieved rate, and how jobs fared.
 
 use std::time::Duration;
 
+use super::findings::Band;
 use super::timeline::{Slice, Timeline};
 use crate::text::{self, Noun};
+use crate::units::Unit;
 
 const ROWS: usize = 10;
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -30,7 +32,8 @@ pub fn draw(timeline: &Timeline, noun: Noun, width: usize) -> String {
         Noun::Bytes => "bytes/s".into(),
         Noun::Count(name) => format!("{name}s/s"),
     };
-    let mut chart = format!("{unit:>LABEL$}  █ achieved  · asked\n");
+    let legend = if asked > 0.0 { "█ achieved  · asked" } else { "█ achieved" };
+    let mut chart = format!("{unit:>LABEL$}  {legend}\n");
     for row in (0..ROWS).rev() {
         let (tick, axis) = match (row + 1) % (ROWS / 2) {
             0 => (label(top * (row + 1) as f64 / ROWS as f64), '┤'),
@@ -49,6 +52,24 @@ pub fn draw(timeline: &Timeline, noun: Noun, width: usize) -> String {
         false => format!(" {end:>width$}", width = columns.len().saturating_sub(1)),
     };
     chart + &format!("{:>LABEL$} └{}\n{:LABEL$} 0{times}\n", 0, "─".repeat(columns.len()), "")
+}
+
+/// Failures and latency by rate.
+pub fn table(bands: &[Band], unit: Unit, width: usize) -> String {
+    if bands.is_empty() {
+        return String::new();
+    }
+    let span = |seconds| text::span(Duration::from_secs_f64(seconds));
+    let row = |band: &Band| {
+        let [runs, failed] = [band.attempts, band.failures].map(|count| count.to_string());
+        let [p50, p95, p99] = [band.p50_s, band.p95_s, band.p99_s].map(span);
+        [text::speed(band.rate, unit), runs, failed, p50, p95, p99]
+    };
+    let heading = ["rate", "runs", "failed", "p50", "p95", "p99"].map(String::from);
+    let rows: Vec<_> = std::iter::once(heading).chain(bands.iter().map(row)).collect();
+    let table = |gap| text::table(&rows, console::Alignment::Right, gap);
+    let roomy = table("  ");
+    if roomy.lines().all(|line| line.len() <= width) { roomy } else { table(" ") }
 }
 
 fn cell(column: &Slice, row: usize, top: f64) -> char {

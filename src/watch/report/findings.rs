@@ -1,33 +1,63 @@
-//! What a run has shown: its bottleneck, and how jobs fared at each rate.
+//! What a run has shown, as numbers. They are the report's part of the last line of `--stats`.
 
 use serde::Serialize;
 
+use super::capacity::{self, Capacity, Lag, TOLERANCE};
 use super::onset;
 use super::timeline::{Slice, Timeline, divide};
 use crate::units::Hold;
+use crate::watch::options::Options;
 
+/// What kept the flow below the asked rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Bottleneck {
     Reader,
-    Input,
     JobSlots,
-    /// A quota, or a shared bucket.
-    OtherLimit,
+    Input,
+    #[serde(rename = "other_limit")]
+    Quota,
+    #[serde(rename = "other_limit")]
+    Pause,
+    #[serde(rename = "other_limit")]
+    SharedBucket,
     Dripfeed,
 }
 
-#[derive(Debug, Serialize)]
+impl Bottleneck {
+    pub fn is_downstream(self) -> bool {
+        matches!(self, Bottleneck::Reader | Bottleneck::JobSlots)
+    }
+}
+
+/// Rates are per second, and speeds are those of a replay. What could not be measured is `None`.
+#[derive(Debug, Default, Serialize)]
 pub struct Findings {
     pub bottleneck: Option<Bottleneck>,
     /// The rate that the bottleneck allowed.
     pub bottleneck_rate: Option<f64>,
     /// The same, if the bottleneck was the downstream.
     pub sustained_rate: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sustained_speed: Option<f64>,
+    /// The highest rate that was kept up for a good part of the run, or 0.
     pub peak_rate: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_speed: Option<f64>,
+    /// How far into the run the downstream fell behind.
+    pub fell_behind_at_s: Option<f64>,
+    /// The time lost to stalls from which the downstream recovered.
+    pub stalled_s: f64,
     pub reader_died_at_rate: Option<f64>,
     pub failures_began_rate: Option<f64>,
     pub by_rate: Vec<Band>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expectation_met: Option<bool>,
+    /// The highest rate that was asked for through a good part of the run.
+    #[serde(skip)]
+    pub asked_rate: Option<f64>,
+    #[serde(skip)]
+    pub took_nothing: bool,
 }
 
 /// The attempts that started within a range of rates.
@@ -42,73 +72,109 @@ pub struct Band {
 }
 
 impl Findings {
-    pub fn new(
-        timeline: &Timeline,
-        reader_rate: Option<f64>,
-        reader_died_at_rate: Option<f64>,
-    ) -> Findings {
-        let parts = timeline.parts(24);
-        let limit =
-            reader_rate.map(|rate| (Bottleneck::Reader, rate)).or_else(|| shortfall(&parts));
-        let is_downstream =
-            |&(cause, _): &(_, f64)| matches!(cause, Bottleneck::Reader | Bottleneck::JobSlots);
-        let mut by_rate: Vec<&Slice> =
-            timeline.slices.iter().filter(|slice| slice.seconds > 0.0).collect();
-        by_rate.sort_by_key(|slice| (slice.asked_rate().ln() * 1e4) as i64);
-        Findings {
-            bottleneck: limit.map(|(cause, _)| cause),
-            bottleneck_rate: limit.map(|(_, rate)| rate),
-            sustained_rate: limit.filter(is_downstream).map(|(_, rate)| rate),
-            peak_rate: parts
-                .iter()
-                .map(|part| part.achieved_rate().min(part.rate()))
-                .fold(0.0, f64::max),
-            reader_died_at_rate,
+    pub fn new(options: &Options, timeline: &Timeline, reader_is_gone: bool) -> Findings {
+        let slices = timeline.slices();
+        let whole = Slice::sum(slices);
+        let mut by_rate: Vec<&Slice> = slices.iter().collect();
+        by_rate.sort_by_key(|slice| (slice.rate().ln() * 1e4) as i64);
+        let capacity = Capacity::of(timeline);
+        let last_rate = || match slices.last() {
+            Some(last) if last.asked.is_finite() => last.asked_rate(),
+            Some(_) => whole.achieved_rate(),
+            None => 0.0,
+        };
+        let waited_for_downstream = whole.held_by(Hold::Reader) + whole.held_by(Hold::Slot) > 0.0;
+        let mut findings = Findings {
+            peak_rate: capacity::best_rate(slices, 0..slices.len()).unwrap_or(0.0),
+            peak_speed: capacity::best_average(slices, |slice| slice.played)
+                .filter(|&speed| speed > 0.0),
+            stalled_s: capacity.stalled,
+            reader_died_at_rate: reader_is_gone.then(last_rate),
             failures_began_rate: onset::find(&by_rate),
             by_rate: bands(&by_rate),
+            asked_rate: capacity::best_average(slices, |slice| slice.asked),
+            took_nothing: timeline.first_take().is_none() && waited_for_downstream,
+            ..Findings::default()
+        };
+        if let Some(lag) = capacity.limit {
+            findings.blame_downstream(timeline, lag);
+        } else if let Some((cause, rate)) = other_bottleneck(options, timeline) {
+            (findings.bottleneck, findings.bottleneck_rate) = (Some(cause), Some(rate));
         }
+        findings.expectation_met = options.expect.map(|rate| findings.meets(rate, slices));
+        findings
+    }
+
+    pub fn failures(&self) -> u64 {
+        self.by_rate.iter().map(|band| band.failures).sum()
+    }
+
+    /// The most that the downstream was seen to sustain.
+    pub fn proven_rate(&self) -> Option<f64> {
+        if self.bottleneck.is_some_and(Bottleneck::is_downstream) {
+            self.sustained_rate
+        } else {
+            (self.peak_rate > 0.0).then_some(self.peak_rate)
+        }
+    }
+
+    fn blame_downstream(&mut self, timeline: &Timeline, lag: Lag) {
+        let behind = Slice::sum(&timeline.slices()[lag.slices.clone()]);
+        let is_slots = behind.held_by(Hold::Slot) > behind.held_by(Hold::Reader);
+        self.bottleneck = Some(if is_slots { Bottleneck::JobSlots } else { Bottleneck::Reader });
+        (self.bottleneck_rate, self.sustained_rate) = (lag.rate, lag.rate);
+        self.fell_behind_at_s = Some(timeline.start_of(lag.slices.start).seconds());
+        // The speed at which this part of the log comes at that rate.
+        let speed = lag.rate.map(|rate| rate * behind.played / behind.achieved);
+        self.sustained_speed = speed.filter(|speed| speed.is_normal());
+    }
+
+    /// Jobs may fail at rates above `expected`, so long as it was sustained before any did.
+    fn meets(&self, expected: f64, slices: &[Slice]) -> bool {
+        let is_enough = |rate: Option<f64>| rate >= Some(expected * (1.0 - TOLERANCE));
+        let first_failure = slices.iter().position(|slice| slice.failures > 0);
+        let fails_too_low =
+            |slice: &Slice| slice.failures > 0 && slice.rate() <= expected * (1.0 + TOLERANCE);
+        self.reader_died_at_rate.is_none()
+            && is_enough(self.proven_rate())
+            && first_failure.is_none_or(|first| is_enough(capacity::best_rate(slices, 0..first)))
+            && !slices.iter().any(fails_too_low)
     }
 }
 
-/// What most often kept the flow below the asked rate, and the rate in those parts of the run.
-fn shortfall(parts: &[Slice]) -> Option<(Bottleneck, f64)> {
-    let causes: [(Bottleneck, &[Hold]); 5] = [
+/// What else most often kept the flow below the asked rate, and the rate that it allowed. A cause is
+/// named only if the flow was seen to wait for it.
+fn other_bottleneck(options: &Options, timeline: &Timeline) -> Option<(Bottleneck, f64)> {
+    let mut causes: Vec<(Bottleneck, &[Hold])> = vec![
         (Bottleneck::Dripfeed, &[Hold::Nothing]),
-        (Bottleneck::OtherLimit, &[Hold::Quota, Hold::Pause, Hold::Store]),
-        (Bottleneck::Reader, &[Hold::Reader]),
         (Bottleneck::Input, &[Hold::Input]),
-        (Bottleneck::JobSlots, &[Hold::Slot]),
+        (Bottleneck::Quota, &[Hold::Quota]),
+        (Bottleneck::Pause, &[Hold::Pause]),
     ];
-    let held = |part: &Slice, holds: &[Hold]| {
-        holds.iter().map(|&hold| part.held[hold as usize]).sum::<f64>()
+    if options.is_shared {
+        causes.push((Bottleneck::SharedBucket, &[Hold::Rate, Hold::Turn, Hold::Store]));
+    }
+    let parts = timeline.parts(24);
+    let whole = Slice::sum(&parts);
+    // Chance gaps, as of --spacing poisson, and a moment's delay are not a bottleneck.
+    if whole.released >= 0.95 * whole.asked - 3.0 * whole.released.sqrt() {
+        return None;
+    }
+    let held_back = |&(cause, holds): &(Bottleneck, &[Hold])| {
+        let is_held = |part: &&Slice| {
+            let held: f64 = holds.iter().map(|&hold| part.held_by(hold)).sum();
+            // With nothing released and nothing in the way, the input has ended and jobs are finishing.
+            let is_winding_down = cause == Bottleneck::Dripfeed && part.released == 0.0;
+            part.released < 0.95 * part.asked && held > part.seconds / 2.0 && !is_winding_down
+        };
+        (cause, Slice::sum(parts.iter().filter(is_held)))
     };
-    let main_cause = |part: &Slice| {
-        let by_time = causes.iter().max_by(|a, b| held(part, a.1).total_cmp(&held(part, b.1)));
-        let waits_for_rate = held(part, &[Hold::Rate]) > part.seconds / 2.0;
-        by_time.map(|&(cause, _)| if waits_for_rate { Bottleneck::OtherLimit } else { cause })
-    };
-    let short = causes.iter().map(|&(cause, _)| {
-        let is_short =
-            |part: &&Slice| part.achieved < 0.95 * part.asked && main_cause(part) == Some(cause);
-        (cause, Slice::sum(parts.iter().filter(is_short)))
-    });
-    let whole = Slice::sum(parts);
-    // Chance gaps, and a moment's delay, are not a bottleneck.
-    let is_real = |(cause, sum): &(_, Slice)| {
-        let is_plain = whole.achieved < 0.95 * whole.asked - 3.0 * whole.achieved.sqrt();
-        // A reader that has caught up again had only paused.
-        let has_recovered =
-            *cause == Bottleneck::Reader && parts.last().and_then(main_cause) != Some(*cause);
-        !has_recovered
-            && sum.seconds >= (whole.seconds / 10.0).max(0.1)
-            && sum.asked - sum.achieved >= 2.0
-            && (is_plain || *cause != Bottleneck::OtherLimit)
-    };
-    let (cause, sum) = short.filter(is_real).max_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds))?;
-    Some((
-        cause,
-        if cause == Bottleneck::OtherLimit { whole.achieved_rate() } else { sum.achieved_rate() },
-    ))
+    let (cause, held) =
+        causes.iter().map(held_back).max_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds))?;
+    // Limits let the flow go in spurts, which only the whole run averages out.
+    let over =
+        if matches!(cause, Bottleneck::Input | Bottleneck::Dripfeed) { &held } else { &whole };
+    (held.seconds >= (whole.seconds / 10.0).max(0.1)).then(|| (cause, over.released / over.seconds))
 }
 
 fn bands(by_rate: &[&Slice]) -> Vec<Band> {
@@ -116,7 +182,8 @@ fn bands(by_rate: &[&Slice]) -> Vec<Band> {
     for group in divide(by_rate, 6) {
         match groups.last_mut() {
             Some(last)
-                if !group.asked.is_finite() || group.asked_rate() < 1.01 * last.asked_rate() =>
+                if group.rate() < 1.01 * last.rate()
+                    || !(group.asked.is_finite() || group.played > 0.0) =>
             {
                 *last = Slice::sum([&*last, &group]);
             }

@@ -1,34 +1,43 @@
-//! `--report`: how fast the downstream can go, with a picture.
+//! `--report` and `--expect`: how fast the downstream was seen to go, with a picture.
+//!
+//! While the run lasts, `Report` samples the counters into a `Timeline`. At the end, `Findings` are
+//! the numbers drawn from that, and `verdict` and `chart` put them into words and a picture.
 
 mod capacity;
 mod chart;
 mod findings;
 mod onset;
 mod timeline;
+mod verdict;
 
 use std::time::Duration;
 
-use capacity::Capacity;
 pub use findings::Findings;
-use findings::{Band, Bottleneck};
-use timeline::Timeline;
+use timeline::{Checkpoint, Timeline};
 
-use super::Options;
+use super::options::Options;
 use crate::counters::Counters;
 use crate::text;
-use crate::units::{Hold, Time};
+use crate::units::{Hold, Time, Unit};
 
 /// Nothing announces that the reader has read, so the pipe is looked at this often.
 const SAMPLE: Duration = Duration::from_millis(5);
 
+/// The counters that matter here, as they stood at one look.
+#[derive(Clone, Copy, Default)]
+struct Sample {
+    at: Time,
+    hold: Hold,
+    released: u64,
+    /// Under replay, the seconds of the log that have gone by.
+    played: f64,
+}
+
 pub struct Report {
     options: Options,
     timeline: Timeline,
-    capacity: Capacity,
-    last_look: Time,
-    hold: Hold,
-    /// Infinite when unlimited.
-    asked_rate: f64,
+    last: Sample,
+    ended_attempts: u64,
     /// When the downstream last took something, and how much it has taken in all.
     last_take: Option<(Time, u64)>,
     has_stopped: bool,
@@ -39,154 +48,122 @@ impl Report {
         Report {
             options,
             timeline: Timeline::new(),
-            capacity: Capacity::default(),
-            last_look: Time::START,
-            hold: Hold::Nothing,
-            asked_rate: 0.0,
+            last: Sample::default(),
+            ended_attempts: 0,
             last_take: None,
             has_stopped: false,
         }
     }
 
     pub fn wake(&self) -> Time {
-        if self.has_stopped { Time::NEVER } else { self.last_look + SAMPLE }
+        if self.has_stopped { Time::NEVER } else { self.last.at + SAMPLE }
     }
 
     pub fn observe(&mut self, now: Time, counters: &Counters) {
-        counters.jobs.ended.iter().for_each(|outcome| self.timeline.record(outcome));
+        for outcome in &counters.jobs.ended {
+            self.timeline.slice_at(outcome.started).note_outcome(outcome);
+            self.ended_attempts += 1;
+        }
         if !self.has_stopped {
             self.pass_time(now, counters);
             self.note_taken(now, counters);
         }
     }
 
+    /// Ends the timeline. Jobs that end later still count where they started.
     pub fn stop(&mut self, now: Time, counters: &Counters) {
-        self.pass_time(now, counters);
-        self.capacity.stop(now, counters.reader_is_behind);
-        self.has_stopped = true;
-    }
-
-    fn pass_time(&mut self, now: Time, counters: &Counters) {
-        let (rate, hold) = (counters.target_rate.unwrap_or(f64::INFINITY), self.hold);
-        self.timeline.spread(self.last_look, now, |slice, seconds| {
-            slice.seconds += seconds;
-            slice.asked += rate * seconds;
-            slice.held[hold as usize] += seconds;
-            self.capacity.ask(rate * seconds);
-        });
-        (self.last_look, self.hold, self.asked_rate) = (now, counters.hold, rate);
-    }
-
-    fn note_taken(&mut self, now: Time, counters: &Counters) {
-        let taken = if self.options.has_jobs { counters.released } else { counters.taken };
-        let (total, before) =
-            (taken.of(self.options.unit), self.last_take.map_or(0, |(_, total)| total));
-        if total == before {
-            return;
-        }
-        let units = (total - before) as f64;
-        self.capacity.take(now, units, counters.reader_is_behind);
-        // A reader's gulp is drawn over the time since the one before.
-        if let Some((then, _)) = self.last_take.replace((now, total)) {
-            let rate = units / (now - then).as_secs_f64();
-            self.timeline.spread(then, now, |slice, seconds| slice.achieved += rate * seconds);
+        if !std::mem::replace(&mut self.has_stopped, true) {
+            self.pass_time(now, counters);
         }
     }
 
     pub fn findings(&self, reader_is_gone: bool) -> Findings {
-        let achieved = || self.timeline.parts(1).first().map_or(0.0, |whole| whole.achieved_rate());
-        let last_rate = if self.asked_rate.is_finite() { self.asked_rate } else { achieved() };
-        Findings::new(&self.timeline, self.capacity.rate(), reader_is_gone.then_some(last_rate))
+        Findings::new(&self.options, &self.timeline, reader_is_gone)
     }
 
     pub fn render(&self, findings: &Findings, terminal_width: Option<usize>) -> String {
         let width = terminal_width.map_or(72, |width| width.saturating_sub(1).min(100));
         let chart = chart::draw(&self.timeline, self.options.noun(), width);
-        let verdict = text::wrap(self.verdict(findings).split(' '), " ", width) + "\n";
-        let blocks = [chart, self.table(&findings.by_rate, width), verdict];
+        let table = chart::table(&findings.by_rate, self.options.unit, width);
+        let paragraphs = verdict::paragraphs(&self.options, findings).into_iter();
+        let verdict = paragraphs.map(|words| text::wrap(words.split(' '), " ", width) + "\n");
+        let blocks = [chart, table, verdict.collect()];
         blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
     }
 
-    fn table(&self, bands: &[Band], width: usize) -> String {
-        if bands.is_empty() {
-            return String::new();
+    fn pass_time(&mut self, now: Time, counters: &Counters) {
+        if now == self.last.at {
+            self.last.hold = counters.hold;
+            return;
         }
-        let span = |seconds| text::span(Duration::from_secs_f64(seconds));
-        let row = |band: &Band| {
-            let (rate, attempts) =
-                (text::speed(band.rate, self.options.unit), band.attempts.to_string());
-            [
-                rate,
-                attempts,
-                band.failures.to_string(),
-                span(band.p50_s),
-                span(band.p95_s),
-                span(band.p99_s),
-            ]
+        let sample = Sample {
+            at: now,
+            hold: counters.hold,
+            released: self.released(counters).max(self.last.released),
+            played: counters.replay.as_ref().map_or(0.0, |replay| replay.played.as_secs_f64()),
         };
-        let heading = ["rate", "runs", "failed", "p50", "p95", "p99"].map(String::from);
-        let rows: Vec<_> = std::iter::once(heading).chain(bands.iter().map(row)).collect();
-        let table = |gap| text::table(&rows, console::Alignment::Right, gap);
-        Some(table("  "))
-            .filter(|table| table.lines().all(|line| line.len() <= width))
-            .unwrap_or_else(|| table(" "))
+        let last = std::mem::replace(&mut self.last, sample);
+        let (seconds, played) = ((now - last.at).as_secs_f64(), sample.played - last.played);
+        let released = (sample.released - last.released) as f64;
+        let is_downstream = matches!(last.hold, Hold::Reader | Hold::Slot);
+        let is_excused = matches!(last.hold, Hold::Input | Hold::Quota | Hold::Pause | Hold::Store);
+        let scheduled = if is_excused { 0.0 } else { seconds };
+        let lost = match (counters.target_rate, &counters.replay) {
+            (Some(rate), _) => scheduled - released / rate,
+            (None, Some(replay)) => scheduled - played / replay.speed,
+            // With no schedule, the downstream is behind if it holds the flow most of the time.
+            (None, None) => {
+                if is_downstream {
+                    seconds
+                } else {
+                    -seconds
+                }
+            }
+        };
+        let rate = counters.target_rate.unwrap_or(f64::INFINITY);
+        self.timeline.spread(last.at, now, |slice, part| {
+            slice.seconds += part;
+            slice.asked += rate * part;
+            slice.released += released * part / seconds;
+            slice.played += played * part / seconds;
+            slice.lost += lost * part / seconds;
+            slice.held[last.hold as usize] += part;
+        });
     }
 
-    fn verdict(&self, findings: &Findings) -> String {
-        let speed = |rate: f64| self.options.noun().speed(rate);
-        let downstream = if self.options.has_jobs { "command" } else { "reader" };
-        let rate = speed(findings.bottleneck_rate.unwrap_or(findings.peak_rate));
-        let untested = format!("the {downstream} never fell behind");
-        let limit = match findings.bottleneck {
-            _ if self.last_take.is_none()
-                && self.last_look.seconds() > 0.5
-                && !self.hold_was(Hold::Input) =>
-            {
-                format!("The {downstream} took nothing.")
-            }
-            Some(Bottleneck::Reader) => {
-                format!("The reader kept up with {rate}, and fell behind above that.")
-            }
-            Some(Bottleneck::JobSlots) => {
-                format!("The job slots were the bottleneck, at {rate}; raise -j to go faster.")
-            }
-            Some(Bottleneck::Input) => {
-                format!("The input was the bottleneck, at {rate}; {untested}.")
-            }
-            Some(Bottleneck::OtherLimit) => {
-                format!("A quota or a shared bucket held the flow to {rate}; {untested}.")
-            }
-            Some(Bottleneck::Dripfeed) => {
-                format!("dripfeed reached its own limit, at {rate}; {untested}.")
-            }
-            None if findings.peak_rate == 0.0 => "The run was too short to measure.".into(),
-            None => format!("The {downstream} never fell behind, up to {rate}."),
-        };
-        let (attempts, failures) = findings
-            .by_rate
-            .iter()
-            .fold((0, 0), |sum, band| (sum.0 + band.attempts, sum.1 + band.failures));
-        match (findings.reader_died_at_rate, findings.failures_began_rate) {
-            (Some(rate), _) => {
-                format!("The reader died, or closed the pipe, at {}. {limit}", speed(rate))
-            }
-            (_, Some(rate)) if findings.bottleneck.is_none() => {
-                format!("Failures began at {}.", speed(rate))
-            }
-            (_, Some(rate)) => format!("Failures began at {}. {limit}", speed(rate)),
-            _ if failures > 0 => format!(
-                "{limit} {failures} of {attempts} runs failed, with no rise at higher rates."
-            ),
-            _ => limit,
+    fn note_taken(&mut self, now: Time, counters: &Counters) {
+        let total = self.taken(counters);
+        let (then, before) = self.last_take.unwrap_or((now, 0));
+        if total <= before {
+            return;
+        }
+        self.last_take = Some((now, total));
+        // A reader has yet to work on what it takes now, but a job that ends has done its work.
+        let done = if self.options.has_jobs { total } else { before };
+        let checkpoint = Checkpoint { at: now, done, absence: now - then };
+        self.timeline.slice_at(now).note_checkpoint(checkpoint);
+        let rate = (total - before) as f64 / (now - then).as_secs_f64();
+        self.timeline.spread(then, now, |slice, seconds| slice.achieved += rate * seconds);
+    }
+
+    /// In what the rate counts. A job is one unit of a count, however many records it has.
+    fn released(&self, counters: &Counters) -> u64 {
+        match (self.options.has_jobs, self.options.unit) {
+            (true, Unit::Records) => self.ended_attempts + counters.jobs.running,
+            (_, unit) => counters.released.of(unit),
         }
     }
 
-    #[cfg(test)]
-    pub fn slices(&self) -> usize {
-        self.timeline.slices.len()
-    }
-
-    fn hold_was(&self, hold: Hold) -> bool {
-        self.timeline.parts(1).iter().any(|whole| whole.held[hold as usize] > whole.seconds / 2.0)
+    /// A job counts when it ends, or a large -j would hide a server that is falling behind.
+    fn taken(&self, counters: &Counters) -> u64 {
+        if !self.options.has_jobs {
+            return counters.taken.of(self.options.unit);
+        }
+        let started = (self.ended_attempts + counters.jobs.running).max(1);
+        let share_ended = self.ended_attempts as f64 / started as f64;
+        match self.last_take {
+            Some((_, before)) if counters.jobs.ended.is_empty() => before,
+            _ => (self.released(counters) as f64 * share_ended).round() as u64,
+        }
     }
 }

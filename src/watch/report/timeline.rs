@@ -1,4 +1,4 @@
-//! The run as a bounded number of equal slices of time.
+//! The run as a bounded number of equal slices of time, from which the report draws everything.
 
 use std::time::Duration;
 
@@ -9,13 +9,42 @@ use crate::units::{Hold, Time};
 
 const MOST_SLICES: usize = 512;
 
+/// A moment at which the downstream came back for more, or finished a job.
+///
+/// A reader takes a piece, works on it and comes back, so only then does that piece count as done.
+/// Rates between two such moments are flattered by neither the pipe nor the reader's input buffer.
+#[derive(Clone, Copy, Debug)]
+pub struct Checkpoint {
+    pub at: Time,
+    /// All that it had taken before.
+    pub done: u64,
+    /// How long it had been away.
+    pub absence: Duration,
+}
+
+impl Checkpoint {
+    pub fn rate_since(self, earlier: Checkpoint) -> f64 {
+        self.done.saturating_sub(earlier.done) as f64 / (self.at - earlier.at).as_secs_f64()
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Slice {
     pub seconds: f64,
+    /// The units that the rate allowed; infinite where there was no rate.
     pub asked: f64,
+    pub released: f64,
+    /// The units that the downstream took, each gulp spread over the time since the one before.
     pub achieved: f64,
+    /// Under replay, the seconds of the log's own time that went by.
+    pub played: f64,
+    /// The seconds by which the flow fell behind its schedule, other than for lack of input, a
+    /// quota or a pause. It is negative where the flow caught up.
+    pub lost: f64,
     /// Seconds spent on each kind of `Hold`.
     pub held: [f64; Hold::KINDS],
+    /// The checkpoint that ended the longest absence.
+    pub checkpoint: Option<Checkpoint>,
     pub attempts: u64,
     pub failures: u64,
     /// In microseconds.
@@ -31,9 +60,26 @@ impl Slice {
         self.achieved / self.seconds
     }
 
-    /// The rate asked for, or where that was unlimited, the rate achieved.
+    /// The rate asked for, or where there was none, the rate sent.
     pub fn rate(&self) -> f64 {
-        if self.asked.is_finite() { self.asked_rate() } else { self.achieved_rate() }
+        if self.asked.is_finite() { self.asked_rate() } else { self.released / self.seconds }
+    }
+
+    pub fn held_by(&self, hold: Hold) -> f64 {
+        self.held[hold as usize]
+    }
+
+    pub fn note_checkpoint(&mut self, checkpoint: Checkpoint) {
+        if self.checkpoint.is_none_or(|kept| checkpoint.absence > kept.absence) {
+            self.checkpoint = Some(checkpoint);
+        }
+    }
+
+    pub fn note_outcome(&mut self, outcome: &Outcome) {
+        self.attempts += 1;
+        self.failures += u64::from(outcome.failed);
+        let micros = outcome.latency.min(Duration::from_secs(86400)).as_micros() as u64;
+        self.latency().record(micros).expect("the histogram grows as needed");
     }
 
     pub fn sum<'a>(slices: impl IntoIterator<Item = &'a Slice>) -> Slice {
@@ -41,10 +87,16 @@ impl Slice {
         for slice in slices {
             sum.seconds += slice.seconds;
             sum.asked += slice.asked;
+            sum.released += slice.released;
             sum.achieved += slice.achieved;
+            sum.played += slice.played;
+            sum.lost += slice.lost;
             sum.held.iter_mut().zip(slice.held).for_each(|(total, held)| *total += held);
             sum.attempts += slice.attempts;
             sum.failures += slice.failures;
+            if let Some(checkpoint) = slice.checkpoint {
+                sum.note_checkpoint(checkpoint);
+            }
             if let Some(latency) = &slice.latency {
                 sum.latency().add(latency).expect("the histogram grows as needed");
             }
@@ -59,7 +111,7 @@ impl Slice {
 }
 
 pub struct Timeline {
-    pub slices: Vec<Slice>,
+    slices: Vec<Slice>,
     /// It doubles whenever the slices run out.
     width_ns: u64,
 }
@@ -69,40 +121,49 @@ impl Timeline {
         Timeline { slices: Vec::new(), width_ns: 2_000_000 }
     }
 
+    pub fn slices(&self) -> &[Slice] {
+        let length = self.slices.iter().rposition(|slice| slice.seconds > 0.0);
+        &self.slices[..length.map_or(0, |last| last + 1)]
+    }
+
+    pub fn first_take(&self) -> Option<Time> {
+        self.slices.iter().find_map(|slice| Some(slice.checkpoint?.at))
+    }
+
+    /// The index in `slices` of the slice that holds `time`.
+    pub fn index_of(&self, time: Time) -> usize {
+        (time.0 / self.width_ns) as usize
+    }
+
+    pub fn start_of(&self, index: usize) -> Time {
+        Time(index as u64 * self.width_ns)
+    }
+
+    pub fn slice_at(&mut self, time: Time) -> &mut Slice {
+        while self.index_of(time) >= MOST_SLICES {
+            self.slices = self.slices.chunks(2).map(Slice::sum).collect();
+            self.width_ns *= 2;
+        }
+        let index = self.index_of(time);
+        if self.slices.len() <= index {
+            self.slices.resize_with(index + 1, Slice::default);
+        }
+        &mut self.slices[index]
+    }
+
     /// Calls `add` for each slice that the span touches, with the seconds of it that lie there.
     pub fn spread(&mut self, mut from: Time, to: Time, mut add: impl FnMut(&mut Slice, f64)) {
-        self.reach(to);
+        self.slice_at(to);
         while from < to {
-            let end = to.min(Time((from.0 + 1).next_multiple_of(self.width_ns)));
-            add(&mut self.slices[(from.0 / self.width_ns) as usize], (end - from).as_secs_f64());
+            let end = to.min(self.start_of(self.index_of(from) + 1));
+            add(self.slice_at(from), (end - from).as_secs_f64());
             from = end;
         }
     }
 
-    pub fn record(&mut self, outcome: &Outcome) {
-        self.reach(outcome.started);
-        let slice = &mut self.slices[(outcome.started.0 / self.width_ns) as usize];
-        slice.attempts += 1;
-        slice.failures += u64::from(outcome.failed);
-        let micros = outcome.latency.min(Duration::from_secs(86400)).as_micros() as u64;
-        slice.latency().record(micros).expect("the histogram grows as needed");
-    }
-
     /// The run in at most `count` consecutive parts.
     pub fn parts(&self, count: usize) -> Vec<Slice> {
-        let slices: Vec<&Slice> = self.slices.iter().filter(|slice| slice.seconds > 0.0).collect();
-        divide(&slices, count)
-    }
-
-    fn reach(&mut self, time: Time) {
-        while time.0 / self.width_ns >= MOST_SLICES as u64 {
-            self.slices = self.slices.chunks(2).map(Slice::sum).collect();
-            self.width_ns *= 2;
-        }
-        let needed = (time.0 / self.width_ns) as usize + 1;
-        if self.slices.len() < needed {
-            self.slices.resize_with(needed, Slice::default);
-        }
+        divide(&self.slices().iter().collect::<Vec<_>>(), count)
     }
 }
 

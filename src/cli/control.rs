@@ -1,0 +1,32 @@
+//! From `--during` to the settings of `control`.
+
+use anyhow::{Result, ensure};
+
+use super::args;
+use crate::control::{self, Timetable};
+use crate::units::{Override, Unit};
+
+/// The unit of the first span that has a rate. A run whose RATE is `unlimited` takes it.
+pub fn unit(given: &args::Timetable) -> Option<Unit> {
+    units(given).next()
+}
+
+pub fn options(given: &args::Timetable, unit: Unit) -> Result<control::Options> {
+    ensure!(
+        units(given).all(|other| other == unit),
+        "--during must be in the same unit as RATE: both counts, or both bytes"
+    );
+    let timetable = if given.during.is_empty() {
+        None
+    } else {
+        Some(Timetable::new(given.during.clone(), control::local_zone()?))
+    };
+    Ok(control::Options { unit, timetable })
+}
+
+fn units(given: &args::Timetable) -> impl Iterator<Item = Unit> {
+    given.during.iter().filter_map(|span| match span.rate {
+        Override::Rate(Some(rate)) => Some(rate.unit),
+        _ => None,
+    })
+}

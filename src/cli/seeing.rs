@@ -1,0 +1,58 @@
+//! From the options for watching a run to the settings of `watch`.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::args::Cli;
+use super::limits::in_unit;
+use crate::record::Framing;
+use crate::units::Unit;
+use crate::watch;
+
+/// `length` is how long the run lasts at most. Call this before anything is taken out of `cli`.
+pub fn options(
+    cli: &Cli,
+    unit: Unit,
+    framing: Framing,
+    length: Option<Duration>,
+) -> Result<watch::Options> {
+    let given = &cli.seeing;
+    let (has_jobs, has_keys) = (!cli.command.is_empty(), cli.keys.key.is_some());
+    let is_shared = cli.sharing.shared.is_some();
+    if let Some(expected) = given.expect {
+        ensure!(
+            expected.unit == unit,
+            "--expect must be in the same unit as RATE: both counts, or both bytes"
+        );
+        ensure!(
+            !has_keys,
+            "--expect compares the flow with one rate, so it cannot be used with --key"
+        );
+        ensure!(!cli.jobs.dry_run, "--expect makes no sense with --dry-run, which runs nothing");
+    }
+    let longest_quota = cli.limits.quota.iter().map(|quota| quota.period()).max();
+    Ok(watch::Options {
+        unit,
+        record: if has_jobs { Some("job") } else { record_name(framing) },
+        has_keys,
+        has_jobs,
+        is_shared,
+        total: cli.keys.total.and_then(|total| total.0),
+        unshared_quota: if is_shared || cli.jobs.dry_run { None } else { longest_quota },
+        progress: given.progress,
+        size: given.size.map(|size| in_unit(size, unit, "--size")).transpose()?,
+        length,
+        report: given.report || given.expect.is_some(),
+        expect: given.expect.map(|rate| rate.per_second()),
+    })
+}
+
+fn record_name(framing: Framing) -> Option<&'static str> {
+    match framing {
+        Framing::Stream => None,
+        Framing::LINES => Some("line"),
+        Framing::Chunk(_) => Some("chunk"),
+        _ => Some("record"),
+    }
+}

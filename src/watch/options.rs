@@ -1,0 +1,52 @@
+//! What to show of a run, and the facts about it that decide the wording.
+
+use std::time::Duration;
+
+use crate::text::{self, Noun};
+use crate::units::{Cost, Rate, Unit};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub unit: Unit,
+    /// What a record is called, if there are records.
+    pub record: Option<&'static str>,
+    pub has_keys: bool,
+    pub has_jobs: bool,
+    pub is_shared: bool,
+    /// `--total`.
+    pub total: Option<Rate>,
+    /// The period of the longest quota that the next run will know nothing of.
+    pub unshared_quota: Option<Duration>,
+    pub progress: bool,
+    /// `--size`, in `unit`.
+    pub size: Option<u64>,
+    /// How long the run lasts at most.
+    pub length: Option<Duration>,
+    pub report: bool,
+    /// `--expect`, in `unit` per second.
+    pub expect: Option<f64>,
+}
+
+impl Options {
+    /// What the rate counts.
+    pub(super) fn noun(&self) -> Noun {
+        match (self.unit, self.record) {
+            (Unit::Records, Some(name)) => Noun::Count(name),
+            _ => Noun::Bytes,
+        }
+    }
+
+    pub(super) fn amount(&self, cost: Cost) -> String {
+        self.noun().amount(cost.of(self.unit))
+    }
+
+    /// As `amount`, but records that are paced by their size are counted too.
+    pub(super) fn records(&self, cost: Cost) -> String {
+        match (self.unit, self.record) {
+            (Unit::Bytes, Some(name)) => {
+                format!("{} ({})", text::count(cost.records, name), text::size(cost.bytes))
+            }
+            _ => self.amount(cost),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! How far a run has got and how fast it is going, as numbers.
+
+use std::time::Duration;
+
+use super::speedometer::Speedometer;
+use crate::counters::Counters;
+use crate::units::{Hold, Time, Unit};
+use crate::watch::options::Options;
+
+/// The flow may wait for several things in quick turns. The one that took most of this span is shown.
+const HOLD_SPAN: Duration = Duration::from_millis(500);
+
+pub struct Reading {
+    /// Recently, per second.
+    pub rate: Option<f64>,
+    /// How much of the run is done, from 0 to 1, if its end is known.
+    pub share: Option<f64>,
+    pub time_left: Option<Duration>,
+    /// What the flow has mostly been waiting for.
+    pub hold: Hold,
+    /// Whether `--total`, and not each key's rate, is what holds the flow.
+    pub is_at_total: bool,
+}
+
+impl Reading {
+    /// Something is left for as long as the run goes on, so this stops short of 100.
+    pub fn percent(&self) -> Option<u8> {
+        self.share.map(|share| ((share * 100.0) as u8).min(99))
+    }
+}
+
+/// What a full bar stands for.
+#[derive(Clone, Copy)]
+enum Goal {
+    Amount(Unit, u64),
+    Length(Duration),
+}
+
+/// Follows the counters, so as to give a `Reading` at any time.
+pub struct Gauges {
+    options: Options,
+    goal: Option<Goal>,
+    released: Speedometer,
+    toward_goal: Speedometer,
+    toward_total: Speedometer,
+    holds: Holds,
+}
+
+impl Gauges {
+    pub fn new(options: Options, input_size: Option<u64>) -> Gauges {
+        let goal = match (options.size, options.length, input_size) {
+            (Some(size), ..) => Some(Goal::Amount(options.unit, size)),
+            (_, Some(length), _) => Some(Goal::Length(length)),
+            (.., Some(size @ 1..)) => Some(Goal::Amount(Unit::Bytes, size)),
+            _ => None,
+        };
+        let (released, toward_goal, toward_total, holds) = Default::default();
+        Gauges { options, goal, released, toward_goal, toward_total, holds }
+    }
+
+    pub fn note(&mut self, now: Time, counters: &Counters) {
+        self.released.note(now, counters.released.of(self.options.unit));
+        if let Some(Goal::Amount(unit, _)) = self.goal {
+            self.toward_goal.note(now, (counters.passed + counters.dropped).of(unit));
+        }
+        if let Some(total) = self.options.total {
+            self.toward_total.note(now, counters.released.of(total.unit));
+        }
+        self.holds.note(now, counters.hold);
+    }
+
+    pub fn read(&self, now: Time, counters: &Counters) -> Reading {
+        let (share, seconds_left) = match self.goal {
+            None => (None, None),
+            Some(Goal::Length(length)) => {
+                let length = length.as_secs_f64();
+                (Some(now.seconds() / length), Some(length - now.seconds()))
+            }
+            Some(Goal::Amount(unit, size)) => {
+                let (done, size) = (done(counters, unit), size as f64);
+                let speed = self.toward_goal.per_second(now).filter(|&speed| speed > 0.0);
+                (Some(done / size), speed.map(|speed| (size - done) / speed))
+            }
+        };
+        let summed = self.toward_total.per_second(now).zip(self.options.total);
+        Reading {
+            rate: self.released.per_second(now),
+            share: share.map(|share| share.clamp(0.0, 1.0)),
+            time_left: seconds_left
+                .and_then(|seconds| Duration::try_from_secs_f64(seconds.ceil().max(1.0)).ok()),
+            hold: self.holds.main(now),
+            is_at_total: summed.is_some_and(|(rate, total)| rate >= 0.9 * total.per_second()),
+        }
+    }
+}
+
+/// A job counts as passed when it starts, but is done only when it has ended for good.
+fn done(counters: &Counters, unit: Unit) -> f64 {
+    let unfinished = (counters.jobs.running + counters.jobs.retrying) as f64;
+    let average_size = counters.passed.of(unit) as f64 / counters.passed.records.max(1) as f64;
+    counters.settled().of(unit) as f64 - unfinished * average_size
+}
+
+/// Finds the hold that took most of the last whole `HOLD_SPAN`.
+#[derive(Default)]
+struct Holds {
+    current: Hold,
+    since: Time,
+    span_start: Time,
+    seconds: [(Hold, f64); Hold::KINDS],
+    main: Hold,
+}
+
+impl Holds {
+    fn note(&mut self, now: Time, hold: Hold) {
+        let (kind, seconds) = &mut self.seconds[self.current as usize];
+        (*kind, *seconds) = (self.current, *seconds + (now - self.since).as_secs_f64());
+        (self.current, self.since) = (hold, now);
+        if now - self.span_start >= HOLD_SPAN {
+            let longest =
+                std::mem::take(&mut self.seconds).into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
+            (self.main, self.span_start) = (longest.map_or(hold, |(kind, _)| kind), now);
+        }
+    }
+
+    fn main(&self, now: Time) -> Hold {
+        // The loop may have slept for long since the last note.
+        if now - self.since >= HOLD_SPAN { self.current } else { self.main }
+    }
+}
