@@ -5,6 +5,7 @@ mod cli;
 mod control;
 mod counters;
 mod exit;
+mod jobs;
 mod limit;
 mod os;
 mod output;

@@ -31,6 +31,9 @@ pub fn check(cli: &Cli) -> Result<()> {
         ("--timeout", jobs.timeout.is_some()),
         ("--failed", jobs.failed.is_some()),
         ("--resume", jobs.resume.is_some()),
+        ("--force", jobs.force),
+        ("--results", jobs.results.is_some()),
+        ("--batch", jobs.batch.is_some()),
         ("--max-failures", jobs.max_failures.is_some()),
         ("--dry-run", jobs.dry_run),
         ("--keep-order", jobs.keep_order),
@@ -63,6 +66,7 @@ pub fn check(cli: &Cli) -> Result<()> {
     )?;
 
     let rules = [
+        (jobs.force && jobs.resume.is_none(), "--force needs --resume FILE"),
         (
             shaping.seed.is_some() && limits.spacing != Some(Spacing::Poisson),
             "--seed needs --spacing poisson",

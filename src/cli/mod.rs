@@ -1,6 +1,7 @@
 //! From the command line to checked settings.
 
 mod args;
+mod command;
 mod completions;
 mod conflicts;
 mod control;

@@ -2,41 +2,110 @@
 //!
 //! The header is `dripfeed-journal VERSION COMMAND-FINGERPRINT`. Fingerprints are XXH3-128 in hex.
 
+use std::collections::HashMap;
 use std::fs::{File, TryLockError};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, bail};
+use rustix::fs::OFlags;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::exit::Exit;
-use crate::record::Finished;
 
 const MAGIC: &str = "dripfeed-journal";
 const VERSION: &str = "1";
-const ENTRY: usize = 33;
+const FINGERPRINT_DIGITS: usize = 32;
+
+pub fn fingerprint(record: &[u8]) -> u128 {
+    xxh3_128(record)
+}
+
+/// The COMMAND that a journal must have been made for.
+#[derive(Clone, Copy, Debug)]
+pub struct Owner {
+    pub command: u128,
+    /// `--force`: the journal of another command is taken over.
+    pub is_forced: bool,
+}
+
+/// How often each record succeeded in earlier runs, by fingerprint.
+#[derive(Default)]
+pub struct Successes(HashMap<u128, u64>);
+
+impl Successes {
+    /// Reads a journal without changing it.
+    pub fn read(file: &File, name: &str, owner: Owner) -> Result<Successes> {
+        Ok(Contents::read(file, name, owner)?.successes)
+    }
+
+    /// Uses up one success of this record, if any is left.
+    pub fn cross_off(&mut self, record: &[u8]) -> bool {
+        if self.0.is_empty() {
+            return false;
+        }
+        let Some(left @ 1..) = self.0.get_mut(&fingerprint(record)) else { return false };
+        *left -= 1;
+        true
+    }
+
+    pub fn has(&self, record: &[u8]) -> bool {
+        self.0.contains_key(&fingerprint(record))
+    }
+}
 
 pub struct Journal {
     file: File,
     name: String,
+    owner: Owner,
 }
 
 impl Journal {
     /// `file` must be open for reading and appending.
-    pub fn open(mut file: File, name: String, command: u128) -> Result<(Journal, Finished)> {
+    pub fn open(mut file: File, name: String, owner: Owner) -> Result<(Journal, Successes)> {
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             bail!("the journal {name} is in use by another dripfeed; wait for it, or name another");
         }
-        let (finished, sound_length) = Journal::read(&file, &name, command)?;
-        let header = if sound_length == 0 { header(command) } else { String::new() };
-        // A torn last entry is cut off, so that the next starts on a line of its own.
-        let prepared = file.set_len(sound_length).and_then(|()| file.write_all(header.as_bytes()));
-        prepared.with_context(|| format!("cannot write to {name}"))?;
-        Ok((Journal { file, name }, finished))
+        let contents = Contents::read(&file, &name, owner)?;
+        let mut prepare = || {
+            // A torn last entry is cut off, so that the next starts on a line of its own.
+            file.set_len(contents.whole_length)?;
+            match contents.other_command_at {
+                Some(offset) => overwrite(&file, offset, &format!("{:032x}", owner.command)),
+                None if contents.whole_length == 0 => file.write_all(header(owner).as_bytes()),
+                None => Ok(()),
+            }
+        };
+        prepare().with_context(|| format!("cannot write to {name}"))?;
+        Ok((Journal { file, name, owner }, contents.successes))
     }
 
-    /// What has finished, and the length of the file up to its last whole entry.
-    pub fn read(file: &File, name: &str, command: u128) -> Result<(Finished, u64)> {
+    pub fn add<'a>(&mut self, records: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        let entries: String =
+            records.map(|record| format!("{:032x}\n", fingerprint(record))).collect();
+        let written = self.file.write_all(entries.as_bytes());
+        written.with_context(|| format!("cannot write to {}", self.name))
+    }
+
+    /// Everything that has succeeded, in this run too.
+    pub fn reread(&self) -> Result<Successes> {
+        (&self.file).rewind().with_context(|| format!("cannot read {}", self.name))?;
+        Successes::read(&self.file, &self.name, self.owner)
+    }
+}
+
+struct Contents {
+    successes: Successes,
+    /// The length of the file up to the end of its last whole entry.
+    whole_length: u64,
+    /// Where the header holds the fingerprint of another command, under `--force`.
+    other_command_at: Option<u64>,
+}
+
+impl Contents {
+    fn read(file: &File, name: &str, owner: Owner) -> Result<Contents> {
         let failed = || format!("cannot read {name}");
-        let size = file.metadata().with_context(failed)?.len() as usize;
+        let entries = file.metadata().with_context(failed)?.len() as usize / FINGERPRINT_DIGITS;
         let mut reader = BufReader::with_capacity(1 << 16, file);
         let mut line = Vec::new();
         let mut next_line = |line: &mut Vec<u8>| {
@@ -44,52 +113,63 @@ impl Journal {
             reader.by_ref().take(1 << 20).read_until(b'\n', line).with_context(failed)
         };
         let mut length = next_line(&mut line)?;
-        if !line.ends_with(b"\n") && header(command).as_bytes().starts_with(&line) {
-            return Ok((Finished::default(), 0));
+        if !line.ends_with(b"\n") && header(owner).as_bytes().starts_with(&line) {
+            let successes = Successes::default();
+            return Ok(Contents { successes, whole_length: 0, other_command_at: None });
         }
-        check_header(&line, name, command)?;
-        let mut finished = Finished::with_capacity((size / ENTRY).min(1 << 24));
+        let other_command_at = check_header(&line, name, owner)?;
+        let mut counts = HashMap::with_capacity(entries.min(1 << 24));
         for number in 2.. {
             next_line(&mut line)?;
             if !line.ends_with(b"\n") {
                 break;
             }
             length += line.len();
-            let entry = str::from_utf8(line.trim_ascii()).ok();
-            match entry.map(|entry| (entry.len(), u128::from_str_radix(entry, 16))) {
-                Some((0, _)) => {}
-                Some((32, Ok(fingerprint))) => finished.add(fingerprint),
-                _ => bail!(
+            match parse_fingerprint(line.trim_ascii()) {
+                Some(fingerprint) => *counts.entry(fingerprint).or_default() += 1,
+                None if line.trim_ascii().is_empty() => {}
+                None => bail!(
                     "the journal {name} is damaged at line {number}; delete that line to run its job again"
                 ),
             }
         }
-        Ok((finished, length as u64))
-    }
-
-    pub fn add(&mut self, fingerprint: u128) -> Result<()> {
-        let entry = format!("{fingerprint:032x}\n");
-        self.file
-            .write_all(entry.as_bytes())
-            .with_context(|| format!("cannot write to {}", self.name))
+        Ok(Contents { successes: Successes(counts), whole_length: length as u64, other_command_at })
     }
 }
 
-fn header(command: u128) -> String {
-    format!("{MAGIC} {VERSION} {command:032x}\n")
+fn parse_fingerprint(digits: &[u8]) -> Option<u128> {
+    let fingerprint = u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
+    (digits.len() == FINGERPRINT_DIGITS).then_some(fingerprint)
 }
 
-fn check_header(line: &[u8], name: &str, command: u128) -> Result<()> {
-    let line = String::from_utf8_lossy(line);
-    let complaint = match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
-        [MAGIC, VERSION, theirs] if u128::from_str_radix(theirs, 16) == Ok(command) => {
-            return Ok(());
+fn header(owner: Owner) -> String {
+    format!("{MAGIC} {VERSION} {:032x}\n", owner.command)
+}
+
+/// Returns where the command's fingerprint stands, if `--force` is to replace it.
+fn check_header(line: &[u8], name: &str, owner: Owner) -> Result<Option<u64>> {
+    let text = String::from_utf8_lossy(line);
+    let complaint = match text.split_ascii_whitespace().collect::<Vec<_>>()[..] {
+        [MAGIC, VERSION, theirs] if line.ends_with(b"\n") => {
+            match parse_fingerprint(theirs.as_bytes()) {
+                Some(command) if command == owner.command => return Ok(None),
+                Some(_) if owner.is_forced => return Ok(text.find(theirs).map(|at| at as u64)),
+                Some(_) => {
+                    "is the journal of another COMMAND; if it is the same work, as with a new token, add --force; otherwise name another file"
+                }
+                None => "has a damaged first line; name another file",
+            }
         }
-        [MAGIC, VERSION, ..] => {
-            "is the journal of another COMMAND; delete it, or name another file"
-        }
+        [MAGIC, VERSION, ..] => "has a damaged first line; name another file",
         [MAGIC, ..] => "is a journal that needs a newer dripfeed",
         _ => "is not a dripfeed journal; give --resume the name of a new file",
     };
     Err(Exit::Usage.because(format!("{name} {complaint}")))
+}
+
+/// On Linux, a write to a file that is open for appending goes to its end whatever the offset.
+fn overwrite(file: &File, offset: u64, text: &str) -> io::Result<()> {
+    rustix::fs::fcntl_setfl(file, OFlags::empty())?;
+    file.write_all_at(text.as_bytes(), offset)?;
+    Ok(rustix::fs::fcntl_setfl(file, OFlags::APPEND)?)
 }

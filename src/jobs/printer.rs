@@ -1,187 +1,234 @@
-//! Prints what attempts have written, one at a time, and then journals the successes.
+//! Writes one printout at a time: its stdout, then its results, its journal entry and its stderr.
+//!
+//! The journal follows stdout and the results, so that a resumed run never skips a job whose output
+//! was lost.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::capture::{self, Captured, Shelf};
-use super::journal::Journal;
-use super::retry::Job;
-use crate::output::Output;
-use crate::record::Finished;
-use crate::screen::Screen;
+use super::job::{Job, Outcome};
+use super::ledger::Ledger;
+use super::order::{Kind, PrintQueue, Printout};
+use super::results;
+use super::spool::Spooled;
+use crate::os::{Ready, Waits};
+use crate::output::{Outbox, Port, Screen, SideFile};
+use crate::template::Template;
 
-/// Outputs that are early for `--keep-order` go to disk beyond this.
-const EARLY_MEMORY: usize = 8 << 20;
-/// Printing pauses after this many pieces, so that a huge output holds up nothing else.
-const PIECES_PER_CALL: usize = 16;
+/// Printing pauses after this many steps, so that a huge output holds up nothing else.
+const STEPS_PER_TURN: usize = 256;
+const UNREADABLE: &str = "cannot read a job's output back from its temporary file";
 
-pub struct Printout {
-    pub stdout: Captured,
-    pub stderr: Captured,
-    pub complaint: Option<String>,
-    /// The job, if it succeeded. It counts as done only once its output is out.
-    pub success: Option<Job>,
-}
-
-impl Printout {
-    fn weight(&self) -> usize {
-        self.stdout.weight + self.stderr.weight
-    }
-
-    fn record_bytes(&self) -> usize {
-        self.success.as_ref().map_or(0, |job| job.record.len())
-    }
+pub enum Results {
+    None,
+    File(SideFile),
+    /// In place of the jobs' own stdout.
+    Stdout,
 }
 
 pub struct Printer {
+    stdout: Outbox,
     screen: Rc<Screen>,
-    journal: Option<Journal>,
-    due: VecDeque<Printout>,
-    /// A running job whose output is being printed in parts, and what must wait until it ends.
-    floor: Option<(u64, Vec<Printout>)>,
-    /// Under `--keep-order`, the place of the job whose turn it is.
-    next_place: Option<u64>,
-    /// Jobs that ended before their turn; `None` for those that were dropped.
-    early: BTreeMap<u64, Option<Printout>>,
-    early_weight: usize,
-    pub early_record_bytes: usize,
-    shelf: Shelf,
+    results: Results,
+    buffer: Vec<u8>,
+    current: Current,
+    /// Jobs that succeeded, but whose output was lost.
+    undelivered: Vec<Job>,
+}
+
+/// How far the printing of one job has got.
+#[derive(Default)]
+struct Current {
+    has_used_stdout: bool,
+    /// The start of its stdout, for its results.
+    stdout_start: Vec<u8>,
+    results_done: usize,
 }
 
 impl Printer {
-    pub fn new(screen: Rc<Screen>, journal: Option<Journal>, keeps_order: bool) -> Printer {
+    pub fn new(stdout: Box<dyn Port>, screen: Rc<Screen>, results: Results) -> Printer {
         Printer {
+            stdout: Outbox::new(stdout),
             screen,
-            journal,
-            due: VecDeque::new(),
-            floor: None,
-            next_place: keeps_order.then_some(0),
-            early: BTreeMap::new(),
-            early_weight: 0,
-            early_record_bytes: 0,
-            shelf: Shelf::default(),
+            results,
+            buffer: vec![0; 64 * 1024],
+            current: Current::default(),
+            undelivered: Vec::new(),
         }
     }
 
-    pub fn has_work(&self) -> bool {
-        !self.due.is_empty()
+    /// Call this after each sleep.
+    pub fn advance(&mut self, ready: &Ready) {
+        self.stdout.advance(ready);
     }
 
-    /// The outputs that wait only for the reader, or for the job that has the floor.
-    pub fn due(&self) -> usize {
-        self.due.len() + self.floor.as_ref().map_or(0, |(_, waiting)| waiting.len())
+    pub fn is_reader_gone(&self) -> bool {
+        self.stdout.writer().is_closed()
     }
 
-    /// Whether no earlier job's output has to come first.
-    pub fn is_turn_of(&self, place: u64) -> bool {
-        self.next_place.is_none_or(|next| next == place)
+    pub fn written(&self) -> u64 {
+        self.stdout.writer().written()
     }
 
-    pub fn takes_part_of(&self, place: u64) -> bool {
-        self.due.is_empty() && self.floor.as_ref().is_none_or(|&(holder, _)| holder == place)
+    /// Whether stdout, stderr or the results wait for a reader.
+    pub fn is_blocked(&self) -> bool {
+        !self.is_flushed()
+            || self.unwritten_results().is_some_and(|file| !file.is_broken())
+            || self.screen.is_backed_up()
     }
 
-    /// Prints some of a running job's output. Nothing else is printed until that job has ended.
-    pub fn add_part(&mut self, place: u64, stdout: Captured) {
-        self.floor.get_or_insert((place, Vec::new()));
-        self.due.push_back(Printout {
-            stdout,
-            stderr: Captured::nothing(),
-            complaint: None,
-            success: None,
-        });
+    /// Whether stdout has taken all that it ever will.
+    pub fn is_flushed(&self) -> bool {
+        self.stdout.unwritten() == 0 || self.stdout.writer().has_ended()
     }
 
-    pub fn early(&self) -> usize {
-        self.early.len()
+    pub fn print_stderr_now(&self, bytes: &[u8]) {
+        self.screen.write(bytes);
     }
 
-    /// `place` is given for a job's last attempt.
-    pub fn add(&mut self, place: Option<u64>, mut printout: Printout) -> Result<()> {
-        if let Some((_, waiting)) = self.floor.take_if(|(holder, _)| place == Some(*holder)) {
-            self.add(place, printout)?;
-            self.due.extend(waiting);
-            return Ok(());
-        }
-        let Some((place, next)) = place.zip(self.next_place) else {
-            match &mut self.floor {
-                Some((_, waiting)) => waiting.push(printout),
-                None => self.due.push_back(printout),
-            }
-            return Ok(());
-        };
-        if place != next && self.early_weight + printout.weight() > EARLY_MEMORY {
-            self.shelf.store(&mut printout.stdout).context(capture::FAILED)?;
-            self.shelf.store(&mut printout.stderr).context(capture::FAILED)?;
-        }
-        self.early_weight += printout.weight();
-        self.early_record_bytes += printout.record_bytes();
-        self.early.insert(place, Some(printout));
-        self.promote();
-        Ok(())
-    }
-
-    /// No output will come for this place.
-    pub fn skip(&mut self, place: u64) {
-        if self.next_place.is_some() {
-            self.early.insert(place, None);
-            self.promote();
-        }
-    }
-
-    /// Stops waiting for the jobs that will now never run.
-    pub fn close_gaps(&mut self) {
-        while let Some((&place, _)) = self.early.first_key_value() {
-            self.next_place = Some(place);
-            self.promote();
-        }
-    }
-
-    /// The successes whose output never got out.
-    pub fn abandon(&mut self) -> impl Iterator<Item = Job> {
-        self.close_gaps();
-        self.due.extend(self.floor.take().into_iter().flat_map(|(_, waiting)| waiting));
-        self.due.drain(..).filter_map(|printout| printout.success)
-    }
-
-    pub fn print(&mut self, output: &mut Output, scratch: &mut [u8]) -> Result<()> {
-        for _ in 0..PIECES_PER_CALL {
-            let Some(printout) = self.due.front_mut() else { break };
-            if output.unwritten() == 0 && printout.stdout.left > 0 {
-                output.write(printout.stdout.next(scratch)?)?;
-                output.flush()?;
-            }
-            if output.unwritten() > 0 {
+    pub fn print(
+        &mut self,
+        queue: &mut PrintQueue,
+        template: &Template,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        for _ in 0..STEPS_PER_TURN {
+            if !queue.has_due() || self.is_blocked() {
                 break;
             }
-            if printout.stdout.left > 0 {
-                continue;
+            self.step(queue, template, ledger)?;
+        }
+        self.stdout.writer().take_error().map_or(Ok(()), Err).context("cannot write to stdout")
+    }
+
+    /// Prints what can be printed with no waiting, and returns the successes whose output was lost.
+    pub fn abandon(
+        &mut self,
+        queue: &mut PrintQueue,
+        template: &Template,
+        ledger: &mut Ledger,
+    ) -> Vec<Job> {
+        while queue.has_due() {
+            if let Err(error) = self.step(queue, template, ledger) {
+                self.screen.say(&format!("{error:#}"));
             }
-            if let (Some(job), Some(journal)) = (printout.success.take(), &mut self.journal) {
-                journal.add(Finished::fingerprint(job.run().text()))?;
+        }
+        std::mem::take(&mut self.undelivered)
+    }
+
+    pub fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
+        self.stdout.waits(waits);
+    }
+
+    /// Does a bounded piece of work on the first printout. One that fails is not tried again.
+    fn step(
+        &mut self,
+        queue: &mut PrintQueue,
+        template: &Template,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let Some(Printout { output, kind }) = queue.next() else { return Ok(()) };
+        let stepped = match kind {
+            _ if !output.stdout.is_empty() => self.print_stdout(&mut output.stdout),
+            Kind::Finished(job, outcome) if self.lacks_results(job, outcome) => {
+                self.print_result(job, outcome, template);
+                Ok(())
             }
-            if printout.stderr.left > 0 {
-                self.screen.write(printout.stderr.next(scratch)?);
+            Kind::Finished(_, outcome) if outcome.is_success() && !self.has_lost_output() => {
+                match std::mem::replace(kind, Kind::Aside) {
+                    Kind::Finished(job, _) => ledger.add_success(&job),
+                    _ => Ok(()),
+                }
             }
-            if printout.stderr.left == 0
-                && let Some(Printout { complaint: Some(complaint), .. }) = self.due.pop_front()
-            {
-                self.screen.say(&complaint);
+            _ if !output.stderr.is_empty() => self.print_stderr(&mut output.stderr),
+            _ => {
+                self.conclude(queue);
+                Ok(())
             }
+        };
+        stepped.inspect_err(|_| self.conclude(queue))
+    }
+
+    fn conclude(&mut self, queue: &mut PrintQueue) {
+        match queue.pop().map(|printout| printout.kind) {
+            Some(Kind::Part) | None => return,
+            Some(Kind::Aside) => {}
+            Some(Kind::Finished(job, outcome)) if outcome.is_success() => {
+                self.undelivered.push(job)
+            }
+            Some(Kind::Finished(job, outcome)) => self.screen.say(&job.complaint(&outcome)),
+        }
+        self.current = Current::default();
+    }
+
+    fn print_stdout(&mut self, stdout: &mut Spooled) -> Result<()> {
+        let bytes = stdout.pop(&mut self.buffer).context(UNREADABLE)?;
+        if !matches!(self.results, Results::None) {
+            let room = results::MOST_STDOUT - self.current.stdout_start.len();
+            self.current.stdout_start.extend(&bytes[..bytes.len().min(room)]);
+        }
+        if !matches!(self.results, Results::Stdout) {
+            self.current.has_used_stdout = true;
+            write_around_bar(&self.stdout, &self.screen, bytes);
         }
         Ok(())
     }
 
-    fn promote(&mut self) {
-        while let Some(next) = &mut self.next_place
-            && let Some(printout) = self.early.remove(next)
-        {
-            *next += 1;
-            self.early_weight -= printout.as_ref().map_or(0, Printout::weight);
-            self.early_record_bytes -= printout.as_ref().map_or(0, Printout::record_bytes);
-            self.due.extend(printout);
+    fn print_stderr(&mut self, stderr: &mut Spooled) -> Result<()> {
+        let bytes = stderr.pop(&mut self.buffer).context(UNREADABLE)?;
+        if !self.screen.is_backed_up() {
+            self.screen.write(bytes);
         }
+        Ok(())
+    }
+
+    /// A success whose output was lost will be run again, so it has no result yet.
+    fn lacks_results(&self, job: &Job, outcome: &Outcome) -> bool {
+        !matches!(self.results, Results::None)
+            && self.current.results_done < job.records().len()
+            && !(outcome.is_success() && self.has_lost_output())
+    }
+
+    fn print_result(&mut self, job: &Job, outcome: &Outcome, template: &Template) {
+        let record = &job.records()[self.current.results_done];
+        let line = results::line(record, job, outcome, &self.current.stdout_start, template);
+        self.current.results_done += 1;
+        if let Results::File(file) = &self.results {
+            file.append_line(line.as_bytes());
+            file.flush();
+        } else {
+            self.current.has_used_stdout = true;
+            write_around_bar(&self.stdout, &self.screen, line.as_bytes());
+        }
+    }
+
+    /// Steps are taken only while nothing waits for a reader, or when the run gives up on it. So
+    /// what is unwritten during a step will stay so.
+    fn has_lost_output(&self) -> bool {
+        self.current.has_used_stdout && self.stdout.unwritten() > 0
+            || self.unwritten_results().is_some()
+    }
+
+    fn unwritten_results(&self) -> Option<&SideFile> {
+        match &self.results {
+            Results::File(file) if !file.unwritten().is_zero() => Some(file),
+            _ => None,
+        }
+    }
+}
+
+/// Keeps the progress bar out of the way, if it shares a terminal with stdout.
+fn write_around_bar(stdout: &Outbox, screen: &Screen, bytes: &[u8]) {
+    if stdout.unwritten() > 0 {
+        return;
+    }
+    let shares_terminal = stdout.writer().port().is_terminal() && screen.is_terminal();
+    if shares_terminal {
+        screen.make_way();
+    }
+    stdout.write(bytes);
+    if shares_terminal {
+        screen.resume(bytes.last().copied());
     }
 }

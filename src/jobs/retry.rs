@@ -1,104 +1,115 @@
-//! Which failures are tried again, and when.
+//! Which failures are tried again and when, and which of them are about the rate.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::record::{Attempt, Framing, Records, Tag};
+use super::job::{End, Job, Outcome, Record};
+use crate::sink::{Event, Feedback};
 use crate::units::Time;
-
-/// A record on its way through its attempts.
-pub struct Job {
-    pub record: Vec<u8>,
-    pub framing: Framing,
-    pub is_free: bool,
-    pub attempt: Attempt,
-}
-
-impl Job {
-    pub fn run(&self) -> Records<'_> {
-        Records::new(&self.record, 1, self.framing)
-    }
-
-    pub fn tag(&self) -> Tag {
-        Tag { is_free: self.is_free, job: Some(self.attempt) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    Status(i32),
-    Signal(i32),
-    Timeout,
-    /// The record cannot be an argument, for this reason.
-    Unusable(&'static str),
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Fault::Status(status) => write!(formatter, "exit status {status}"),
-            Fault::Signal(signal) => write!(formatter, "signal {signal}"),
-            Fault::Timeout => formatter.write_str("timed out"),
-            Fault::Unusable(reason) => write!(formatter, "{reason}; --stdin takes any record"),
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct RetryPolicy {
     pub retries: u32,
-    /// Empty means any failure.
-    pub statuses: Vec<RangeInclusive<u8>>,
+    /// `--retry-on`: exit statuses up to 255, and HTTP statuses from 400. Empty for the defaults.
+    pub statuses: Vec<RangeInclusive<u16>>,
     pub backoff: Duration,
     pub max_backoff: Duration,
 }
 
 impl RetryPolicy {
-    pub fn covers(&self, fault: Fault) -> bool {
-        let status = match fault {
-            Fault::Timeout => return true,
-            Fault::Unusable(_) => return false,
-            Fault::Status(status) => status,
-            Fault::Signal(signal) => 128 + signal,
-        };
-        self.statuses.is_empty()
-            || self.statuses.iter().any(|range| range.contains(&(status as u8)))
-    }
-
     /// The wait before another attempt, if there is to be one.
-    pub fn wait(&self, retries_so_far: u32, fault: Fault) -> Option<Duration> {
+    pub fn wait(&self, retries_so_far: u32, outcome: &Outcome) -> Option<Duration> {
+        if outcome.is_success() || retries_so_far >= self.retries || !self.covers(outcome) {
+            return None;
+        }
         let doubled = self.backoff.saturating_mul(2u32.saturating_pow(retries_so_far));
-        (retries_so_far < self.retries && self.covers(fault)).then(|| doubled.min(self.max_backoff))
+        Some(doubled.min(self.max_backoff).max(outcome.reply.wait.unwrap_or_default()))
+    }
+
+    pub fn feedback(&self, retries_so_far: u32, outcome: &Outcome) -> Feedback {
+        if outcome.is_success() {
+            return Feedback::Success;
+        }
+        let reply = outcome.reply;
+        match (reply.error_status(), reply.wait) {
+            (Some(429 | 503), _) | (Some(403) | None, Some(_)) => Feedback::Throttled,
+            // A record that fails again is more likely bad than unlucky.
+            _ if reply.status.is_none() && retries_so_far == 0 && self.covers(outcome) => {
+                Feedback::Unexplained
+            }
+            _ => Feedback::None,
+        }
+    }
+
+    /// A status below 400 does not explain a failure: the connection may have broken after it.
+    fn covers(&self, failure: &Outcome) -> bool {
+        let Some(exit_code) = failure.exit_code() else { return failure.end == End::TimedOut };
+        let http_status = failure.reply.error_status();
+        if !self.statuses.is_empty() {
+            let is_listed = |status| self.statuses.iter().any(|range| range.contains(&status));
+            return is_listed(exit_code as u16) || http_status.is_some_and(is_listed);
+        }
+        match http_status {
+            None | Some(408 | 425 | 429 | 500..600) => true,
+            Some(403) => failure.reply.wait.is_some(),
+            Some(_) => false,
+        }
     }
 }
 
-/// Jobs that are waiting out their backoff.
+/// Jobs between one attempt and the next.
 #[derive(Default)]
-pub struct Backoffs {
-    jobs: BTreeMap<(Time, u64), Job>,
-    pub bytes: usize,
+pub struct Retries {
+    /// By when the backoff ends, and then by number.
+    backing_off: BTreeMap<(Time, u64), Job>,
+    /// The first record of each of these is in the scheduler, to pass the limits for the whole job.
+    scheduled: HashMap<u64, Job>,
+    size: usize,
 }
 
-impl Backoffs {
-    pub fn count(&self) -> usize {
-        self.jobs.len()
+impl Retries {
+    pub fn backing_off(&self) -> usize {
+        self.backing_off.len()
+    }
+
+    pub fn is_backing_off(&self, number: u64) -> bool {
+        self.backing_off.values().any(|job| job.number() == number)
+    }
+
+    /// Roughly what the jobs take in memory.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     pub fn add(&mut self, mut job: Job, due: Time) {
-        job.attempt.retries += 1;
-        self.bytes += job.record.len();
-        self.jobs.insert((due, job.attempt.place), job);
+        job.count_retry();
+        self.size += job.size();
+        self.backing_off.insert((due, job.number()), job);
     }
 
     pub fn next_due(&self) -> Time {
-        self.jobs.first_key_value().map_or(Time::NEVER, |(&(due, _), _)| due)
+        self.backing_off.first_key_value().map_or(Time::NEVER, |(&(due, _), _)| due)
     }
 
-    pub fn take_due(&mut self, now: Time) -> Option<Job> {
-        let job = self.jobs.first_entry().filter(|entry| entry.key().0 <= now)?.remove();
-        self.bytes -= job.record.len();
-        Some(job)
+    pub fn schedule_due(&mut self, now: Time, events: &mut Vec<Event>) {
+        while self.next_due() <= now
+            && let Some((_, job)) = self.backing_off.pop_first()
+        {
+            events.push(Event::Retry { record: job.records()[0].data.clone(), tag: job.tag() });
+            self.scheduled.insert(job.number(), job);
+        }
+    }
+
+    /// The job whose first record has passed the limits again.
+    pub fn take_scheduled(&mut self, number: u64) -> Option<Job> {
+        self.scheduled.remove(&number).inspect(|job| self.size -= job.size())
+    }
+
+    /// Gives up on every job, and returns the records that the scheduler does not have.
+    pub fn abandon(&mut self) -> impl Iterator<Item = Record> + use<> {
+        let Retries { backing_off, scheduled, .. } = std::mem::take(self);
+        let others = scheduled.into_values().flat_map(|job| job.into_records().into_iter().skip(1));
+        backing_off.into_values().flat_map(Job::into_records).chain(others)
     }
 }

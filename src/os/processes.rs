@@ -1,23 +1,61 @@
-//! Finds descendants in Linux's process table.
+//! Finds a job's descendants in Linux's process table, even those that have left its process group.
+//!
+//! On the portable path the table is empty, and only a job's group can be reached.
 
 use std::fs;
 
 use rustix::process::Pid;
 
-use super::system::HAS_PROCESS_TABLE;
+/// The processes that were alive at one moment.
+#[derive(Default)]
+pub struct ProcessTable(Vec<Process>);
 
-pub struct Descendant {
-    pub pid: Pid,
-    pub group: Option<Pid>,
+impl ProcessTable {
+    /// `variable` is one whose value tells jobs apart. A daemon that has left both its parent and
+    /// its session is known only by having inherited it.
+    pub fn read(variable: &str) -> ProcessTable {
+        let is_tuned = cfg!(all(target_os = "linux", not(feature = "portable")));
+        let own_id = rustix::process::getpid().as_raw_pid();
+        // The /proc of another PID namespace has numbers that mean other processes here.
+        if !is_tuned || Process::read("self").is_none_or(|own| own.id != own_id) {
+            return ProcessTable::default();
+        }
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let ids = names.filter(|name| name.starts_with(|first: char| first.is_ascii_digit()));
+        let mut processes: Vec<Process> = ids.filter_map(|id| Process::read(&id)).collect();
+        // dripfeed adopts the orphans of its jobs, so such daemons are among its children.
+        for child in processes.iter_mut().filter(|process| process.parent == own_id) {
+            child.variable = entry_in_environment(child.id, variable);
+        }
+        ProcessTable(processes)
+    }
+
+    /// The live processes of the job that `leader` began, which are not in its process group.
+    /// `variable` is the `NAME=value` that only this job was given.
+    pub fn strays(&self, leader: Pid, variable: Option<&[u8]>) -> Vec<Pid> {
+        let leader = leader.as_raw_pid();
+        let (mut found, mut others): (Vec<_>, Vec<_>) = self.0.iter().partition(|process| {
+            process.session == leader
+                || variable.is_some() && process.variable.as_deref() == variable
+        });
+        let mut next = 0;
+        while let Some(parent) = found.get(next).map(|process| process.id) {
+            found.extend(others.extract_if(.., |process| process.parent == parent));
+            next += 1;
+        }
+        let strays = found.iter().filter(|process| process.group != leader);
+        strays.filter_map(|process| Pid::from_raw(process.id)).collect()
+    }
 }
 
 /// A group or session is 0 if init began it, or a process outside this container.
-#[derive(Clone, Copy)]
 struct Process {
     id: i32,
     parent: i32,
     group: i32,
     session: i32,
+    variable: Option<Vec<u8>>,
 }
 
 impl Process {
@@ -30,6 +68,7 @@ impl Process {
             parent: parent.parse().ok()?,
             group: group.parse().ok()?,
             session: session.parse().ok()?,
+            variable: None,
         })
     }
 
@@ -38,35 +77,11 @@ impl Process {
     }
 }
 
-/// The descendants of `job`, even in other process groups; or those of all jobs.
-pub fn descendants(job: Option<Pid>) -> Vec<Descendant> {
-    if !HAS_PROCESS_TABLE {
-        return Vec::new();
-    }
-    // The /proc of another PID namespace has numbers that mean other processes here.
-    let own = Process::read("self").filter(|own| own.id == rustix::process::getpid().as_raw_pid());
-    let Some(own) = own else { return Vec::new() };
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let ids = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    let ids = ids.filter(|name| name.starts_with(|first: char| first.is_ascii_digit()));
-    search(ids.filter_map(|id| Process::read(&id)), own, job)
-}
-
-fn search(all: impl Iterator<Item = Process>, own: Process, job: Option<Pid>) -> Vec<Descendant> {
-    // A child in our own session came from the shell, as in `> >(gzip)`.
-    let (mut found, mut others): (Vec<_>, Vec<_>) = all.partition(|process| match job {
-        Some(job) => process.session == job.as_raw_pid(),
-        None => process.parent == own.id && process.session != own.session,
-    });
-    let mut next = 0;
-    while let Some(parent) = found.get(next).map(|process| process.id) {
-        found.extend(others.extract_if(.., |process| process.parent == parent));
-        next += 1;
-    }
-    let descendant = |process: &Process| {
-        Some(Descendant { pid: Pid::from_raw(process.id)?, group: Pid::from_raw(process.group) })
-    };
-    found.iter().filter_map(descendant).collect()
+fn entry_in_environment(id: i32, variable: &str) -> Option<Vec<u8>> {
+    let environment = fs::read(format!("/proc/{id}/environ")).ok()?;
+    let start = format!("{variable}=");
+    let mut entries = environment.split(|&byte| byte == 0);
+    entries.find(|entry| entry.starts_with(start.as_bytes())).map(<[u8]>::to_vec)
 }
 
 #[cfg(test)]
@@ -74,24 +89,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn jobs_are_found_from_session_zero() {
+    fn a_jobs_strays_are_found_and_no_other_process() {
         let table = [
-            "7 (dripfeed) R 1 0 0 0",
-            "1 (init) S 0 0 0 0",
-            "8 (gzip) S 7 0 0 0",
-            "10 (a job) S) S 7 10 10 0",
-            "11 (timeout) S 10 11 10 0",
-            "12 (daemon) S 11 12 12 0",
-            "13 (ended) Z 10 10 10 0",
-            "20 (orphan) S 7 19 19 0",
-            "30 (stranger) S 1 30 30 0",
+            ("7 (dripfeed) R 1 0 0 0", None),
+            ("1 (init) S 0 0 0 0", None),
+            ("8 (gzip) S 7 0 0 0", None),
+            ("10 (a job) S) S 7 10 10 0", Some("V=1")),
+            ("11 (timeout) S 10 11 10 0", None),
+            ("12 (daemon) S 11 12 12 0", None),
+            ("13 (ended) Z 10 13 10 0", None),
+            ("20 (orphan) S 7 19 19 0", Some("V=1")),
+            ("21 (another job's orphan) S 7 21 21 0", Some("V=0")),
+            ("30 (stranger) S 1 30 30 0", None),
         ];
-        let found = |job| {
-            let all = table.into_iter().filter_map(Process::parse);
-            let found = search(all, Process::parse(table[0]).unwrap(), Pid::from_raw(job));
-            Vec::from_iter(found.iter().map(|one| (one.pid.as_raw_pid(), Pid::as_raw(one.group))))
+        let table = table.into_iter().filter_map(|(stat, variable)| {
+            Some(Process { variable: variable.map(Vec::from), ..Process::parse(stat)? })
+        });
+        let table = ProcessTable(table.collect());
+        let strays = |variable| {
+            let strays = table.strays(Pid::from_raw(10).unwrap(), variable);
+            Vec::from_iter(strays.iter().map(|pid| pid.as_raw_pid()))
         };
-        assert_eq!(found(10), [(10, 10), (11, 11), (12, 12)]);
-        assert_eq!(found(0), [(10, 10), (20, 19), (11, 11), (12, 12)]);
+        assert_eq!(strays(Some(b"V=1")), [11, 20, 12]);
+        assert_eq!(strays(None), [11, 12]);
     }
 }

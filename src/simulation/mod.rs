@@ -1,5 +1,6 @@
 //! The real loop on a fake clock.
 
+pub mod processes;
 pub mod traces;
 
 use std::time::Duration;

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use clap::{Args, ValueHint, value_parser};
 
 use crate::cli::number::{duration, positive_duration};
@@ -27,9 +28,12 @@ pub struct Jobs {
     /// of an attempt that is retried is discarded.
     #[arg(long, value_name = "N")]
     pub retries: Option<u32>,
-    /// Retry only these exit statuses, and timeouts: 7,22 or 5-7
-    #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = values::statuses)]
-    pub retry_on: Vec<RangeInclusive<u8>>,
+    /// Retry only these exit or HTTP statuses, and timeouts: 7,28 or 429,500-599
+    ///
+    /// By default any failure is retried, but for an HTTP status that another try will not change:
+    /// of those from 400 up, only 408, 425, 429, 5xx and a 403 that names a wait are retried.
+    #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = statuses)]
+    pub retry_on: Vec<RangeInclusive<u16>>,
     /// The wait before the first retry; it doubles each time [default: 400ms]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub backoff: Option<Duration>,
@@ -51,6 +55,8 @@ pub struct Jobs {
     #[arg(long)]
     pub force: bool,
     /// Append a JSON line for each finished record to FILE; - is stdout
+    ///
+    /// Each has number, record, ok, exit, status (HTTP), attempts, seconds and stdout (up to 1 MiB).
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub results: Option<PathBuf>,
     /// Give each job up to N records of one key, for one charge
@@ -65,7 +71,21 @@ pub struct Jobs {
     /// Print outputs in input order
     #[arg(long)]
     pub keep_order: bool,
-    /// Halve the rate on a failure that would be retried, and climb back on successes
+    /// Halve the rate on a failure that is about rate, and climb back on successes
     #[arg(long)]
     pub adaptive: bool,
+}
+
+fn statuses(text: &str) -> Result<RangeInclusive<u16>> {
+    let (low, high) = text.split_once('-').unwrap_or((text, text));
+    match (low.trim().parse(), high.trim().parse()) {
+        (Ok(low @ 1..), Ok(high @ ..=255)) | (Ok(low @ 400..), Ok(high @ ..=999))
+            if low <= high =>
+        {
+            Ok(low..=high)
+        }
+        _ => bail!(
+            "give exit statuses from 1 to 255, or HTTP statuses from 400, as in 7,28 or 429,500-599"
+        ),
+    }
 }

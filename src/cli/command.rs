@@ -1,0 +1,71 @@
+//! From the options for running a command to the settings of jobs.
+
+use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::args::Cli;
+use super::fields;
+use crate::jobs::{OUTPUT_BUDGET, Options, ResultsTo, RetryPolicy};
+use crate::record::{Format, Key};
+use crate::template::{self, Template};
+use crate::units::{Rate, Unit};
+
+const DEFAULT_BACKOFF: Duration = Duration::from_millis(400);
+const DEFAULT_MAX_BACKOFF: Duration = Duration::from_secs(30);
+
+/// `None` if there is no COMMAND. `limits` are RATE, `--total` and each `--quota`.
+pub fn options(
+    cli: &Cli,
+    format: Format,
+    key: Option<Key>,
+    limits: &[Rate],
+) -> Result<Option<Options>> {
+    if cli.command.is_empty() {
+        return Ok(None);
+    }
+    let given = &cli.jobs;
+    if !given.stdin && !cli.units.lines {
+        fields::refuse_byte_limits(limits.iter().copied())?;
+    }
+    ensure!(
+        given.batch.is_none() || limits.iter().all(|limit| limit.unit == Unit::Records),
+        "--batch charges once for each job, so its limits must count jobs, as in 10/s, not bytes"
+    );
+    let placeholders = template::Options {
+        placeholder: given.placeholder.clone().map(OsStringExt::into_vec),
+        uses_stdin: given.stdin,
+        is_batched: given.batch.is_some(),
+        format,
+        key,
+    };
+    let backoff = given.backoff.unwrap_or(DEFAULT_BACKOFF);
+    let results = given.results.clone().map(|path| match path.to_str() {
+        Some("-") => ResultsTo::Stdout,
+        _ => ResultsTo::File(path),
+    });
+    Ok(Some(Options {
+        template: Template::new(cli.command.clone(), placeholders)?,
+        slots: given.jobs.unwrap_or(1) as usize,
+        batch: given.batch.unwrap_or(1) as usize,
+        retry: RetryPolicy {
+            retries: given.retries.unwrap_or(0),
+            statuses: given.retry_on.clone(),
+            backoff,
+            max_backoff: given.max_backoff.unwrap_or(backoff.max(DEFAULT_MAX_BACKOFF)),
+        },
+        timeout: given.timeout,
+        max_failures: given.max_failures,
+        keeps_order: given.keep_order,
+        is_adaptive: given.adaptive,
+        is_dry_run: given.dry_run,
+        shares_screen: cli.seeing.progress,
+        has_events: cli.replay.multiline.is_some(),
+        output_budget: OUTPUT_BUDGET,
+        failed: given.failed.clone(),
+        journal: given.resume.clone(),
+        takes_any_journal: given.force,
+        results,
+    }))
+}

@@ -1,0 +1,159 @@
+//! A job, which is the records that one command is run for, and how an attempt at it can end.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::processes::ExitStatus;
+use super::reply::Reply;
+use crate::record::{OwnedRecords, Records, Tag};
+use crate::template::Numbered;
+use crate::text;
+
+pub struct Record {
+    /// Its place in the input, from 1.
+    pub number: u64,
+    pub data: OwnedRecords,
+}
+
+impl Record {
+    pub fn text(&self) -> &[u8] {
+        self.data.as_records().text()
+    }
+}
+
+/// One record, or under `--batch` several. It is never empty.
+pub struct Job {
+    records: Vec<Record>,
+    /// That of the first record, whose number also names the job.
+    tag: Tag,
+}
+
+impl Job {
+    pub fn new(record: Records, tag: Tag) -> Job {
+        Job { records: vec![Record { number: tag.number, data: record.to_owned() }], tag }
+    }
+
+    pub fn add(&mut self, record: Records, number: u64) {
+        self.records.push(Record { number, data: record.to_owned() });
+    }
+
+    pub fn tag(&self) -> Tag {
+        self.tag
+    }
+
+    pub fn number(&self) -> u64 {
+        self.tag.number
+    }
+
+    pub fn count_retry(&mut self) {
+        self.tag.retries += 1;
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    pub fn into_records(self) -> Vec<Record> {
+        self.records
+    }
+
+    pub fn numbered(&self) -> Vec<Numbered<'_>> {
+        let records = self.records.iter();
+        records.map(|record| Numbered { number: record.number, text: record.text() }).collect()
+    }
+
+    /// Roughly what it takes in memory.
+    pub fn size(&self) -> usize {
+        let size = |record: &Record| size_of::<Record>() + record.data.as_records().bytes().len();
+        self.records.iter().map(size).sum()
+    }
+
+    /// The message for a job that has failed for good.
+    pub fn complaint(&self, outcome: &Outcome) -> String {
+        let attempts = match self.tag.retries {
+            0 => String::new(),
+            retries => format!(" after {} attempts", u64::from(retries) + 1),
+        };
+        let others = match self.records.len() - 1 {
+            0 => String::new(),
+            others => format!(" and {}", text::count(others as u64, "more record")),
+        };
+        let first = text::excerpt(self.records[0].text());
+        format!("job failed{attempts} ({outcome}): {first}{others}")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    Exited(ExitStatus),
+    TimedOut,
+    /// dripfeed was stopped. Even with status 0, a job that was told to stop may not have done its
+    /// work.
+    Interrupted,
+    /// Its output filled the budget while an earlier job, under `--keep-order`, needed its slot.
+    Evicted,
+    /// No command could be made of the record, for this reason.
+    Unusable(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub end: End,
+    pub reply: Reply,
+    pub length: Duration,
+}
+
+impl Outcome {
+    pub fn unusable(reason: impl ToString) -> Outcome {
+        Outcome::at_once(End::Unusable(reason.to_string()))
+    }
+
+    /// For a job that needed no process.
+    pub fn at_once(end: End) -> Outcome {
+        Outcome { end, reply: Reply::default(), length: Duration::ZERO }
+    }
+
+    /// Without `-f`, curl exits with 0 even when the server has refused to do anything.
+    pub fn is_success(&self) -> bool {
+        self.exit_code() == Some(0) && self.reply.status != Some(429)
+    }
+
+    /// As a shell would give it, if the job ended by itself.
+    pub fn exit_code(&self) -> Option<i32> {
+        match self.end {
+            End::Exited(ExitStatus::Code(code)) => Some(code),
+            End::Exited(ExitStatus::Signal(signal)) => Some(128 + signal),
+            _ => None,
+        }
+    }
+
+    /// Whether its output may stop in the middle of something.
+    pub fn is_cut_short(&self) -> bool {
+        !matches!(self.end, End::Exited(ExitStatus::Code(_)))
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match (&self.end, self.reply.error_status()) {
+            (End::Exited(ExitStatus::Code(0)), Some(status)) => write!(formatter, "HTTP {status}"),
+            (end, Some(status)) => write!(formatter, "HTTP {status}, {end}"),
+            (end, None) => write!(formatter, "{end}"),
+        }
+    }
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            End::Exited(ExitStatus::Code(code)) => write!(formatter, "exit status {code}"),
+            End::Exited(ExitStatus::Signal(signal)) => write!(formatter, "signal {signal}"),
+            End::TimedOut => formatter.write_str("timed out"),
+            End::Interrupted => formatter.write_str("interrupted"),
+            End::Evicted => formatter.write_str(
+                "too much output is waiting for --keep-order; have the jobs write to files",
+            ),
+            End::Unusable(reason) => formatter.write_str(reason),
+        }
+    }
+}

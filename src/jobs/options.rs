@@ -1,0 +1,59 @@
+//! What the command line says about jobs.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::attempt::Capturing;
+use super::results;
+use super::retry::RetryPolicy;
+use crate::template::Template;
+
+/// For the captured output of all jobs together.
+pub const OUTPUT_BUDGET: u64 = 512 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub template: Template,
+    pub slots: usize,
+    /// The most records in one job.
+    pub batch: usize,
+    pub retry: RetryPolicy,
+    pub timeout: Option<Duration>,
+    pub max_failures: Option<u64>,
+    pub keeps_order: bool,
+    pub is_adaptive: bool,
+    pub is_dry_run: bool,
+    /// stderr must pass through dripfeed even when only one job runs at a time.
+    pub shares_screen: bool,
+    /// `--multiline`: a record may be several lines.
+    pub has_events: bool,
+    pub output_budget: u64,
+    pub failed: Option<PathBuf>,
+    pub journal: Option<PathBuf>,
+    /// `--force`: the journal may be that of another command.
+    pub takes_any_journal: bool,
+    pub results: Option<ResultsTo>,
+}
+
+impl Options {
+    /// A job that runs alone, and whose output always counts, can write it as it goes.
+    pub(super) fn capturing(&self) -> Capturing {
+        let stderr = self.slots > 1 || self.shares_screen;
+        let stdout = stderr
+            || self.retry.retries > 0
+            || self.keeps_order
+            || self.journal.is_some()
+            || self.results.is_some();
+        let most_stdout = match self.results {
+            Some(ResultsTo::Stdout) => results::MOST_STDOUT as u64,
+            _ => u64::MAX,
+        };
+        Capturing { captured: [stdout, stderr], most_stdout }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ResultsTo {
+    File(PathBuf),
+    Stdout,
+}

@@ -1,0 +1,244 @@
+//! The attempts that are running: it starts them, reads their output, and ends those that must end.
+
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use super::attempt::{Attempt, Capturing, Ended, Output};
+use super::job::{End, Job, Outcome};
+use super::processes::{AttemptId, Launch, Processes, StartError, Stream};
+use super::spool::Spool;
+use crate::os::{Ready, Waits};
+use crate::sink::Receipt;
+use crate::template::Invocation;
+use crate::units::Time;
+
+pub struct Pool {
+    processes: Box<dyn Processes>,
+    timeout: Option<Duration>,
+    capturing: Capturing,
+    spool: Spool,
+    /// In the order of their ids.
+    running: Vec<Attempt>,
+    /// Finished attempts whose daemons hold stderr open. Closing it would kill them when they write.
+    daemons: VecDeque<AttemptId>,
+    next_id: AttemptId,
+    buffer: Vec<u8>,
+}
+
+impl Pool {
+    pub fn new(
+        processes: Box<dyn Processes>,
+        timeout: Option<Duration>,
+        capturing: Capturing,
+        spool: Spool,
+    ) -> Pool {
+        Pool {
+            processes,
+            timeout,
+            capturing,
+            spool,
+            running: Vec::new(),
+            daemons: VecDeque::new(),
+            next_id: AttemptId(1),
+            buffer: vec![0; 64 * 1024],
+        }
+    }
+
+    pub fn running(&self) -> usize {
+        self.running.len()
+    }
+
+    /// The lowest number of a running job.
+    pub fn first_number(&self) -> Option<u64> {
+        self.running.iter().map(Attempt::number).min()
+    }
+
+    pub fn is_running(&self, number: u64) -> bool {
+        self.running.iter().any(|attempt| attempt.number() == number)
+    }
+
+    pub fn captures_stdout(&self) -> bool {
+        self.capturing.captured[Stream::Stdout as usize]
+    }
+
+    /// A job that cannot be started is handed back.
+    pub fn start(
+        &mut self,
+        now: Time,
+        (job, receipt): (Job, Receipt),
+        invocation: Invocation,
+    ) -> Result<(), (Job, StartError)> {
+        let id = self.next_id;
+        let launch = Launch { id, invocation, captured: self.capturing.captured, tag: job.tag() };
+        if let Err(error) = self.processes.start(now, launch) {
+            return Err((job, error));
+        }
+        self.next_id.0 += 1;
+        let sent = (job, receipt);
+        self.running.push(Attempt::new(id, sent, now, self.timeout, self.capturing, &self.spool));
+        Ok(())
+    }
+
+    /// Gathers exits and output, and only then looks at the time: a job that ended while dripfeed
+    /// was held up has not timed out.
+    pub fn advance(&mut self, now: Time, ready: &Ready) {
+        while let Some((id, status)) = self.processes.next_exit(now) {
+            if let Ok(index) = self.running.binary_search_by_key(&id, Attempt::id) {
+                self.running[index].note_exit(status);
+            }
+        }
+        for attempt in &mut self.running {
+            attempt.read(&mut *self.processes, ready, &self.spool, &mut self.buffer);
+        }
+        let spool = self.spool.clone();
+        self.terminate(now, Signal::TERM, End::TimedOut, |it| it.is_overdue(now, &spool));
+        self.advance_terminations(now);
+    }
+
+    pub fn take_ended(&mut self, now: Time) -> Option<(Ended, Outcome)> {
+        let mut attempts = self.running.iter().enumerate();
+        let (index, end) = attempts.find_map(|(at, it)| Some((at, it.end(&self.spool)?)))?;
+        let attempt = self.running.remove(index);
+        let reply = self.processes.take_reply(attempt.id());
+        if attempt.is_stderr_open() && !attempt.is_terminating() {
+            self.daemons.push_back(attempt.id());
+        } else {
+            self.processes.forget(attempt.id());
+        }
+        let ended = attempt.into_ended();
+        let length = now - ended.started;
+        Some((ended, Outcome { end, reply, length }))
+    }
+
+    pub fn has_live_attempt(&self) -> bool {
+        self.running.iter().any(Attempt::is_live)
+    }
+
+    /// Has an attempt be printed as it runs: the one whose `turn` it is, or else the largest.
+    pub fn make_one_live(&mut self, turn: Option<u64>) {
+        let attempts = self.running.iter_mut().filter(|it| turn.is_none_or(|n| it.number() <= n));
+        attempts.max_by_key(|it| it.captured_bytes()).into_iter().for_each(Attempt::go_live);
+    }
+
+    /// What the live attempt has written since the last time.
+    pub fn take_part(&mut self) -> Option<Output> {
+        let attempt = self.running.iter_mut().find(|attempt| attempt.has_part())?;
+        Some(attempt.take_part(&self.spool))
+    }
+
+    /// Frees a slot by ending the attempt with the largest output, unless one is ending already.
+    pub fn evict_one(&mut self, now: Time) {
+        if !self.running.iter().any(Attempt::is_terminating) {
+            let largest = self.running.iter().max_by_key(|it| it.captured_bytes()).map(Attempt::id);
+            self.terminate(now, Signal::TERM, End::Evicted, |it| Some(it.id()) == largest);
+        }
+    }
+
+    /// Passes on what the daemons of finished jobs have written to stderr.
+    pub fn read_daemons(&mut self, ready: &Ready, mut print: impl FnMut(&[u8])) {
+        self.daemons.retain(|&id| {
+            if !self.processes.is_readable(id, Stream::Stderr, ready) {
+                return true;
+            }
+            match self.processes.read(id, Stream::Stderr, &mut self.buffer) {
+                Ok(length @ 1..) => print(&self.buffer[..length]),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Ok(0) | Err(_) => {
+                    self.processes.forget(id);
+                    return false;
+                }
+            }
+            true
+        });
+    }
+
+    /// Frees the descriptors of the oldest daemon. False if there is none.
+    pub fn let_a_daemon_go(&mut self) -> bool {
+        self.daemons.pop_front().map(|id| self.processes.forget(id)).is_some()
+    }
+
+    pub fn interrupt(&mut self, now: Time, signal: Signal) {
+        self.terminate(now, signal, End::Interrupted, |_| true);
+    }
+
+    /// Keeps the jobs stopped during `pause`, which returns how long it took.
+    pub fn suspend(&mut self, pause: impl FnOnce() -> Duration) {
+        let all = self.ids_where(|_| true);
+        // Jobs have no terminal, so TSTP would not stop them.
+        self.processes.signal(&all, Signal::STOP);
+        let paused = pause();
+        self.processes.signal(&all, Signal::CONT);
+        self.running.iter_mut().for_each(|attempt| attempt.extend_time(paused));
+    }
+
+    /// Kills whatever still runs.
+    pub fn abandon(&mut self) -> impl Iterator<Item = Job> {
+        let all = self.ids_where(|_| true);
+        self.processes.signal(&all, Signal::KILL);
+        self.running.drain(..).map(|attempt| attempt.into_ended().job)
+    }
+
+    /// `may_print` says that nothing is waiting to be printed.
+    pub fn waits<'a>(&'a self, now: Time, may_print: bool, waits: &mut Waits<'a>) {
+        self.processes.waits_for_exits(waits);
+        for attempt in &self.running {
+            attempt.waits(now, &*self.processes, &self.spool, waits);
+        }
+        if may_print && self.running.iter().any(Attempt::has_part) {
+            waits.until(now);
+        }
+        if may_print && !self.has_live_attempt() {
+            for &id in &self.daemons {
+                self.processes.waits_for_output(id, Stream::Stderr, waits);
+            }
+        }
+    }
+
+    pub fn take_notice(&mut self) -> Option<String> {
+        self.processes.take_notice().or_else(|| {
+            let why = self.spool.take_error()?.kind();
+            Some(format!(
+                "cannot keep the output of jobs in a temporary file ({why}), so they will wait to print it; set TMPDIR to a directory with room"
+            ))
+        })
+    }
+
+    fn terminate(
+        &mut self,
+        now: Time,
+        signal: Signal,
+        why: End,
+        mut is_chosen: impl FnMut(&mut Attempt) -> bool,
+    ) {
+        let mut ids = Vec::new();
+        for attempt in &mut self.running {
+            if !attempt.is_terminating() && is_chosen(attempt) {
+                attempt.begin_termination(now, why.clone());
+                ids.push(attempt.id());
+            }
+        }
+        if !ids.is_empty() {
+            self.processes.signal(&ids, signal);
+            // A stopped process would not see the signal.
+            self.processes.signal(&ids, Signal::CONT);
+        }
+    }
+
+    fn advance_terminations(&mut self, now: Time) {
+        let mut over = self.ids_where(|attempt| attempt.is_due_to_be_killed(now));
+        self.processes.signal(&over, Signal::KILL);
+        let awaited = self.ids_where(Attempt::awaits_descendants);
+        let survivors = self.processes.survivors(&awaited);
+        over.extend(awaited.into_iter().filter(|id| !survivors.contains(id)));
+        for attempt in self.running.iter_mut().filter(|attempt| over.contains(&attempt.id())) {
+            attempt.finish_termination();
+        }
+    }
+
+    fn ids_where(&self, is_chosen: impl Fn(&Attempt) -> bool) -> Vec<AttemptId> {
+        self.running.iter().filter(|attempt| is_chosen(attempt)).map(Attempt::id).collect()
+    }
+}

@@ -1,0 +1,72 @@
+//! The private directory that holds each attempt's `$DRIPFEED_REPLY`.
+//!
+//! Only a name is handed out, so a job that leaves no reply costs one failed `open`. A name is
+//! never used twice, so a finished job's daemon cannot speak for a later job.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+use tempfile::TempDir;
+
+/// Only the end of a longer reply is read, since the last response is the one that counts.
+const LONGEST: u64 = 256 * 1024;
+
+/// Removes the directory when it is dropped.
+pub struct ReplyFiles {
+    directory: TempDir,
+    handle: File,
+}
+
+impl ReplyFiles {
+    /// A container with a read-only root often has only /dev/shm to write to.
+    pub fn create() -> io::Result<ReplyFiles> {
+        ReplyFiles::create_in(&std::env::temp_dir())
+            .or_else(|error| ReplyFiles::create_in(Path::new("/dev/shm")).or(Err(error)))
+    }
+
+    fn create_in(parent: &Path) -> io::Result<ReplyFiles> {
+        let private = Permissions::from_mode(0o700);
+        let directory =
+            tempfile::Builder::new().prefix("dripfeed-").permissions(private).tempdir_in(parent)?;
+        let handle = File::open(directory.path())?;
+        Ok(ReplyFiles { directory, handle })
+    }
+
+    /// A cleaner of /tmp may remove the directory during a long run.
+    pub fn is_gone(&self) -> bool {
+        self.handle.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+    }
+
+    pub fn path(&self, attempt: u64) -> PathBuf {
+        self.directory.path().join(attempt.to_string())
+    }
+
+    /// Reads an attempt's reply and removes it. Anything but a regular file is an empty reply.
+    pub fn take(&self, attempt: u64) -> Vec<u8> {
+        let path = self.path(attempt);
+        // Without NONBLOCK, opening a FIFO would wait for a writer.
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let opened = rustix::fs::open(&path, flags, Mode::empty());
+        if matches!(opened, Err(rustix::io::Errno::NOENT)) {
+            return Vec::new();
+        }
+        // What cannot be removed now goes with the directory.
+        let _ = fs::remove_file(&path);
+        opened.ok().and_then(|fd| last_lines(&fd.into()).ok()).unwrap_or_default()
+    }
+}
+
+fn last_lines(file: &File) -> io::Result<Vec<u8>> {
+    let metadata = file.metadata()?;
+    let length = if metadata.is_file() { metadata.len() } else { 0 };
+    let skipped = length.saturating_sub(LONGEST);
+    let mut bytes = vec![0; (length - skipped) as usize];
+    file.read_exact_at(&mut bytes, skipped)?;
+    if skipped > 0 {
+        bytes.drain(..memchr::memchr(b'\n', &bytes).unwrap_or(bytes.len()));
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,78 @@
+//! How many jobs may run at once: `-j`, or fewer while the system is short of something.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::exit::Exit;
+use crate::units::Time;
+
+/// After a shortage, starting is tried again this often.
+const RETRY_GAP: Duration = Duration::from_millis(100);
+/// A slot that was given up comes back after this long with no shortage.
+const RECOVERY_GAP: Duration = Duration::from_secs(5);
+/// The run ends if not even one job can be started for this long.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Slots {
+    most: usize,
+    usable: usize,
+    changed: Time,
+    next_try: Time,
+    /// Since when nothing has been running, for want of something.
+    starved_since: Option<Time>,
+    has_told: bool,
+    notice: Option<String>,
+}
+
+impl Slots {
+    pub fn new(most: usize) -> Slots {
+        Slots {
+            most,
+            usable: most,
+            changed: Time::START,
+            next_try: Time::START,
+            starved_since: None,
+            has_told: false,
+            notice: None,
+        }
+    }
+
+    pub fn usable(&self) -> usize {
+        self.usable
+    }
+
+    /// No job is to be started before then.
+    pub fn next_try(&self) -> Time {
+        self.next_try
+    }
+
+    pub fn note_start(&mut self, now: Time) {
+        self.starved_since = None;
+        if self.usable < self.most && now - self.changed >= RECOVERY_GAP {
+            (self.usable, self.changed) = (self.usable + 1, now);
+        }
+    }
+
+    /// A job could not be started beside `running` others, for want of `what`.
+    pub fn note_shortage(&mut self, now: Time, running: usize, what: &str) -> Result<()> {
+        // The jobs need some of it themselves, as when a shell starts a program.
+        self.usable = self.usable.min(running / 2).max(1);
+        (self.changed, self.next_try) = (now, now + RETRY_GAP);
+        if self.usable < self.most && !std::mem::replace(&mut self.has_told, true) {
+            self.notice = Some(format!(
+                "the system is short of {what}, so fewer than {} jobs run at a time",
+                self.most
+            ));
+        }
+        if running == 0 && now - *self.starved_since.get_or_insert(now) >= PATIENCE {
+            let message = format!("cannot start even one job: the system is short of {what}");
+            return Err(Exit::CannotRun.because(message));
+        }
+        Ok(())
+    }
+
+    pub fn take_notice(&mut self) -> Option<String> {
+        self.notice.take()
+    }
+}

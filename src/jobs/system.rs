@@ -1,0 +1,227 @@
+//! Real processes, their pipes and their reply files.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::io::{self, PipeReader, Read};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStringExt;
+
+use anyhow::{Context, Result, anyhow};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use super::curl;
+use super::process_tree::ProcessTree;
+use super::processes::{AttemptId, ExitStatus, Launch, Processes, StartError, Stream};
+use super::reply::Reply;
+use super::reply_files::ReplyFiles;
+use crate::exit::Exit;
+use crate::os::processes::ProcessTable;
+use crate::os::spawn::{self, Spawner};
+use crate::os::{self, Ready, Waits};
+use crate::text;
+use crate::units::Time;
+
+const REPLY_VARIABLE: &str = "DRIPFEED_REPLY";
+/// Descriptors that jobs' pipes must leave for the rest of dripfeed.
+const RESERVED_FILES: u64 = 24;
+
+pub struct System {
+    spawner: Spawner,
+    children: HashMap<AttemptId, Child>,
+    /// The attempts whose first process has not exited.
+    leaders: HashMap<Pid, AttemptId>,
+    replies: Replies,
+    open_pipes: u64,
+    most_open_files: u64,
+    notice: Option<String>,
+}
+
+struct Child {
+    tree: ProcessTree,
+    pipes: [Option<PipeReader>; 2],
+}
+
+enum Replies {
+    /// No job has started, and a dry run never starts one.
+    NotYet,
+    Files(ReplyFiles),
+    Nowhere,
+}
+
+impl System {
+    pub fn new() -> Result<System> {
+        os::adopt_orphans();
+        Ok(System {
+            spawner: Spawner::new(REPLY_VARIABLE).context("cannot prepare to run commands")?,
+            children: HashMap::new(),
+            leaders: HashMap::new(),
+            replies: Replies::NotYet,
+            open_pipes: 0,
+            most_open_files: spawn::allow_open_files(0),
+            notice: None,
+        })
+    }
+
+    fn reply_path(&mut self, id: AttemptId) -> Option<CString> {
+        let needs_directory = match &self.replies {
+            Replies::NotYet => true,
+            Replies::Files(files) => files.is_gone(),
+            Replies::Nowhere => false,
+        };
+        if needs_directory {
+            self.replies = ReplyFiles::create().map(Replies::Files).unwrap_or_else(|error| {
+                self.notice = Some(format!(
+                    "jobs have nowhere to leave a server's reply ({}); set TMPDIR to a writable directory",
+                    error.kind()
+                ));
+                Replies::Nowhere
+            });
+        }
+        let Replies::Files(files) = &self.replies else { return None };
+        CString::new(files.path(id.0).into_os_string().into_vec()).ok()
+    }
+
+    /// The limit is raised only as far as needed, since jobs inherit it.
+    fn has_files_for_a_job(&mut self) -> bool {
+        let needed = self.open_pipes + 2 + RESERVED_FILES;
+        if 2 * needed > self.most_open_files {
+            self.most_open_files = spawn::allow_open_files(2 * needed);
+        }
+        needed <= self.most_open_files || self.open_pipes == 0
+    }
+
+    fn pipe(&self, id: AttemptId, stream: Stream) -> Option<&PipeReader> {
+        self.children.get(&id)?.pipes[stream as usize].as_ref()
+    }
+
+    /// One look at the process table serves them all.
+    fn find_strays(&mut self, ids: &[AttemptId]) {
+        if !ids.is_empty() {
+            let table = ProcessTable::read(REPLY_VARIABLE);
+            for id in ids {
+                self.children.entry(*id).and_modify(|child| child.tree.find_strays(&table));
+            }
+        }
+    }
+
+    fn is_alive(&self, id: AttemptId) -> bool {
+        self.children.get(&id).is_some_and(|child| child.tree.is_alive())
+    }
+}
+
+impl Processes for System {
+    fn start(&mut self, _now: Time, launch: Launch) -> Result<(), StartError> {
+        let Launch { id, mut invocation, captured, .. } = launch;
+        if !self.has_files_for_a_job() {
+            return Err(StartError::Shortage(FILES));
+        }
+        let own_path = self.reply_path(id);
+        let path = own_path.as_deref().unwrap_or(c"/dev/null");
+        curl::add_header_dump(&mut invocation.arguments, path);
+        let variable = [REPLY_VARIABLE.as_bytes(), b"=", path.to_bytes()].concat();
+        let variable = CString::new(variable).unwrap_or_default();
+
+        let stdin = invocation.stdin.as_deref().map(spawn::prefilled_input).transpose();
+        let stdin = stdin.map_err(cannot_give_input)?;
+        let spawned =
+            self.spawner.spawn(&invocation.arguments, &variable, stdin.as_ref(), captured);
+        let spawn::Child { pid, pipes } =
+            spawned.map_err(|error| cannot_start(invocation.arguments[0].as_bytes(), error))?;
+
+        self.open_pipes += pipes.iter().flatten().count() as u64;
+        let tree = ProcessTree::new(pid, own_path.is_some().then(|| variable.into_bytes()));
+        self.leaders.insert(pid, id);
+        self.children.insert(id, Child { tree, pipes });
+        Ok(())
+    }
+
+    /// Adopted orphans are reaped here too.
+    fn next_exit(&mut self, _now: Time) -> Option<(AttemptId, ExitStatus)> {
+        loop {
+            let (pid, status) = rustix::process::wait(WaitOptions::NOHANG).ok()??;
+            if let Some(id) = self.leaders.remove(&pid) {
+                let by_signal = ExitStatus::Signal(status.terminating_signal().unwrap_or(0));
+                return Some((id, status.exit_status().map_or(by_signal, ExitStatus::Code)));
+            }
+        }
+    }
+
+    fn is_readable(&self, id: AttemptId, stream: Stream, ready: &Ready) -> bool {
+        self.pipe(id, stream).is_some_and(|pipe| ready.has(pipe.as_fd()))
+    }
+
+    fn read(&mut self, id: AttemptId, stream: Stream, buffer: &mut [u8]) -> io::Result<usize> {
+        self.pipe(id, stream).map_or(Ok(0), |mut pipe| pipe.read(buffer))
+    }
+
+    fn waits_for_output<'a>(&'a self, id: AttemptId, stream: Stream, waits: &mut Waits<'a>) {
+        if let Some(pipe) = self.pipe(id, stream) {
+            waits.readable(pipe.as_fd());
+        }
+    }
+
+    fn signal(&mut self, ids: &[AttemptId], signal: Signal) {
+        self.find_strays(ids);
+        for id in ids {
+            self.children.entry(*id).and_modify(|child| child.tree.signal(signal));
+        }
+    }
+
+    fn survivors(&mut self, ids: &[AttemptId]) -> Vec<AttemptId> {
+        let seem_gone = Vec::from_iter(ids.iter().copied().filter(|&id| !self.is_alive(id)));
+        self.find_strays(&seem_gone);
+        ids.iter().copied().filter(|&id| self.is_alive(id)).collect()
+    }
+
+    fn take_reply(&mut self, id: AttemptId) -> Reply {
+        let Replies::Files(files) = &self.replies else { return Reply::default() };
+        Reply::parse(&files.take(id.0), jiff::Timestamp::now())
+    }
+
+    fn forget(&mut self, id: AttemptId) {
+        if let Some(child) = self.children.remove(&id) {
+            self.open_pipes -= child.pipes.iter().flatten().count() as u64;
+        }
+    }
+
+    fn take_notice(&mut self) -> Option<String> {
+        self.notice.take()
+    }
+}
+
+const FILES: &str = "open files (see `ulimit -Hn`)";
+
+fn shortage(error: &io::Error) -> Option<StartError> {
+    Some(StartError::Shortage(match Errno::from_io_error(error)? {
+        Errno::MFILE | Errno::NFILE => FILES,
+        Errno::AGAIN => "processes (see `ulimit -u`)",
+        Errno::NOMEM => "memory",
+        _ => return None,
+    }))
+}
+
+fn cannot_give_input(error: io::Error) -> StartError {
+    shortage(&error).unwrap_or_else(|| {
+        let cure = "set TMPDIR to a directory with room";
+        StartError::Fatal(anyhow!("cannot give a job its input: {error}; {cure}"))
+    })
+}
+
+fn cannot_start(program: &[u8], error: io::Error) -> StartError {
+    if let Some(shortage) = shortage(&error) {
+        return shortage;
+    }
+    let (exit, cure) = match Errno::from_io_error(&error) {
+        Some(Errno::TOOBIG) => return StartError::TooLong,
+        Some(Errno::NOENT | Errno::NOTDIR) => {
+            (Exit::NotFound, "not found; check its name and PATH")
+        }
+        Some(Errno::ACCESS) => {
+            (Exit::CannotRun, "permission denied; it must be an executable file")
+        }
+        Some(Errno::NOEXEC) => (Exit::CannotRun, "it is not a program; a script needs a #! line"),
+        _ => (Exit::CannotRun, &*error.to_string()),
+    };
+    StartError::Fatal(exit.because(format!("cannot run {}: {cure}", text::printable(program))))
+}
