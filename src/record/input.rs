@@ -11,6 +11,7 @@ use super::pattern::Pattern;
 use super::records::{Framing, OwnedRecords, Records, Tag};
 use super::replay::ReplayOptions;
 use super::source::{ReaderOptions, Supply};
+use super::stamp::LogTime;
 use crate::counters::Counters;
 use crate::limit::Items;
 use crate::os::{Ready, Waits};
@@ -36,6 +37,7 @@ pub struct Input {
     header: Option<OwnedRecords>,
     numbered: u64,
     blank: Cost,
+    published_time: Option<LogTime>,
     error: Option<anyhow::Error>,
 }
 
@@ -58,6 +60,7 @@ impl Input {
             header: None,
             numbered: 0,
             blank: Cost::ZERO,
+            published_time: None,
             error: None,
         }
     }
@@ -180,7 +183,14 @@ impl Input {
     pub fn publish(&mut self, now: Time, counters: &mut Counters) {
         counters.blank = self.blank;
         counters.notices.extend(self.intake.take_notice());
-        let _ = now;
+        let Some(replay) = self.intake.replay() else { return };
+        let shown = counters.replay.get_or_insert_default();
+        (shown.speed, shown.played) = (replay.speed(now), replay.played(now));
+        if let Some(time) = replay.log_time()
+            && self.published_time.replace(time) != Some(time)
+        {
+            shown.log_time = time.to_string();
+        }
     }
 
     fn next_head(&mut self, now: Time) -> Option<Head> {

@@ -109,8 +109,26 @@ mod tests {
     use super::*;
 
     const PATTERNS: [&str; 20] = [
-        "ab", "(?i)AB", "^a", "b$", "^$", r"\Aa", r"b\z", "(?-m)^a", "(?s)a.b", r"a\sb", "a[^x]*b",
-        r"\bab\b", r"a\B", "a.b", r"^\w+$", r"a\Wb", "", "é", r"(?-u:\xff)", r"a\r",
+        "ab",
+        "(?i)AB",
+        "^a",
+        "b$",
+        "^$",
+        r"\Aa",
+        r"b\z",
+        "(?-m)^a",
+        "(?s)a.b",
+        r"a\sb",
+        "a[^x]*b",
+        r"\bab\b",
+        r"a\B",
+        "a.b",
+        r"^\w+$",
+        r"a\Wb",
+        "",
+        "é",
+        r"(?-u:\xff)",
+        r"a\r",
     ];
     const PARTS: [&[u8]; 10] =
         [b"a", b"b", b"x", b" ", b"\n", b"\n", b"\r", "é".as_bytes(), b"\xff", BYTE_ORDER_MARK];

@@ -76,7 +76,10 @@ fn a_log_that_is_joined_inside_a_trace_still_goes_by_its_stamps() {
 #[test]
 fn a_pattern_or_a_format_says_what_starts_an_event() {
     let pattern = EventStart::Matching(Box::new(Pattern::new("^BEGIN").unwrap()));
-    assert_eq!(events("a\nBEGIN\nb\n BEGIN\nBEGIN", pattern, 9), ["a\n", "BEGIN\nb\n BEGIN\n", "BEGIN\n"]);
+    assert_eq!(
+        events("a\nBEGIN\nb\n BEGIN\nBEGIN", pattern, 9),
+        ["a\n", "BEGIN\nb\n BEGIN\n", "BEGIN\n"]
+    );
     let format = EventStart::Stamp(Some(TimeFormat::new("%H%M%S").unwrap()));
     assert_eq!(events("062458 a\nb\n062459 c", format, 9), ["062458 a\nb\n", "062459 c\n"]);
 }
