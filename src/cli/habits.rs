@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::error::ContextKind;
 
 use super::number::{Fraction, split_number};
-use super::rate;
+use super::{rate, speed};
 use crate::text;
 
 /// A message for a command line that clap refused, if it shows a known habit.
@@ -17,9 +17,10 @@ pub fn explain(arguments: &[OsString]) -> Option<String> {
     let (options, _) =
         words.split_at(words.iter().position(|word| word == "--").unwrap_or(words.len()));
     let first = options.first()?;
-    if first.strip_prefix('-').is_some_and(|rest| {
+    let is_negative = first.strip_prefix('-').is_some_and(|rest| {
         rest.starts_with(|digit| matches!(digit, '1'..='9' | '.')) || rest.starts_with("0.")
-    }) {
+    });
+    if is_negative {
         return Some(format!(
             "'{}' is out of range: {}",
             text::printable(first.as_bytes()),
@@ -29,12 +30,24 @@ pub fn explain(arguments: &[OsString]) -> Option<String> {
     let (at, option, attached) = options.iter().enumerate().find_map(|(at, word)| {
         rate_option(word).map(|(option, attached)| (at, option, attached))
     })?;
+    if at > 0 && speed::tempo(first).is_ok() {
+        // The rate is already in its place, so moving another there would make it a FILE.
+        return (option == "--speed").then(|| {
+            "a replay's speed takes the place of the rate, as in: dripfeed 10x access.log".into()
+        });
+    }
     let mut rest = words.clone();
     let word = rest.remove(at);
     let value =
         if attached.is_empty() && at < rest.len() { rest.remove(at) } else { attached.to_owned() };
-    let rate = if option == "--rate" {
+    let rate = if matches!(option, "--rate" | "-r") {
+        // To xargs and pv, -r takes no value.
+        if option == "-r" && speed::tempo(&value).is_err() {
+            return None;
+        }
         value
+    } else if option == "--speed" {
+        if Fraction::parse(&value).is_ok() { format!("{value}x") } else { value }
     } else {
         // pv lets -L end a cluster, as in -qlL.
         let cluster = word.split('L').next().filter(|cluster| option == "-L" && cluster.len() > 1);
@@ -48,7 +61,8 @@ pub fn explain(arguments: &[OsString]) -> Option<String> {
     let rate = if rate.is_empty() { "RATE".into() } else { rate };
     let command: Vec<_> =
         std::iter::once(&rate).chain(&rest).map(|word| text::shell_word(word.as_bytes())).collect();
-    Some(format!("the rate comes first, with no {option}:\n  dripfeed {}", command.join(" ")))
+    let what = if option == "--speed" { "a replay's speed" } else { "the rate" };
+    Some(format!("{what} comes first, with no {option}:\n  dripfeed {}", command.join(" ")))
 }
 
 /// What to type instead of the word that clap refused.
@@ -56,7 +70,20 @@ pub fn cure(error: &clap::Error) -> Option<&'static str> {
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     match (&*context(ContextKind::InvalidArg), &*context(ContextKind::InvalidValue)) {
         ("-P" | "--max-procs", _) => Some("-j N runs N commands at a time"),
-        ("--delay", _) => Some("a delay is written as the rate: 1/2s is one every 2 seconds"),
+        ("--delay" | "--interval", _) => {
+            Some("a delay is written as the rate: 1/2s is one every 2 seconds")
+        }
+        ("--colsep" | "-C" | "--header", _) => Some(
+            "--csv splits rows under a header into {name} or {2}; --delimiter sets the separator",
+        ),
+        ("--joblog", _) => Some(
+            "--results FILE logs each finished record, and --resume FILE skips those already done",
+        ),
+        ("--max-args" | "-N", _) => Some("-n N, or --batch N, gives each job up to N records"),
+        ("--halt", _) => Some("--max-failures N starts nothing new after N jobs have failed"),
+        ("-r" | "--no-run-if-empty", _) => Some(
+            "the rate comes first, with no option: dripfeed 100/s; and empty input never runs a COMMAND",
+        ),
         ("[RATE]", "take" | "status" | "set") => Some("that word comes before any option"),
         ("[RATE]", word) if Path::new(word).is_file() => {
             Some("the rate comes before any FILE, as in: dripfeed 100/s app.log")
@@ -73,7 +100,7 @@ pub fn explain_stray_words(arguments: &[OsString]) -> Option<String> {
         && !words.iter().any(|word| word == "--" || word == "-I")
     {
         return Some(
-            "a command goes at the end, after --, as in: dripfeed 5/s urls.txt -- curl -fsO {}"
+            "a command goes at the end, after --, as in: dripfeed 5/s urls.txt -- curl -fsSLg {} -o {:url}"
                 .into(),
         );
     }
@@ -95,13 +122,15 @@ pub fn explain_stray_words(arguments: &[OsString]) -> Option<String> {
         .then(|| format!("write the rate as one word: {}", text::printable(joined.as_bytes())))
 }
 
-/// The option, and any value attached to it.
+/// Another tool's option for a rate, and any value attached to it.
 fn rate_option(word: &str) -> Option<(&'static str, &str)> {
     let (name, value) = word.split_once('=').unwrap_or((word, ""));
-    if let Some(option) =
-        ["--rate", "--rate-limit", "--limit-rate"].into_iter().find(|&option| option == name)
-    {
+    let long_options = ["--rate", "--rate-limit", "--limit-rate", "--speed"];
+    if let Some(option) = long_options.into_iter().find(|&option| option == name) {
         return Some((option, value));
+    }
+    if let Some(value) = word.strip_prefix("-r").filter(|value| !value.starts_with(char::is_alphabetic)) {
+        return Some(("-r", value));
     }
     let (cluster, value) = word.strip_prefix('-')?.split_once('L')?;
     cluster.chars().all(|letter| letter.is_ascii_lowercase()).then_some(("-L", value))

@@ -63,3 +63,65 @@ fn replacement(text: &str) -> Result<Override> {
     let limit = rate::limit(text).map_err(|error| anyhow!("after the =, {error}; or 'pause'"))?;
     Ok(Override::Rate(limit.0))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::simulation::seeded;
+
+    #[test]
+    fn spans_mean_what_they_say() {
+        let weekend = Days::NONE.with(Weekday::Saturday, Weekday::Sunday);
+        let expected = Span { days: weekend, start: 8 * 60 + 5, end: 1440, rate: Override::Pause };
+        for text in
+            ["sat-sun,08:05-24:00=pause", "sun,sat,8:05-24:00=pause", " Saturday - SUN , 08:05 - 24:00 = Pause\r"]
+        {
+            assert_eq!(span(text).unwrap(), expected, "{text}");
+        }
+        let night = span("22:00-06:00=Unlimited").unwrap();
+        assert_eq!(night, Span { days: Days::ALL, start: 1320, end: 360, rate: Override::Rate(None) });
+        assert_eq!(span("thu-wed,00:00-01:00=5/s").unwrap().days, Days::ALL);
+        assert_eq!(span("0:00-1:00=1MB/s").unwrap().rate, Override::Rate(rate::rate("1MB").ok()));
+    }
+
+    #[test]
+    fn a_bad_span_is_refused_with_its_cause() {
+        for (text, cause) in [
+            ("08:00-18:00", "HH:MM=RATE"),
+            ("sat=pause", "sat,00:00-24:00"),
+            ("mon-fri 08:00-18:00=1/s", "mon-fri,08:00"),
+            ("8-18=1/s", "'8' is not a time"),
+            ("08:00-18:60=1/s", "'18:60' is not a time"),
+            ("08:00-6:00pm=1/s", "to 24:00"),
+            ("08:00-08:00=1/s", "00:00-24:00"),
+            ("24:00-06:00=1/s", "write 00:00"),
+            ("weekdays,08:00-18:00=1/s", "mon-fri"),
+            ("08:00-09:00,17:00-18:00=1/s", "its own --during"),
+            ("08:00-18:00=0", "'pause'"),
+            ("08:00-18:00=1M", "1MB/s"),
+        ] {
+            let error = span(text).unwrap_err().to_string();
+            assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+
+    proptest! {
+        // PARSER_CASES turns this into a long fuzzing run.
+        #![proptest_config(seeded(std::env::var("PARSER_CASES").map_or(5000, |cases| cases.parse().unwrap())))]
+
+        #[test]
+        fn whatever_is_typed_is_refused_or_sound(text in prop_oneof![
+            r"((mon|Tues|sun|é|)(-(fri|SAT|s))?,){0,2}[0-2]?[0-9]:[0-6][0-9]-[0-2]?[0-9]:[0-6]0=(pause|unlimited|[0-9]{1,21}(MB)?(/[0-9]{0,2}[sh])?)",
+            r"[a-z,+ 0-9:=é-]{0,24}",
+            r"\PC{0,6},[0-9]\PC{0,3}:\PC{0,3}-\PC{0,6}=\PC{0,6}",
+        ]) {
+            if let Ok(Span { days, start, end, rate }) = span(&text) {
+                prop_assert!(days != Days::NONE && start != end);
+                prop_assert!(start < MINUTES_PER_DAY && end <= MINUTES_PER_DAY);
+                prop_assert!(!matches!(rate, Override::Rate(Some(rate)) if !rate.is_sound()));
+            }
+        }
+    }
+}

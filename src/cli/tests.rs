@@ -1,3 +1,5 @@
+//! What the command line accepts, and what it says when it refuses.
+
 use std::time::Duration;
 
 use proptest::prelude::*;
@@ -113,6 +115,13 @@ fn habits_from_other_tools_get_the_same_command_in_this_form() {
     assert_refused("-q take api 5/s", &["before any option"]);
     assert_refused("5/s -P4 -- curl", &["-j N"]);
     assert_refused("--delay 2 -- curl", &["1/2s"]);
+    assert_refused("-r 100/s app.log", &["dripfeed 100/s app.log"]);
+    assert_refused("-r5 app.log", &["dripfeed 5 app.log"]);
+    assert_refused("5/s -r -- curl", &["the rate comes first", "empty input"]);
+    assert_refused("--speed 10 access.log", &["dripfeed 10x access.log"]);
+    assert_refused("5/s --speed=2 access.log", &["dripfeed 10x access.log"]);
+    assert_refused("5/s --colsep , -- curl {1}", &["--csv", "--delimiter"]);
+    assert_refused("5/s --joblog log -- curl", &["--results", "--resume"]);
     assert_refused("-qlL100", &["dripfeed 100/s -ql"]);
     assert_refused("--rate 5/s urls -- curl -L", &["dripfeed 5/s urls -- curl -L"]);
 }
