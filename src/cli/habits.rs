@@ -129,7 +129,9 @@ fn rate_option(word: &str) -> Option<(&'static str, &str)> {
     if let Some(option) = long_options.into_iter().find(|&option| option == name) {
         return Some((option, value));
     }
-    if let Some(value) = word.strip_prefix("-r").filter(|value| !value.starts_with(char::is_alphabetic)) {
+    if let Some(value) =
+        word.strip_prefix("-r").filter(|value| !value.starts_with(char::is_alphabetic))
+    {
         return Some(("-r", value));
     }
     let (cluster, value) = word.strip_prefix('-')?.split_once('L')?;

@@ -71,7 +71,10 @@ const EXIT_STATUSES: [(&str, &str); 10] = [
         "Starts nothing new, gives running jobs up to 10 s to finish, then dies by INT. A second INT stops them at once.",
     ),
     ("TERM, HUP", "Stops running jobs, finishes its notices and files, then dies by that signal."),
-    ("PIPE", "stdout's reader left while jobs remained: running jobs finish, then it dies by SIGPIPE."),
+    (
+        "PIPE",
+        "stdout's reader left while jobs remained: running jobs finish, then it dies by SIGPIPE.",
+    ),
 ];
 
 const ENVIRONMENT: [(&str, &str); 5] = [

@@ -75,13 +75,18 @@ mod tests {
     fn spans_mean_what_they_say() {
         let weekend = Days::NONE.with(Weekday::Saturday, Weekday::Sunday);
         let expected = Span { days: weekend, start: 8 * 60 + 5, end: 1440, rate: Override::Pause };
-        for text in
-            ["sat-sun,08:05-24:00=pause", "sun,sat,8:05-24:00=pause", " Saturday - SUN , 08:05 - 24:00 = Pause\r"]
-        {
+        for text in [
+            "sat-sun,08:05-24:00=pause",
+            "sun,sat,8:05-24:00=pause",
+            " Saturday - SUN , 08:05 - 24:00 = Pause\r",
+        ] {
             assert_eq!(span(text).unwrap(), expected, "{text}");
         }
         let night = span("22:00-06:00=Unlimited").unwrap();
-        assert_eq!(night, Span { days: Days::ALL, start: 1320, end: 360, rate: Override::Rate(None) });
+        assert_eq!(
+            night,
+            Span { days: Days::ALL, start: 1320, end: 360, rate: Override::Rate(None) }
+        );
         assert_eq!(span("thu-wed,00:00-01:00=5/s").unwrap().days, Days::ALL);
         assert_eq!(span("0:00-1:00=1MB/s").unwrap().rate, Override::Rate(rate::rate("1MB").ok()));
     }

@@ -1,9 +1,8 @@
 //! The values of the options that are not plain rates, amounts or durations.
 
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use rustix::process::Pid;
 
@@ -43,14 +42,6 @@ pub fn delimiter(text: &str) -> Result<char> {
         Ok('\t')
     } else {
         text.parse().map_err(|_| anyhow!(r"it must be one character, or \t"))
-    }
-}
-
-pub fn statuses(text: &str) -> Result<RangeInclusive<u8>> {
-    let (low, high) = text.split_once('-').unwrap_or((text, text));
-    match (low.trim().parse(), high.trim().parse()) {
-        (Ok(low @ 1..), Ok(high)) if low <= high => Ok(low..=high),
-        _ => bail!("give exit statuses from 1 to 255 (not HTTP codes), as in 7,22,28 or 5-7"),
     }
 }
 

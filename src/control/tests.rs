@@ -72,7 +72,7 @@ impl Run {
     }
 
     fn advance(&mut self, ready: &Ready) -> bool {
-        let wall = SystemTime::from(self.began) + (self.now - Time::START);
+        let wall = SystemTime::try_from(self.began).unwrap() + (self.now - Time::START);
         self.control.advance(self.now, wall, ready, &mut self.counters, |_| Default::default())
     }
 
@@ -134,7 +134,10 @@ fn what_lies_in_the_hour_that_autumn_repeats_happens_twice() {
         Run::new("2027-11-07T00:00-04", &[span(Days::ALL, start, end, rate)]).changes(12 * HOUR)
     };
     assert_eq!(changes(30, 400), [(1800, Some(rate)), (5 * 3600, None)]);
-    assert_eq!(changes(100, 130), [(3600, Some(rate)), (5400, None), (7200, Some(rate)), (9000, None)]);
+    assert_eq!(
+        changes(100, 130),
+        [(3600, Some(rate)), (5400, None), (7200, Some(rate)), (9000, None)]
+    );
 }
 
 #[test]
