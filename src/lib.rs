@@ -16,6 +16,7 @@ mod shared;
 #[cfg(test)]
 mod simulation;
 mod sink;
+mod stream;
 mod template;
 mod text;
 mod units;
@@ -31,7 +32,7 @@ use settings::Task;
 /// Does what the command line says. The first argument is the program's name.
 pub fn run(arguments: Vec<OsString>) -> anyhow::Result<Exit> {
     match cli::parse(arguments)? {
-        Task::Pace(pace) => app::run(*pace),
+        Task::Run(run) => app::run(*run),
         Task::Take(take) => buckets::take(take),
         Task::Status { place, name, as_json } => buckets::status(&place, name.as_deref(), as_json),
         Task::Set { bucket, order, length } => buckets::set(&bucket, order, length),

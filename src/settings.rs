@@ -1,14 +1,19 @@
 //! What the user asked for, checked and in the pipeline's own types.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::limit::Limiter;
-use crate::record::{InputOptions, Key};
+use crate::os::Sleep;
+use crate::record::InputOptions;
+use crate::schedule::ScheduleOptions;
 use crate::shared::{Override, Place};
+use crate::stream::StreamOptions;
 use crate::units::Cost;
+use crate::{control, jobs, watch};
 
 pub enum Task {
-    Pace(Box<Pace>),
+    Run(Box<Run>),
     Take(Take),
     Status {
         place: Place,
@@ -24,10 +29,32 @@ pub enum Task {
     Print(Vec<u8>),
 }
 
-pub struct Pace {
+/// A paced run.
+pub struct Run {
+    pub flow: Flow,
+    pub destination: Destination,
+}
+
+pub enum Destination {
+    Stdout(StreamOptions),
+    Command(Box<jobs::Options>),
+}
+
+/// All of a run that is the same wherever its records go.
+pub struct Flow {
+    pub files: Vec<PathBuf>,
     pub input: InputOptions,
-    pub key: Option<Key>,
+    /// The limits on the whole flow: RATE, or under `--key` and in a replay the total.
     pub limiter: Limiter,
+    pub shared: Option<Bucket>,
+    pub schedule: ScheduleOptions,
+    pub control: control::Options,
+    pub sleep: Sleep,
+    pub length: Option<Duration>,
+    pub dropped: Option<PathBuf>,
+    pub stats: Option<PathBuf>,
+    pub watch: watch::Options,
+    pub is_quiet: bool,
 }
 
 pub struct Bucket {

@@ -14,7 +14,7 @@ use crate::counters::Counters;
 use crate::limit::{Allowance, Late};
 use crate::os::{Ready, Waits};
 use crate::output::SideFile;
-use crate::record::{OwnedRecords, Records, Tag};
+use crate::record::{Header, OwnedRecords, Records, Tag};
 use crate::units::{Cost, Hold, Time, Unit};
 
 /// Names the records of one key. A sink only hands it back.
@@ -100,8 +100,8 @@ pub trait Sink {
         events: &mut Vec<Event>,
     ) -> Result<()>;
 
-    /// The header of `--csv`, as it was read. It comes before any record.
-    fn header(&mut self, header: Records) -> Result<()>;
+    /// The header of `--csv`. It comes before any record.
+    fn header(&mut self, header: &Header) -> Result<()>;
 
     /// Whether `record` needs no sending, as when a journal says that it is done. If so it is
     /// passed over at no cost, and not offered again; if not, the question may be repeated.

@@ -84,14 +84,27 @@ pub fn check(cli: &Cli) -> Result<()> {
             "--backlog is for a reader of paced output; with a command, -j limits what is in flight",
         ),
         (
+            overflow.mark.is_some() && overflow.drop.is_none(),
+            "--mark shows where records were dropped, so it needs --drop",
+        ),
+        (
+            overflow.mark.is_some() && has_command,
+            "--mark puts a line among the records on stdout, so it cannot be used with a command; use --dropped",
+        ),
+        (
+            overflow.mark.is_some() && cli.units.chunk.is_some(),
+            "--mark cannot be used with --chunk, since a mark would shift every chunk after it",
+        ),
+        (
             overflow.drop == Some(Victim::Oldest) && drops_at_once,
             "--drop=oldest needs --queue AMOUNT, or no older record is waiting",
         ),
         (
             keys.delimiter.is_some()
                 && !replay::times_by_field(cli)
+                && !cli.units.csv
                 && !matches!(keys.key, Some(Key::Field { .. })),
-            "--delimiter needs --key field:N",
+            "--delimiter needs --csv or --key field:N",
         ),
         (
             keys.total.is_some() && !has_key && !is_replay,

@@ -60,7 +60,7 @@ fn task(arguments: &[OsString]) -> Result<Task> {
             let lacks_command =
                 cli.command.is_empty() && arguments.last().is_some_and(|last| last == "--");
             ensure!(!lacks_command, "-- must be followed by a COMMAND");
-            Ok(Task::Pace(Box::new(pace::settings(cli)?)))
+            Ok(Task::Run(Box::new(pace::settings(cli)?)))
         }
         Some(Action::Take(given)) => take(given).map(Task::Take),
         Some(Action::Status(given)) => {

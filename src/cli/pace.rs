@@ -1,28 +1,233 @@
 //! From the options of a paced run to its settings.
 
-use anyhow::Result;
+use std::time::Duration;
 
-use super::args::Cli;
-use super::{conflicts, replay};
+use anyhow::{Result, ensure};
+
+use super::args::{self, Cli, Spacing};
+use super::limits::{dropping_burst, in_unit, limiter};
+use super::values::Backlog;
+use super::{command, conflicts, control, fields, replay, seeing};
+use crate::limit::{Limiter, Schedule};
+use crate::os::Sleep;
 use crate::record::{Framing, InputOptions, ReaderOptions};
-use crate::settings::Pace;
+use crate::schedule::{Overflow, PacerOptions, ScheduleOptions};
+use crate::settings::{Destination, Flow, Run};
+use crate::stream::{Cap, StreamOptions};
+use crate::template::Mark;
+use crate::units::{Rate, Unit};
+use crate::{text, watch};
 
-pub fn settings(cli: Cli) -> Result<Pace> {
+pub fn settings(cli: Cli) -> Result<Run> {
     conflicts::check(&cli)?;
-    let reader = ReaderOptions {
-        framing: if cli.units.null { Framing::Terminated(0) } else { Framing::LINES },
-        repeat: cli.testing.repeat,
-        separates_files: false,
-        stops_at_boundaries: false,
-        doubts_framing: false,
-    };
-    let format = super::fields::format(reader.framing, cli.units.csv, cli.units.jsonl);
-    let replay = replay::options(&cli, format, std::time::Duration::from_millis(1))?;
-    let grouping = replay::grouping(&cli)?;
-    let input = InputOptions { reader, grouping, replay, pass: cli.overflow.pass, for_jobs: false };
     let rate = cli.rate.and_then(|tempo| tempo.rate());
-    let unit = rate.map_or(crate::units::Unit::Records, |rate| rate.unit);
-    let limiter =
-        super::limits::limiter(rate, unit, &cli.limits, &cli.testing.rate_stages(), false)?;
-    Ok(Pace { input, key: cli.keys.key, limiter })
+    let total = cli.keys.total.and_then(|total| total.0);
+    let unit = rate.map_or_else(|| unit_without_rate(&cli), |rate| rate.unit);
+    let framing = framing(&cli, unit);
+    let format = fields::format(framing, cli.units.csv, cli.units.jsonl);
+    let fit = |key| fields::fit_key(key, format, cli.keys.delimiter, "--key");
+    let key = cli.keys.key.clone().map(fit).transpose()?;
+    let overflow = overflow(&cli.overflow, unit)?;
+    let (limiter, per_key) = limiters(&cli, unit, overflow)?;
+    let quotas = per_key.as_ref().unwrap_or(&limiter).quotas.iter().copied();
+    let limits: Vec<Rate> = rate.into_iter().chain(total).chain(quotas).collect();
+    let jobs = command::options(&cli, format, key.clone(), &limits)?;
+    let length = length(&cli.testing)?;
+    let watch = seeing::options(&cli, unit, framing, length)?;
+    let sleep = cli.shaping.sleep.unwrap_or_default();
+    let tick = if sleep == Sleep::Spin { Duration::ZERO } else { Duration::from_millis(1) };
+
+    let input = InputOptions {
+        reader: ReaderOptions {
+            framing,
+            repeat: cli.testing.repeat,
+            separates_files: jobs.is_some() || cli.units.csv,
+            stops_at_boundaries: false,
+            doubts_framing: unit == Unit::Records && chosen_framing(&cli.units).is_none(),
+        },
+        grouping: replay::grouping(&cli)?,
+        replay: replay::options(&cli, format, tick)?,
+        pass: cli.overflow.pass.clone(),
+        for_jobs: jobs.is_some(),
+    };
+    let is_poisson = cli.limits.spacing == Some(Spacing::Poisson);
+    let schedule = ScheduleOptions {
+        unit,
+        overflow,
+        key,
+        batch: jobs.is_some().then(|| cli.jobs.batch.unwrap_or(1)),
+        marks_gaps: cli.overflow.mark.is_some(),
+        ranks_busiest_keys: cli.seeing.progress,
+        pacer: PacerOptions {
+            per_key,
+            sheds: overflow == Overflow::Drop,
+            is_replay: input.replay.is_some(),
+            tick,
+            poisson_seed: is_poisson.then(|| cli.shaping.seed.unwrap_or_else(|| fastrand::u64(..))),
+        },
+    };
+    let destination = match jobs {
+        Some(options) => Destination::Command(Box::new(options)),
+        None => Destination::Stdout(stream(&cli, &watch, framing, overflow)?),
+    };
+    let flow = Flow {
+        control: control::options(&cli.timetable, unit)?,
+        shared: cli
+            .sharing
+            .shared
+            .map(|name| super::bucket(name, cli.sharing.store))
+            .transpose()?,
+        files: cli.files,
+        dropped: cli.overflow.dropped,
+        stats: cli.seeing.stats,
+        is_quiet: cli.seeing.quiet,
+        input,
+        limiter,
+        schedule,
+        sleep,
+        length,
+        watch,
+    };
+    Ok(Run { flow: if cli.jobs.dry_run { without_effects(flow)? } else { flow }, destination })
+}
+
+fn is_replay(cli: &Cli) -> bool {
+    cli.rate.is_some_and(|tempo| tempo.speed().is_some())
+}
+
+fn chosen_framing(units: &args::Units) -> Option<Framing> {
+    match units {
+        args::Units { null: true, .. } => Some(Framing::Terminated(0)),
+        args::Units { chunk: Some(size), .. } => Some(Framing::Chunk(*size)),
+        _ => (units.lines || units.csv || units.jsonl).then_some(Framing::LINES),
+    }
+}
+
+fn framing(cli: &Cli, unit: Unit) -> Framing {
+    let needs_lines = unit == Unit::Records || needs_records(cli);
+    chosen_framing(&cli.units).unwrap_or(if needs_lines { Framing::LINES } else { Framing::Stream })
+}
+
+fn needs_records(cli: &Cli) -> bool {
+    is_replay(cli)
+        || cli.overflow.drop.is_some()
+        || cli.overflow.pass.is_some()
+        || cli.keys.key.is_some()
+        || cli.replay.multiline.is_some()
+        || !cli.command.is_empty()
+        || cli.limits.quota.iter().any(|quota| quota.unit == Unit::Records)
+}
+
+/// With no rate to say, the other options do. Bytes is the default, since it takes any input.
+fn unit_without_rate(cli: &Cli) -> Unit {
+    if let Some(unit) = control::unit(&cli.timetable).or(cli.seeing.expect.map(|rate| rate.unit)) {
+        return unit;
+    }
+    let backlog = match cli.shaping.backlog {
+        Some(Backlog::Amount(amount)) => Some(amount),
+        _ => None,
+    };
+    if let Some(amount) = cli.overflow.queue.or(backlog).or(cli.seeing.size) {
+        return amount.unit.unwrap_or(Unit::Records);
+    }
+    let counts_records = needs_records(cli)
+        || chosen_framing(&cli.units).is_some()
+        || cli.sharing.shared.is_some() && cli.limits.quota.is_empty();
+    if counts_records { Unit::Records } else { Unit::Bytes }
+}
+
+fn overflow(options: &args::Overflow, unit: Unit) -> Result<Overflow> {
+    let queue = options.queue.map(|queue| in_unit(queue, unit, "--queue")).transpose()?;
+    Ok(match (queue, options.drop) {
+        (None, None) => Overflow::Wait,
+        (None, Some(_)) => Overflow::Drop,
+        (Some(size), None) => Overflow::Queue(size),
+        (Some(size), Some(victim)) => Overflow::DropQueue(size, victim),
+    })
+}
+
+/// The limits on the whole flow, and under `--key` those on each key.
+fn limiters(cli: &Cli, unit: Unit, overflow: Overflow) -> Result<(Limiter, Option<Limiter>)> {
+    let (rate, drops_at_once) =
+        (cli.rate.and_then(|tempo| tempo.rate()), overflow == Overflow::Drop);
+    let by_rate = limiter(rate, unit, &cli.limits, &cli.testing.rate_stages(), drops_at_once)?;
+    if let Overflow::DropQueue(size, _) = overflow {
+        let burst = text::amount(by_rate.burst, unit);
+        ensure!(
+            size >= by_rate.burst,
+            "--queue must hold the burst of {burst}, or part of each burst is dropped"
+        );
+    }
+    let with_total = |mut limiter: Limiter| {
+        if let Some(total) = cli.keys.total.and_then(|total| total.0) {
+            limiter.unit = total.unit;
+            limiter.schedule = Some(Schedule::Even(total));
+            limiter.burst = if drops_at_once { dropping_burst(total) } else { 1 };
+        }
+        limiter
+    };
+    Ok(match cli.keys.key {
+        Some(_) => (with_total(Limiter::unlimited(unit)), Some(by_rate)),
+        // Only a replay has a total with no key. It has no rate of its own, but may have quotas.
+        None => (with_total(by_rate), None),
+    })
+}
+
+fn length(options: &args::Testing) -> Result<Option<Duration>> {
+    let stages = options.ramp.iter().map(|&(_, length)| length).reduce(Duration::saturating_add);
+    let stages = if options.repeat { stages } else { None };
+    ensure!(
+        stages != Some(Duration::ZERO),
+        "under --repeat the run ends with the last stage of --ramp; give a stage a duration"
+    );
+    Ok(stages.into_iter().chain(options.length).min())
+}
+
+fn stream(
+    cli: &Cli,
+    watch: &watch::Options,
+    framing: Framing,
+    overflow: Overflow,
+) -> Result<StreamOptions> {
+    let backlog = match cli.shaping.backlog {
+        Some(Backlog::Amount(amount)) => {
+            Some(Cap::Amount(watch.unit, in_unit(amount, watch.unit, "--backlog")?))
+        }
+        // With no queue, a cap would hold up the producer sooner.
+        _ if overflow == Overflow::Drop => None,
+        Some(Backlog::Off) => Some(Cap::Off),
+        None => Some(Cap::Automatic),
+    };
+    let mark = cli.overflow.mark.as_ref().map(|template| {
+        let template = template.as_ref().map(|text| text.as_encoded_bytes());
+        Mark::new(template, watch.record.unwrap_or("record"))
+    });
+    Ok(StreamOptions {
+        backlog,
+        measures_reader: watch.report,
+        noun: watch
+            .record
+            .filter(|_| watch.unit == Unit::Records)
+            .map_or(text::Noun::Bytes, text::Noun::Count),
+        mark: mark.transpose()?,
+        terminator: framing.terminator().unwrap_or(b'\n'),
+    })
+}
+
+/// A dry run is checked like the real one, but waits for nothing and changes no file or bucket.
+fn without_effects(flow: Flow) -> Result<Flow> {
+    let ScheduleOptions { unit, key, pacer, .. } = &flow.schedule;
+    // Keys still divide the batches.
+    let key = if flow.schedule.batch > Some(1) { key.clone() } else { None };
+    let per_key = key.is_some().then(|| Limiter::unlimited(*unit));
+    let pacer = PacerOptions { per_key, sheds: false, poisson_seed: None, ..*pacer };
+    Ok(Flow {
+        limiter: Limiter::unlimited(*unit),
+        control: control::options(&args::Timetable { during: Vec::new() }, *unit)?,
+        shared: None,
+        dropped: None,
+        stats: None,
+        schedule: ScheduleOptions { overflow: Overflow::Wait, key, pacer, ..flow.schedule },
+        ..flow
+    })
 }

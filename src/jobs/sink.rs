@@ -23,7 +23,7 @@ use crate::counters::Counters;
 use crate::limit::Allowance;
 use crate::os::{Ready, Waits};
 use crate::output::{Port, Purpose, Screen, SideFile, SideFiles};
-use crate::record::{Records, Tag};
+use crate::record::{Header, Records, Tag};
 use crate::sink::{Event, Feedback, Pace, Receipt, Sink, Stop, Unfinished};
 use crate::units::{Cost, Hold, Time};
 
@@ -227,10 +227,7 @@ impl Sink for Jobs {
         printed
     }
 
-    fn header(&mut self, line: Records) -> Result<()> {
-        let mut csv = crate::record::Csv::new(None);
-        csv.next(line.bytes(), true)?;
-        let Some(header) = csv.header() else { return Ok(()) };
+    fn header(&mut self, header: &Header) -> Result<()> {
         self.options.template.bind(header)?;
         self.ledger.note_header(header)
     }

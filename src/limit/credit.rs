@@ -17,6 +17,10 @@ pub struct Credit {
 }
 
 impl Credit {
+    pub fn starting(from: Time) -> Credit {
+        Credit { from }
+    }
+
     /// How much time may be made up for work that has been ready to go since `ready_since`.
     #[inline]
     pub fn earned(&self, now: Time, ready_since: Time) -> Duration {

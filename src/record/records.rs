@@ -36,6 +36,35 @@ impl Framing {
         }
     }
 
+    /// The length of the first record in `bytes`.
+    #[inline]
+    pub fn first_length(self, bytes: &[u8]) -> usize {
+        match self {
+            Framing::Stream | Framing::Grouped => bytes.len(),
+            Framing::Chunk(size) => size.min(bytes.len()),
+            Framing::Terminated(end) => memchr::memchr(end, bytes).map_or(bytes.len(), |at| at + 1),
+        }
+    }
+
+    /// Where the record that holds the byte `at` begins.
+    pub fn start_of_record(self, bytes: &[u8], at: usize) -> usize {
+        match self {
+            Framing::Stream => at,
+            Framing::Grouped => 0,
+            Framing::Chunk(size) => at - at % size,
+            Framing::Terminated(end) => memchr::memrchr(end, &bytes[..at]).map_or(0, |at| at + 1),
+        }
+    }
+
+    /// Whether more records can be put after `length` bytes of whole ones, and still be told apart.
+    pub fn can_follow(self, length: usize) -> bool {
+        match self {
+            Framing::Stream | Framing::Terminated(_) => true,
+            Framing::Chunk(size) => length.is_multiple_of(size),
+            Framing::Grouped => false,
+        }
+    }
+
     /// The byte that ends a record, if one does.
     pub fn terminator(self) -> Option<u8> {
         match self {
@@ -138,6 +167,15 @@ impl<'a> Records<'a> {
         self.cost.bytes == 0
     }
 
+    /// Whether the last record is short or unterminated, so that another would run into it.
+    #[inline]
+    pub fn is_open_ended(&self) -> bool {
+        match self.framing.terminator() {
+            Some(end) => self.bytes().last() != Some(&end),
+            None => !self.framing.can_follow(self.bytes().len()),
+        }
+    }
+
     /// The text of a slice of one record.
     pub fn text(&self) -> &'a [u8] {
         self.framing.text(self.bytes())
@@ -147,7 +185,7 @@ impl<'a> Records<'a> {
     pub fn records(self) -> impl Iterator<Item = Records<'a>> {
         let mut rest = self.bytes();
         std::iter::from_fn(move || {
-            let (record, after) = rest.split_at(first_length(rest, self.framing));
+            let (record, after) = rest.split_at(self.framing.first_length(rest));
             rest = after;
             (!record.is_empty()).then(|| Records::new(record, 1, self.framing))
         })
@@ -191,7 +229,7 @@ impl Items for Records<'_> {
         match self.framing {
             Framing::Stream => Cost { records: 0, bytes: self.cost.bytes.min(1) },
             _ if self.cost.records <= 1 => self.cost,
-            _ => Cost::record(first_length(self.bytes(), self.framing) as u64),
+            _ => Cost::record(self.framing.first_length(self.bytes()) as u64),
         }
     }
 
@@ -213,15 +251,6 @@ impl Items for Records<'_> {
             Records { body: head, cost: front, ..*self },
             Records { body: tail, cost: self.cost - front, ..*self },
         )
-    }
-}
-
-#[inline]
-fn first_length(bytes: &[u8], framing: Framing) -> usize {
-    match framing {
-        Framing::Stream | Framing::Grouped => bytes.len(),
-        Framing::Chunk(size) => size.min(bytes.len()),
-        Framing::Terminated(end) => memchr::memchr(end, bytes).map_or(bytes.len(), |at| at + 1),
     }
 }
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::settings::{Pace, Task};
+use crate::settings::{Flow, Task};
 use crate::units::Time;
 
 pub fn ms(millis: u64) -> Time {
@@ -23,9 +23,9 @@ pub fn task(command_line: &str) -> Result<Task> {
     )
 }
 
-pub fn pace(command_line: &str) -> Pace {
+pub fn pace(command_line: &str) -> Flow {
     match task(command_line).unwrap() {
-        Task::Pace(pace) => *pace,
+        Task::Run(run) => run.flow,
         _ => panic!("{command_line} does not pace"),
     }
 }

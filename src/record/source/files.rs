@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use rustix::event::PollFlags;
 use rustix::fs::{Access, FileType, Mode, OFlags, Stat};
 
-use super::supply::{Got, Supply};
+use super::supply::{Got, Supply, Unread};
 use crate::os::{self, Medium, Ready, Waits};
 use crate::text;
 
@@ -146,14 +146,27 @@ impl Supply for Files {
         (self.current, self.rewound) = (0, true);
     }
 
-    fn has_more(&self) -> bool {
-        let (Some(file), [source]) = (&self.open, &self.sources[self.current..]) else {
-            return self.current < self.sources.len();
+    fn unread(&self) -> Unread {
+        let (file, source) = match (&self.open, &self.sources[self.current..]) {
+            (_, []) => return Unread::Nothing,
+            (Some(file), [last]) => (file, last),
+            _ => return Unread::Remains,
         };
-        match (source.medium(), rustix::fs::tell(file), file.metadata()) {
-            (Medium::File, Ok(offset), Ok(about)) => offset < about.len(),
+        let is_file = source.medium() == Medium::File;
+        let has_more = match (is_file, rustix::fs::tell(file), file.metadata()) {
+            (true, Ok(offset), Ok(about)) => offset < about.len(),
+            _ => os::unread(file.as_fd()) > 0,
+        };
+        match has_more {
+            true => Unread::Remains,
             // Ready with nothing in it is how a pipe shows that its writer has gone.
-            _ => !os::is_ready(file, PollFlags::IN) || os::unread(file.as_fd()) > 0,
+            false
+                if is_file
+                    || source.medium() != Medium::Device && os::is_ready(file, PollFlags::IN) =>
+            {
+                Unread::Nothing
+            }
+            false => Unread::Unknown,
         }
     }
 

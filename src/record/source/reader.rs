@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::buffer::{Boundary, Buffer};
 use super::recording::Recording;
-use super::supply::{Got, Supply};
+use super::supply::{Got, Supply, Unread};
 use crate::os::{self, BULK, Medium, Ready, Waits};
 use crate::record::records::{Framing, Records};
 use crate::units::{Cost, Time};
@@ -51,7 +51,7 @@ pub struct Reader {
     flowing_since: Time,
     /// The start of a record whose end never came.
     fragment: usize,
-    has_unread: bool,
+    unread: Unread,
     notice: Option<String>,
 }
 
@@ -74,7 +74,7 @@ impl Reader {
             idle_since: None,
             flowing_since: Time::START,
             fragment: 0,
-            has_unread: false,
+            unread: Unread::Nothing,
             notice: None,
         }
     }
@@ -177,7 +177,7 @@ impl Reader {
                 Ok(Got::FileEnd) if is_file && self.options.separates_files => {
                     self.buffer.terminate();
                 }
-                Ok(Got::FileEnd) if is_file && !self.supply.has_more() => {
+                Ok(Got::FileEnd) if is_file && self.supply.unread() == Unread::Nothing => {
                     self.buffer.accept_partial()
                 }
                 _ => break,
@@ -191,9 +191,13 @@ impl Reader {
         self.fragment as u64
     }
 
-    /// Whether the input ended early, with more left to read.
     pub fn has_unread(&self) -> bool {
-        self.has_unread
+        self.unread != Unread::Nothing
+    }
+
+    /// What an early end left to read.
+    pub fn unread(&self) -> Unread {
+        self.unread
     }
 
     pub fn take_notice(&mut self) -> Option<String> {
@@ -210,7 +214,7 @@ impl Reader {
 
     fn cut_off(&mut self) {
         self.fragment = self.buffer.discard_partial();
-        self.has_unread = self.supply.has_more();
+        self.unread = self.supply.unread();
         self.boundary = Some(Boundary::End);
     }
 
@@ -261,7 +265,9 @@ impl Reader {
         (self.at_file_start, self.is_widened) = (true, false);
         if self.options.separates_files {
             keep(&mut self.recording, self.buffer.terminate())?;
-            self.boundary = self.options.stops_at_boundaries.then_some(Boundary::File);
+        }
+        if self.options.stops_at_boundaries && self.buffer.partial() == 0 {
+            self.boundary = Some(Boundary::File);
         }
         Ok(())
     }

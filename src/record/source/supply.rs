@@ -15,6 +15,16 @@ pub enum Got {
     End,
 }
 
+/// What is known of the input that has not been read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unread {
+    Nothing,
+    /// A file has more, or a pipe holds more.
+    Remains,
+    /// A pipe is empty, but still open.
+    Unknown,
+}
+
 /// `Files` is the real one. The tests put a scripted producer behind this.
 pub trait Supply {
     /// Never blocks. `is_known_ready` saves asking when a poll has just said so.
@@ -36,8 +46,8 @@ pub trait Supply {
 
     fn rewind(&mut self);
 
-    /// Whether anything is left to read, or may yet come. It takes nothing out.
-    fn has_more(&self) -> bool;
+    /// It takes nothing out.
+    fn unread(&self) -> Unread;
 
     /// The file that is being read, if the kernel can move its bytes.
     fn file(&self) -> Option<&Rc<File>> {

@@ -1,0 +1,126 @@
+//! Accounts for the records that a run had read, but not finished, when it ended.
+
+use super::shutdown::Ending;
+use crate::output::SideFile;
+use crate::record::{Input, Records, Unread};
+use crate::schedule::Scheduler;
+use crate::sink::Sink;
+use crate::units::{Cost, Time};
+use crate::watch::{self, Leftover};
+
+/// Counts such records, and appends them to `--dropped` or `--failed`.
+pub struct SetAside {
+    dropped: Option<Destination>,
+    failed: Option<Destination>,
+    unsent: Cost,
+    /// The part of `unsent` that had already been counted as passed.
+    recalled: Cost,
+    had_queue: bool,
+    is_torn: bool,
+    fragment_bytes: u64,
+    unread: Unread,
+}
+
+struct Destination {
+    file: SideFile,
+    appended: Cost,
+}
+
+impl SetAside {
+    /// Under `--repeat` there is always more input, so only what has begun is owed to anyone.
+    pub fn gather<S: Sink>(
+        input: &mut Input,
+        scheduler: &Scheduler,
+        sink: &mut S,
+        dropped: Option<SideFile>,
+        repeats: bool,
+    ) -> SetAside {
+        let destination = |file| Destination { file, appended: Cost::ZERO };
+        let mut aside = SetAside {
+            dropped: dropped.map(destination),
+            failed: sink.failed_file().map(destination),
+            unsent: Cost::ZERO,
+            recalled: Cost::ZERO,
+            had_queue: !scheduler.is_empty(),
+            is_torn: false,
+            fragment_bytes: 0,
+            unread: Unread::Nothing,
+        };
+        for unfinished in sink.abandon() {
+            let records = unfinished.records.as_records();
+            aside.recalled += records.cost;
+            aside.is_torn |= unfinished.is_torn;
+            if S::RUNS_JOBS || !repeats {
+                aside.add(records, S::RUNS_JOBS);
+            }
+        }
+        if repeats {
+            return aside;
+        }
+        scheduler.waiting().for_each(|(records, tag)| aside.add(records, tag.is_retry()));
+        input.stop();
+        while let Some((records, tag)) = input.peek(Time::NEVER) {
+            let cost = records.cost;
+            if !sink.skips(records, tag) {
+                aside.add(records, false);
+            }
+            input.consume(Time::NEVER, cost);
+        }
+        (aside.fragment_bytes, aside.unread) =
+            (input.fragment(), if input.has_unread() { Unread::Remains } else { Unread::Nothing });
+        aside
+    }
+
+    pub fn recalled(&self) -> Cost {
+        self.recalled
+    }
+
+    /// Whether any record is left undone, read or not.
+    pub fn is_incomplete(&self) -> bool {
+        !self.unsent.is_zero() || self.unread != Unread::Nothing
+    }
+
+    /// What to tell the user. Call this once the files have been written as far as they can be.
+    pub fn describe(&self, ending: Ending, runs_jobs: bool, has_sent: bool) -> Option<Leftover> {
+        let (mut saved, mut files) = (Cost::ZERO, Vec::new());
+        for Destination { file, appended } in self.dropped.iter().chain(&self.failed) {
+            // These records were the last to be appended, so they are the first to be missing.
+            let written = *appended - file.unwritten();
+            if written.bytes > 0 {
+                saved += written;
+                files.push(file.name().to_owned());
+            }
+        }
+        let why = match ending {
+            Ending::Drained => return None,
+            Ending::Signal(_) => Some("interrupted"),
+            Ending::TimeUp => Some("time is up"),
+            Ending::TooManyFailures => Some("too many failures"),
+            Ending::Error => {
+                (has_sent || !files.is_empty() || self.fragment_bytes > 0).then_some("stopped")
+            }
+            // `| head` is an ordinary way to end a plain stream.
+            Ending::ReaderGone => {
+                (runs_jobs || self.had_queue || !files.is_empty()).then_some("the reader has gone")
+            }
+        };
+        let SetAside { unsent, fragment_bytes, is_torn, .. } = *self;
+        let unread = match self.unread {
+            Unread::Nothing => watch::Unread::Nothing,
+            Unread::Remains => watch::Unread::Remains,
+            Unread::Unknown => watch::Unread::Unknown,
+        };
+        Some(Leftover { why, unsent, saved, files, fragment_bytes, is_torn, unread })
+    }
+
+    /// A job that `has_begun` belongs with the failed ones, and the rest with the dropped. Either
+    /// file will do for both.
+    fn add(&mut self, records: Records, has_begun: bool) {
+        self.unsent += records.cost;
+        let (dropped, failed) = (self.dropped.as_mut(), self.failed.as_mut());
+        if let Some(to) = if has_begun { failed.or(dropped) } else { dropped.or(failed) } {
+            to.file.append(records);
+            to.appended += records.cost;
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Checks and opens everything that a run needs, before anything is sent.
+
+use std::io;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::host::SystemHost;
+use super::pipeline::{Parts, Pipeline};
+use crate::control::Control;
+use crate::exit::Exit;
+use crate::jobs::{Jobs, System};
+use crate::limit::{LocalMeter, Meter};
+use crate::output::{Descriptor, Port, Purpose, Screen, SideFiles};
+use crate::record::{Files, Input, Supply};
+use crate::schedule::Scheduler;
+use crate::settings::{Destination, Flow, Run};
+use crate::sink::Sink;
+use crate::stream::Stream;
+use crate::watch::Watch;
+
+pub fn run(Run { flow, destination }: Run) -> Result<Exit> {
+    match destination {
+        Destination::Stdout(options) => {
+            run_with(flow, |stdout, screen, _| Ok(Stream::new(options, stdout, screen)))
+        }
+        Destination::Command(options) => run_with(flow, |stdout, screen, files| {
+            Jobs::open(*options, stdout, screen.clone(), files, Box::new(System::new()?))
+        }),
+    }
+}
+
+fn run_with<S: Sink>(
+    flow: Flow,
+    open_sink: impl FnOnce(Box<dyn Port>, &Rc<Screen>, &mut SideFiles) -> Result<S>,
+) -> Result<Exit> {
+    let screen = Rc::new(Screen::new(flow.is_quiet));
+    let inputs = Files::check(&flow.files)?;
+    let mut files = SideFiles::beside(inputs.identities())?;
+    let meter: Box<dyn Meter> = match &flow.shared {
+        Some(_) => anyhow::bail!("shared buckets are being rebuilt"),
+        None => Box::new(LocalMeter::new(flow.limiter)),
+    };
+    let dropped =
+        flow.dropped.map(|path| files.open("--dropped", &path, Purpose::Keep)).transpose()?;
+    let sink = open_sink(Box::new(Descriptor::new(io::stdout())), &screen, &mut files)?;
+    let stats = flow.stats.map(|path| files.open("--stats", &path, Purpose::Inform)).transpose()?;
+    let repeats = flow.input.reader.repeat;
+    let input_size = if repeats { None } else { inputs.size() };
+    let parts = Parts {
+        watch: Watch::new(flow.watch, screen.clone(), stats, input_size),
+        input: Input::new(Box::new(inputs), flow.input),
+        scheduler: Scheduler::new(flow.schedule, meter, dropped.clone()),
+        // Signals are caught only now, since opening a FIFO waits for its reader.
+        host: SystemHost::start(flow.sleep, S::RUNS_JOBS)?,
+        control: Control::open(flow.control),
+        length: flow.length,
+        sink,
+        files,
+        dropped,
+        screen,
+        repeats,
+    };
+    Ok(Pipeline::new(parts).run())
+}

@@ -1,0 +1,339 @@
+//! A lane for each key: its account with the limits, its waiting records and its drops. Without
+//! `--key` there is just one. `Lanes` makes every change to them, and so knows their totals.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::drop_tally::DropTally;
+use super::key_table::{KeyHash, KeyTable};
+use super::pacer::Account;
+use super::router::Router;
+use super::wait_queue::WaitQueue;
+use crate::counters::KeyRanking;
+use crate::limit::{Items, Limiter};
+use crate::record::{Records, Tag};
+use crate::sink::LaneId;
+use crate::text;
+use crate::units::{Cost, Time};
+
+pub const MOST_KEYS: usize = 1_000_000;
+/// For records with no key.
+pub const KEYLESS: LaneId = LaneId(0);
+/// For new keys that cannot wait for room in a full table.
+pub const SURPLUS: LaneId = LaneId(1);
+
+/// Up to this many keys, only time brings on a sweep.
+const MANY_KEYS: usize = 128 * 1024;
+const SWEEP_GAP: Duration = Duration::from_secs(1);
+const LONGEST_NAME: usize = 256;
+const LONGEST_SHOWN: usize = 64;
+
+#[derive(Default)]
+struct Lane {
+    account: Account,
+    /// `None` while nothing waits.
+    queue: Option<Box<WaitQueue>>,
+    /// In the rate's unit.
+    dropped: u64,
+    /// Under `--mark`, the records dropped since the last one that was sent or queued.
+    gap: u64,
+}
+
+impl Lane {
+    /// It has records waiting, and no job running.
+    fn is_unserved(&self) -> bool {
+        self.queue.is_some() && self.account.running() == 0
+    }
+
+    fn totals(&self) -> Totals {
+        self.queue.as_ref().map_or(Totals::default(), |queue| Totals {
+            queued: queue.waiting(),
+            memory: queue.memory(),
+            unserved: self.is_unserved().into(),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub queued: Cost,
+    pub memory: u64,
+    /// The lanes that have records waiting, and no job running.
+    pub unserved: u64,
+}
+
+pub struct Lanes {
+    router: Option<Router>,
+    table: KeyTable<Lane>,
+    totals: Totals,
+    /// The text of the keys that have had drops or been sampled, and how often each was sampled.
+    names: HashMap<LaneId, (Box<[u8]>, u64)>,
+    forgotten: DropTally,
+    sweep_at_size: usize,
+    last_sweep: Time,
+}
+
+impl Lanes {
+    pub fn new(router: Option<Router>) -> Lanes {
+        Lanes {
+            router,
+            table: KeyTable::new(2),
+            totals: Totals::default(),
+            names: HashMap::new(),
+            forgotten: DropTally::default(),
+            sweep_at_size: MANY_KEYS,
+            last_sweep: Time::START,
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.totals
+    }
+
+    pub fn live_keys(&self) -> usize {
+        self.table.len()
+    }
+
+    pub fn router(&mut self) -> Option<&mut Router> {
+        self.router.as_mut()
+    }
+
+    #[inline(always)]
+    pub fn key_of(&mut self, record: Records) -> Option<KeyHash> {
+        Some(self.table.hash(&self.router.as_mut()?.key_of(record)?))
+    }
+
+    pub fn hash_of(&self, id: LaneId) -> KeyHash {
+        self.table.hash_of(id)
+    }
+
+    pub fn prefetch(&self, keys: impl Iterator<Item = KeyHash>) {
+        self.table.prefetch(keys);
+    }
+
+    /// The lane of `key`, which is opened if it is new. `None` if there is no room for it.
+    #[inline(always)]
+    pub fn find_or_open(&mut self, key: Option<KeyHash>) -> Option<LaneId> {
+        let Some(key) = key else { return Some(KEYLESS) };
+        self.table.find(key).or_else(|| self.open(key))
+    }
+
+    #[inline]
+    pub fn account(&self, id: LaneId) -> &Account {
+        &self.table[id].account
+    }
+
+    /// Not for starting or ending a job, which `change_account` keeps count of.
+    #[inline]
+    pub fn account_mut(&mut self, id: LaneId) -> &mut Account {
+        &mut self.table[id].account
+    }
+
+    pub fn change_account<R>(&mut self, id: LaneId, change: impl FnOnce(&mut Account) -> R) -> R {
+        self.change(id, |lane| change(&mut lane.account))
+    }
+
+    pub fn for_each_account(&mut self, mut change: impl FnMut(&mut Account)) {
+        self.table.ids().for_each(|id| change(&mut self.table[id].account));
+    }
+
+    #[inline]
+    pub fn queue(&self, id: LaneId) -> Option<&WaitQueue> {
+        self.table[id].queue.as_deref()
+    }
+
+    pub fn front(&self, id: LaneId) -> Option<(Records<'_>, Tag)> {
+        self.queue(id)?.front()
+    }
+
+    /// A lane's queue, together with the account that its records are charged to.
+    pub fn queue_and_account(&mut self, id: LaneId) -> Option<(&WaitQueue, &mut Account)> {
+        let lane = &mut self.table[id];
+        Some((lane.queue.as_deref()?, &mut lane.account))
+    }
+
+    pub fn push(&mut self, now: Time, id: LaneId, records: Records, tag: Tag) {
+        self.change(id, |lane| {
+            let gap = if tag.is_retry() { 0 } else { std::mem::take(&mut lane.gap) };
+            lane.queue.get_or_insert_with(|| WaitQueue::new(now).into()).push(records, tag, gap);
+        });
+    }
+
+    /// Removes the leading part of the queue's front, which has been sent.
+    pub fn pop(&mut self, id: LaneId, front: Cost) {
+        self.change(id, |lane| lane.queue.iter_mut().for_each(|queue| queue.pop(front)));
+    }
+
+    pub fn set_free_records_aside(&mut self, id: LaneId) {
+        self.table[id].queue.iter_mut().for_each(|queue| queue.set_free_records_aside());
+    }
+
+    /// Hands the leading part of the queue's oldest records to `drop`, counts `amount` against their
+    /// key, and leaves a gap of `gap` records in their place.
+    pub fn evict(
+        &mut self,
+        id: LaneId,
+        front: Cost,
+        amount: u64,
+        gap: u64,
+        drop: impl FnOnce(Records, Tag),
+    ) {
+        let Some(queue) = self.table[id].queue.take() else { return };
+        if let Some((oldest, tag)) = queue.oldest() {
+            self.count_drops(id, oldest, amount);
+            drop(oldest.split(front).0, tag);
+        }
+        self.table[id].queue = Some(queue);
+        self.change(id, |lane| {
+            lane.gap += lane.queue.as_mut().map_or(0, |it| it.evict(front, gap))
+        });
+    }
+
+    /// Leaves a gap of `gap` records behind whatever waits.
+    #[inline]
+    pub fn add_gap(&mut self, id: LaneId, gap: u64) {
+        self.table[id].gap += gap;
+    }
+
+    /// How many records were dropped before the one that goes next, once.
+    #[inline]
+    pub fn take_gap(&mut self, id: LaneId) -> u64 {
+        let lane = &mut self.table[id];
+        lane.queue.as_mut().map_or_else(|| std::mem::take(&mut lane.gap), |queue| queue.take_gap())
+    }
+
+    /// Each lane with gaps that have not been marked, and their size.
+    pub fn gaps(&self) -> impl Iterator<Item = (LaneId, u64)> {
+        let gaps = |id| self.table[id].gap + self.queue(id).map_or(0, WaitQueue::gaps);
+        self.table.ids().map(move |id| (id, gaps(id))).filter(|&(_, gap)| gap > 0)
+    }
+
+    /// Counts `amount` against the key of `records`.
+    #[inline(always)]
+    pub fn count_drops(&mut self, id: LaneId, records: Records, amount: u64) {
+        if self.table[id].dropped == 0 {
+            self.sample(id, records, 0);
+        }
+        self.table[id].dropped += amount;
+    }
+
+    /// Remembers the text of a lane's key, which `record` has. It stands for `weight` records when
+    /// the busiest keys are ranked.
+    #[inline(never)]
+    pub fn sample(&mut self, id: LaneId, record: Records, weight: u64) {
+        let Some(router) = &mut self.router else { return };
+        let (_, samples) = self.names.entry(id).or_insert_with(|| {
+            self.table[id].dropped += self.forgotten.remove(self.table.hash_of(id).short());
+            let key = router.key_of(record).unwrap_or_default();
+            let text = match id {
+                KEYLESS => b"(no key)",
+                SURPLUS => &b"(overflow)"[..],
+                _ => &key[..key.len().min(LONGEST_NAME)],
+            };
+            (text.into(), 0)
+        });
+        *samples += weight;
+    }
+
+    /// The key of a lane that has had drops.
+    pub fn name(&self, id: LaneId) -> Option<&[u8]> {
+        if id == KEYLESS { None } else { self.names.get(&id).map(|(name, _)| &**name) }
+    }
+
+    /// Everything that waits, in order within each key.
+    pub fn waiting(&self) -> impl Iterator<Item = (Records<'_>, Tag)> {
+        self.table.ids().filter_map(|id| self.queue(id)).flat_map(WaitQueue::iter)
+    }
+
+    pub fn next_sweep(&self) -> Time {
+        self.last_sweep + SWEEP_GAP
+    }
+
+    /// Now and then, forgets the lanes that have been like new ones since `settled`, so that no
+    /// debt is forgiven. With very many keys a gap cannot wait for its key's next record, and goes
+    /// to `mark`. False if no sweep was due.
+    pub fn sweep(
+        &mut self,
+        now: Time,
+        settled: Time,
+        limiter: &Limiter,
+        mut mark: impl FnMut(u64, &[u8]),
+    ) -> bool {
+        let has_grown = (self.sweep_at_size..MOST_KEYS).contains(&self.table.len());
+        if now < self.next_sweep() && !has_grown {
+            return false;
+        }
+        let keeps_gaps = self.table.len() < MANY_KEYS;
+        self.table.retain(|id, key, lane| {
+            if lane.queue.is_some()
+                || (keeps_gaps && lane.gap > 0)
+                || !lane.account.is_forgettable(limiter, settled)
+            {
+                return true;
+            }
+            if let Some((name, _)) = self.names.remove(&id).filter(|_| lane.dropped > 0) {
+                if lane.gap > 0 {
+                    mark(lane.gap, &name);
+                }
+                self.forgotten.insert(key.short(), name, lane.dropped);
+            }
+            false
+        });
+        // Old samples fade, so that the busiest keys are those of the last few seconds.
+        self.names.values_mut().for_each(|(_, samples)| *samples -= *samples / 4);
+        if self.table[SURPLUS].account.is_forgettable(limiter, settled) {
+            self.table[SURPLUS].account = Account::default();
+        }
+        self.sweep_at_size = (2 * self.table.len()).max(self.table.peak_len()).max(MANY_KEYS);
+        self.last_sweep = now;
+        true
+    }
+
+    #[inline(never)]
+    fn open(&mut self, key: KeyHash) -> Option<LaneId> {
+        // A key leaves the surplus lane only behind its own records, and with the debt there.
+        let surplus = &self.table[SURPLUS];
+        if self.table.len() >= MOST_KEYS || surplus.queue.is_some() {
+            return None;
+        }
+        let lane = Lane { account: surplus.account.with_same_debt(), ..Lane::default() };
+        Some(self.table.insert(key, lane))
+    }
+
+    #[inline]
+    fn change<R>(&mut self, id: LaneId, change: impl FnOnce(&mut Lane) -> R) -> R {
+        let lane = &mut self.table[id];
+        let before = lane.totals();
+        let result = change(lane);
+        lane.queue.take_if(|queue| queue.waiting().is_zero());
+        let (after, all) = (lane.totals(), &mut self.totals);
+        all.queued = all.queued + after.queued - before.queued;
+        all.memory = all.memory + after.memory - before.memory;
+        all.unserved = all.unserved + after.unserved - before.unserved;
+        result
+    }
+}
+
+impl KeyRanking for Lanes {
+    fn most_dropped(&self, how_many: usize) -> Vec<(String, u64)> {
+        let live = self.names.iter().map(|(&id, (name, _))| (&**name, self.table[id].dropped));
+        highest(live.chain(self.forgotten.iter()), how_many)
+    }
+
+    fn busiest(&self, how_many: usize) -> Vec<(String, u64)> {
+        highest(self.names.values().map(|(name, samples)| (&**name, *samples)), how_many)
+    }
+}
+
+fn highest<'a>(keys: impl Iterator<Item = (&'a [u8], u64)>, how_many: usize) -> Vec<(String, u64)> {
+    let ranks = keys.filter(|&(_, amount)| amount > 0).map(|(key, amount)| (Reverse(amount), key));
+    let mut ranks: Vec<_> = ranks.collect();
+    if ranks.len() > how_many {
+        ranks.select_nth_unstable(how_many);
+        ranks.truncate(how_many);
+    }
+    ranks.sort_unstable();
+    let shown = |key: &[u8]| text::printable(&key[..key.len().min(LONGEST_SHOWN)]);
+    ranks.into_iter().map(|(Reverse(amount), key)| (shown(key), amount)).collect()
+}

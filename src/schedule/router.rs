@@ -1,0 +1,43 @@
+//! From a record to its key.
+
+use std::borrow::Cow;
+
+use anyhow::Result;
+
+use crate::record::{Framing, Header, Key, Records};
+
+pub struct Router {
+    key: Key,
+    /// The key of an event is in its first line, but that of a CSV row may be in any.
+    reads_first_line: bool,
+    any_found: bool,
+    any_missing: bool,
+}
+
+impl Router {
+    pub fn new(key: Key) -> Router {
+        Router { key, reads_first_line: true, any_found: false, any_missing: false }
+    }
+
+    pub fn bind(&mut self, header: &Header) -> Result<()> {
+        self.reads_first_line = false;
+        self.key.bind(header)
+    }
+
+    /// The key of the first of `records`.
+    #[inline(always)]
+    pub fn key_of<'a>(&mut self, mut records: Records<'a>) -> Option<Cow<'a, [u8]>> {
+        if records.framing == Framing::Grouped && self.reads_first_line {
+            records = Records::counted(records.bytes(), Framing::LINES);
+        }
+        let first = if records.cost.records == 1 { records } else { records.records().next()? };
+        let key = self.key.of(first);
+        *(if key.is_some() { &mut self.any_found } else { &mut self.any_missing }) = true;
+        key
+    }
+
+    /// Whether any record has had a key, and whether any has had none.
+    pub fn found_and_missing(&self) -> (bool, bool) {
+        (self.any_found, self.any_missing)
+    }
+}

@@ -1,0 +1,78 @@
+//! What has been sent, but not yet taken by the reader.
+
+use std::collections::VecDeque;
+
+use crate::sink::LaneId;
+use crate::units::{Cost, Time};
+
+/// Records of one lane that were sent together.
+#[derive(Clone, Copy)]
+pub struct Batch {
+    pub lane: LaneId,
+    pub cost: Cost,
+    pub sent: Time,
+    /// It cost nothing, and does not count against the cap.
+    pub is_free: bool,
+}
+
+#[derive(Default)]
+pub struct Backlog {
+    batches: VecDeque<Batch>,
+    bytes: u64,
+    paid: Cost,
+}
+
+impl Backlog {
+    pub fn is_empty(&self) -> bool {
+        self.batches.is_empty()
+    }
+
+    /// What counts against the cap.
+    #[inline]
+    pub fn paid(&self) -> Cost {
+        self.paid
+    }
+
+    /// When the oldest unread batch was sent.
+    pub fn unread_since(&self) -> Time {
+        self.batches.front().map_or(Time::NEVER, |oldest| oldest.sent)
+    }
+
+    #[inline]
+    pub fn add(&mut self, batch: Batch) {
+        self.bytes += batch.cost.bytes;
+        if !batch.is_free {
+            self.paid += batch.cost;
+        }
+        match self.batches.back_mut() {
+            Some(last)
+                if (last.lane, last.sent, last.is_free)
+                    == (batch.lane, batch.sent, batch.is_free) =>
+            {
+                last.cost += batch.cost;
+            }
+            _ => self.batches.push_back(batch),
+        }
+    }
+
+    /// The next batch, or part of one, that the reader must have taken if `unread_bytes` are left.
+    #[inline]
+    pub fn pop_read(&mut self, unread_bytes: u64) -> Option<Batch> {
+        let gone = self.bytes.checked_sub(unread_bytes).filter(|&gone| gone > 0)?;
+        let oldest = self.batches.front_mut()?;
+        let mut read = *oldest;
+        if gone >= oldest.cost.bytes {
+            self.batches.pop_front();
+        } else {
+            let share =
+                u128::from(read.cost.records) * u128::from(gone) / u128::from(read.cost.bytes);
+            read.cost = Cost { records: share as u64, bytes: gone };
+            oldest.cost -= read.cost;
+        }
+        self.bytes -= read.cost.bytes;
+        if !read.is_free {
+            self.paid -= read.cost;
+        }
+        Some(read)
+    }
+}

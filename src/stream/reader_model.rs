@@ -1,0 +1,293 @@
+//! How much may be sent before the reader takes more, and what its lateness costs.
+//!
+//! Nothing announces that a pipe has been read, so the model looks at how much is left in it. Once
+//! output has had to wait for the reader, the backlog is charged again when the reader takes it. A
+//! stalled reader therefore gets no more in any window than a prompt one.
+
+use std::time::Duration;
+
+use super::backlog::{Backlog, Batch};
+use super::rhythm::{Absence, Rhythm};
+use crate::limit::{Allowance, CATCH_UP, Late};
+use crate::sink::{Event, Pace};
+use crate::text::{self, Noun};
+use crate::units::{Cost, Time, Unit};
+
+/// With no rhythm, the backlog may last this long.
+const WORTH: Duration = Duration::from_millis(250);
+/// Often enough for that. A look costs a system call and a lock.
+const LOOK_GAP: Duration = Duration::from_millis(10);
+/// A reader that has taken nothing by then may be waiting for dripfeed to exit.
+const LONGEST_START: Duration = Duration::from_secs(30);
+/// The cost of the cap to the reader is judged over this long.
+const JUDGED_OVER: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cap {
+    /// The burst, one unit or 250 ms' worth, whichever is most; and more for a steady rhythm.
+    Automatic,
+    Amount(Unit, u64),
+    /// No cap, but quotas still hear of what was read late.
+    Off,
+}
+
+pub struct ReaderModel {
+    cap: Cap,
+    /// Whether the reader is watched while a limit applies.
+    follows_limits: bool,
+    /// Look on every turn, and whether or not a limit applies, as `--report` needs.
+    is_exact: bool,
+    backlog: Backlog,
+    rhythm: Rhythm,
+    /// The most that may be in the backlog, as of this turn: any one item if it is empty.
+    limit: Option<(Unit, u64)>,
+    ceiling: Cost,
+    is_tracking: bool,
+    read: Cost,
+    last_look: Time,
+    last_read: Time,
+    /// The reader has caught up with its last absence once it has read this many bytes.
+    catches_up_at: u64,
+    sent_bytes: u64,
+    /// When output last waited for the reader, and since when it has.
+    last_held: Option<Time>,
+    held_since: Option<Time>,
+    has_given_up_waiting: bool,
+    toll: Toll,
+    notice: Option<String>,
+}
+
+impl ReaderModel {
+    /// With no `cap`, the reader is watched only if the model `is_exact`.
+    pub fn new(cap: Option<Cap>, is_exact: bool, noun: Noun) -> ReaderModel {
+        ReaderModel {
+            cap: cap.unwrap_or(Cap::Off),
+            follows_limits: cap.is_some(),
+            is_exact,
+            backlog: Backlog::default(),
+            rhythm: Rhythm::default(),
+            limit: None,
+            ceiling: Cost::MAX,
+            is_tracking: is_exact,
+            read: Cost::ZERO,
+            last_look: Time::START,
+            last_read: Time::START,
+            catches_up_at: 0,
+            sent_bytes: 0,
+            last_held: None,
+            held_since: None,
+            has_given_up_waiting: false,
+            toll: Toll::new(noun),
+            notice: None,
+        }
+    }
+
+    /// All that the reader has taken.
+    pub fn read(&self) -> Cost {
+        self.read
+    }
+
+    pub fn unread_since(&self) -> Time {
+        self.backlog.unread_since()
+    }
+
+    /// Whether output has been waiting for the reader.
+    pub fn is_behind(&self) -> bool {
+        self.last_look - self.backlog.unread_since() >= CATCH_UP || self.held_since.is_some()
+    }
+
+    /// Whether the backlog may outgrow the pipe, because the reader is sure to come for it.
+    pub fn has_rhythm(&self) -> bool {
+        !self.rhythm.grace().is_zero()
+    }
+
+    pub fn take_notice(&mut self) -> Option<String> {
+        self.notice.take()
+    }
+
+    #[inline]
+    pub fn room(&self) -> Allowance {
+        let paid = self.backlog.paid();
+        let room = self
+            .limit
+            .map_or(Allowance::ALL, |(unit, most)| Allowance::room(unit, most, paid.of(unit)));
+        if self.ceiling == Cost::MAX {
+            room
+        } else {
+            Allowance { ceiling: self.ceiling - paid, ..room }
+        }
+    }
+
+    #[inline]
+    pub fn note_sent(&mut self, batch: Batch) {
+        if self.is_tracking {
+            self.sent_bytes += batch.cost.bytes;
+            self.backlog.add(batch);
+        }
+    }
+
+    /// Output is due, but must wait for the reader.
+    pub fn note_held(&mut self, now: Time) {
+        self.last_held = Some(now);
+        self.held_since.get_or_insert(now);
+    }
+
+    /// When to look again, if output waits for the cap. That is less often as time goes by.
+    pub fn next_look(&self, now: Time) -> Time {
+        let gap =
+            |since: Time| ((now - since) / 32u32).clamp(Duration::from_micros(500), 5 * LOOK_GAP);
+        self.held_since.map_or(Time::NEVER, |since| now + gap(since))
+    }
+
+    /// Begins a turn. `unread_bytes` is called if it is time to look.
+    pub fn advance(
+        &mut self,
+        now: Time,
+        pace: &Pace,
+        unread_bytes: impl FnOnce() -> u64,
+        events: &mut Vec<Event>,
+    ) {
+        if self.last_held < Some(self.last_look) {
+            self.held_since = None;
+        }
+        let is_eager = self.is_exact || self.cap != Cap::Automatic || self.held_since.is_some();
+        if is_eager || now >= self.last_look + LOOK_GAP {
+            if !self.backlog.is_empty() {
+                self.look(now, pace, unread_bytes(), events);
+            }
+            self.last_look = now;
+        }
+        self.is_tracking = self.follows_limits && pace.is_limited
+            || self.is_exact
+            || matches!(self.cap, Cap::Amount(..));
+        self.set_limits(now, pace);
+    }
+
+    fn look(&mut self, now: Time, pace: &Pace, unread_bytes: u64, events: &mut Vec<Event>) {
+        let (read_before, oldest) = (self.read, self.backlog.unread_since());
+        let was_held = self.last_held.is_some_and(|held| oldest <= held);
+        let Some(first) = self.backlog.pop_read(unread_bytes) else { return };
+
+        // The reader was last seen at its last read, or when data began to wait, if that is later.
+        let away = now - self.last_read.max(oldest);
+        let was_seen_away = self.last_look > oldest.max(self.last_read);
+        let is_absence = was_seen_away && (was_held && away >= CATCH_UP || away >= WORTH);
+        let mut is_rhythmic = self.has_rhythm() && !was_held;
+        if is_absence && self.cap == Cap::Automatic {
+            // A poller's absence begins at its last read, even if nothing was sent for a while.
+            let is_back_to_back = read_before.bytes <= self.catches_up_at && read_before.bytes > 0;
+            let absence = Absence {
+                length: if is_back_to_back { now - self.last_read } else { away },
+                ended: now,
+                read_before: read_before.bytes,
+                had_caught_up: read_before.bytes >= self.catches_up_at,
+            };
+            is_rhythmic = self.rhythm.note(absence, self.worth(pace));
+            self.catches_up_at = self.sent_bytes;
+        }
+        self.last_read = now;
+        self.held_since = None;
+
+        let rest = std::iter::from_fn(|| self.backlog.pop_read(unread_bytes));
+        for Batch { lane, cost, sent, is_free } in std::iter::once(first).chain(rest) {
+            self.read += cost;
+            let was_in_the_way = self.last_held.is_some_and(|held| sent <= held);
+            if !is_free && now - sent >= CATCH_UP && (was_in_the_way || is_rhythmic) {
+                let refills_bucket = self.cap != Cap::Off && !is_rhythmic;
+                match events.last_mut() {
+                    Some(Event::ReadLate { lane: last, late }) if *last == lane => {
+                        late.cost += cost
+                    }
+                    _ => events.push(Event::ReadLate {
+                        lane,
+                        late: Late { cost, age: now - sent, refills_bucket },
+                    }),
+                }
+            }
+        }
+        if self.cap == Cap::Automatic {
+            let prompt = if was_seen_away { Duration::ZERO } else { now - self.last_look };
+            let lost = if is_absence && was_held && !is_rhythmic { away } else { Duration::ZERO };
+            self.notice = self.notice.take().or(self.toll.note(now, self.read, prompt, lost));
+        }
+    }
+
+    /// How long the backlog may last.
+    fn worth(&self, pace: &Pace) -> Duration {
+        let burst =
+            pace.rate.filter(|_| !pace.is_uneven).map_or(0.0, |rate| pace.burst as f64 / rate);
+        let least = WORTH.max(Duration::try_from_secs_f64(burst).unwrap_or(Duration::MAX));
+        least.max(self.rhythm.grace().min(pace.key_quota_period))
+    }
+
+    fn set_limits(&mut self, now: Time, pace: &Pace) {
+        let age = now - self.backlog.unread_since();
+        self.rhythm.expire(now, age >= CATCH_UP);
+        (self.limit, self.ceiling) = (None, Cost::MAX);
+        if self.cap == Cap::Off || !self.is_tracking {
+            return;
+        }
+        if self.read.is_zero() && age >= LONGEST_START {
+            if self.held_since.is_some() && !std::mem::replace(&mut self.has_given_up_waiting, true)
+            {
+                self.notice = Some(format!(
+                    "the reader has taken nothing for {}, so the pipe will now fill up; \
+                     it may get all of that at once",
+                    text::span(LONGEST_START)
+                ));
+            }
+            return;
+        }
+        let worth = self.worth(pace);
+        self.ceiling = pace.quota;
+        self.limit = match (self.cap, pace.rate) {
+            (Cap::Amount(unit, amount), _) => Some((unit, amount)),
+            // Keys and replays have no known rate, so their backlog is measured by its age.
+            _ if pace.is_uneven && age >= worth => Some((Unit::Bytes, 0)),
+            (_, Some(rate)) => {
+                // The addition keeps a product such as 3 x 2/3 from rounding down.
+                Some((pace.unit, pace.burst.max((rate * worth.as_secs_f64() + 1e-6) as u64)))
+            }
+            (_, None) => None,
+        };
+    }
+}
+
+/// Notices when the cap keeps costing a reader that could take more: one that is prompt much of the
+/// time, but whose stalls are too irregular to make a rhythm.
+struct Toll {
+    noun: Noun,
+    /// When the time under judgement began, and what had been read by then.
+    since: (Time, Cost),
+    prompt: Duration,
+    lost: Duration,
+    stalls: u32,
+    has_told: bool,
+}
+
+impl Toll {
+    fn new(noun: Noun) -> Toll {
+        let (since, prompt, lost) = Default::default();
+        Toll { noun, since, prompt, lost, stalls: 0, has_told: false }
+    }
+
+    fn note(&mut self, now: Time, read: Cost, prompt: Duration, lost: Duration) -> Option<String> {
+        (self.prompt, self.lost) = (self.prompt + prompt, self.lost + lost);
+        self.stalls += u32::from(!lost.is_zero());
+        let span = now - self.since.0;
+        if span < JUDGED_OVER || self.stalls < 4 || self.has_told {
+            return None;
+        }
+        let unit = if self.noun == Noun::Bytes { Unit::Bytes } else { Unit::Records };
+        let rate = (read - self.since.1).of(unit) as f64 / span.as_secs_f64();
+        let has_told = self.lost >= span / 5 && self.prompt >= span / 10;
+        *self = Toll { since: (now, read), has_told, ..Toll::new(self.noun) };
+        has_told.then(|| {
+            format!(
+                "the reader stalls now and then, and time lost to that is not made up, so it gets {}; \
+                 to let more wait for it, raise --backlog",
+                self.noun.speed(rate)
+            )
+        })
+    }
+}

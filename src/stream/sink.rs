@@ -1,0 +1,218 @@
+//! Records on their way to stdout.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::backlog::Batch;
+use super::reader_model::{Cap, ReaderModel};
+use super::unwritten::Unwritten;
+use crate::counters::Counters;
+use crate::limit::Allowance;
+use crate::os::{BULK, Medium, Ready, Waits};
+use crate::output::{Port, Screen, Writer};
+use crate::record::{Header, Records, Tag};
+use crate::sink::{Event, LaneId, Pace, Receipt, Sink, Stop, Unfinished};
+use crate::template::Mark;
+use crate::text::Noun;
+use crate::units::{Cost, Hold, Time};
+
+/// Small sends gather into writes of this size.
+const GATHERED: usize = 128 * 1024;
+/// The most that waits outside the pipe for a reader that collects in batches.
+const LONGEST_OVERFLOW: usize = 64 << 20;
+
+pub struct StreamOptions {
+    /// `None` if the reader gets an ordinary pipe, whatever the limits.
+    pub backlog: Option<Cap>,
+    /// Whether what the reader takes must be known exactly, as for `--report`.
+    pub measures_reader: bool,
+    pub noun: Noun,
+    pub mark: Option<Mark>,
+    /// What ends a mark.
+    pub terminator: u8,
+}
+
+pub struct Stream {
+    writer: Writer,
+    unwritten: Unwritten,
+    reader: ReaderModel,
+    /// Set if messages go to the same terminal.
+    screen: Option<Rc<Screen>>,
+    mark: Option<Mark>,
+    terminator: u8,
+    last_byte: Option<u8>,
+    now: Time,
+    recalled: Vec<Unfinished>,
+}
+
+impl Stream {
+    pub fn new(options: StreamOptions, port: Box<dyn Port>, screen: &Rc<Screen>) -> Stream {
+        let is_pipe = port.medium() == Medium::Pipe;
+        if matches!(options.backlog, Some(Cap::Amount(..))) && !is_pipe {
+            screen.notice("stdout is not a pipe, so --backlog has no effect");
+        }
+        // Only a pipe shows what lies unread in it.
+        let cap = options.backlog.map(|cap| if is_pipe { cap } else { Cap::Off });
+        Stream {
+            screen: (port.is_terminal() && screen.is_terminal()).then(|| screen.clone()),
+            writer: Writer::new(port),
+            unwritten: Unwritten::default(),
+            reader: ReaderModel::new(cap, options.measures_reader, options.noun),
+            mark: options.mark,
+            terminator: options.terminator,
+            last_byte: None,
+            now: Time::START,
+            recalled: Vec::new(),
+        }
+    }
+
+    /// Adds text that is no record of the input, and costs nothing.
+    fn add_text(&mut self, text: &[u8]) {
+        self.unwritten.push(text, None);
+        self.last_byte = text.last().copied();
+        let cost = Cost { records: 0, bytes: text.len() as u64 };
+        self.reader.note_sent(Batch {
+            lane: LaneId::default(),
+            cost,
+            sent: self.now,
+            is_free: true,
+        });
+    }
+
+    fn write(&mut self) {
+        if self.unwritten.len() == 0 || !self.writer.is_open() {
+            return;
+        }
+        self.screen.iter().for_each(|screen| screen.make_way());
+        self.unwritten.write(&self.writer);
+        if let Some(screen) = &self.screen {
+            // Until all of it is written, the cursor may be anywhere in a line.
+            screen.resume(if self.unwritten.len() == 0 { self.last_byte } else { Some(b' ') });
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        self.writer.take_error().map_or(Ok(()), Err).context("cannot write to stdout")
+    }
+}
+
+impl Sink for Stream {
+    const RUNS_JOBS: bool = false;
+
+    fn advance(
+        &mut self,
+        now: Time,
+        ready: &Ready,
+        pace: &Pace,
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
+        self.now = now;
+        self.writer.wake(ready);
+        // The look comes first, since a write that refills the pipe would hide that it was read.
+        let unread = || self.unwritten.len() as u64 + self.writer.port().unread();
+        self.reader.advance(now, pace, unread, events);
+        self.write();
+        self.check()
+    }
+
+    fn header(&mut self, header: &Header) -> Result<()> {
+        self.add_text(header.line());
+        Ok(())
+    }
+
+    #[inline]
+    fn room(&self, tag: Tag) -> Allowance {
+        let may_overflow = || {
+            self.reader.has_rhythm()
+                && self.writer.is_blocked()
+                && self.unwritten.len() < LONGEST_OVERFLOW
+        };
+        match self.writer.is_open() || may_overflow() {
+            false => Allowance::NONE,
+            // The cap on the backlog is part of the rate, from which these are free.
+            true if tag.is_free => Allowance::ALL,
+            true => self.reader.room(),
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, records: Records, tag: Tag, receipt: Receipt) {
+        let (lane, sent) = (receipt.lane, receipt.sent);
+        self.reader.note_sent(Batch { lane, cost: records.cost, sent, is_free: tag.is_free });
+        let is_bulk = records.bytes().len() >= BULK && self.screen.is_none();
+        if is_bulk || self.unwritten.len() >= GATHERED {
+            self.write();
+        }
+        self.last_byte = records.bytes().last().copied();
+        if is_bulk && self.unwritten.len() == 0 {
+            self.unwritten.write_through(&self.writer, records);
+        } else {
+            self.unwritten.push(records.bytes(), Some(records.framing));
+        }
+    }
+
+    fn mark(&mut self, count: u64, key: Option<&[u8]>) {
+        let Some(mark) = &self.mark else { return };
+        // The input's last record may have no end of its own.
+        let is_mid_record = self.last_byte.is_some_and(|last| last != self.terminator);
+        let end = [self.terminator];
+        let start = if is_mid_record { &end[..] } else { &[] };
+        self.add_text(&[start, &mark.render(count, key), &end].concat());
+    }
+
+    fn note_held(&mut self, now: Time) -> Hold {
+        self.reader.note_held(now);
+        Hold::Reader
+    }
+
+    fn unread_since(&self) -> Time {
+        self.reader.unread_since()
+    }
+
+    fn flush(&mut self, _now: Time) -> Result<()> {
+        self.write();
+        self.check()
+    }
+
+    fn accepts_input(&self) -> bool {
+        true
+    }
+
+    fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
+        self.writer.waits(waits);
+        if self.writer.is_open() || self.reader.has_rhythm() {
+            waits.until(self.reader.next_look(now));
+        }
+    }
+
+    fn publish(&mut self, counters: &mut Counters) {
+        counters.taken = self.reader.read();
+        counters.reader_is_behind = self.reader.is_behind();
+        counters.notices.extend(self.reader.take_notice());
+        if matches!(counters.hold, Hold::Input | Hold::Nothing) && self.writer.is_blocked() {
+            counters.hold = Hold::Reader;
+        }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.unwritten.len() == 0 || self.writer.has_ended()
+    }
+
+    fn is_reader_gone(&self) -> bool {
+        self.writer.is_closed()
+    }
+
+    fn stop(&mut self, _now: Time, _how: Stop) {
+        let recalled = self.unwritten.recall();
+        self.recalled.extend(recalled);
+    }
+
+    fn written(&self) -> u64 {
+        self.writer.written()
+    }
+
+    fn abandon(&mut self) -> Vec<Unfinished> {
+        self.unwritten.abandon().into_iter().chain(self.recalled.drain(..)).collect()
+    }
+}
