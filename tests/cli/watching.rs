@@ -1,5 +1,8 @@
 //! Progress, stats and the report.
 
+use std::io::Read;
+use std::time::{Duration, Instant};
+
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -90,14 +93,62 @@ fn stats_come_each_second_and_at_the_end() {
 }
 
 #[test]
-fn the_report_is_printed_after_a_signal_and_when_the_reader_dies() {
+fn the_report_is_printed_after_a_signal() {
     let sandbox = Sandbox::new().with("in", numbers(10));
     let process = sandbox.spawn("100/s --ramp 200/s:1h --repeat in --report --stats s");
-    eventually("it has run a while", || !sandbox.read("s").is_empty());
+    eventually("it has run a while", || sandbox.read("s").lines().count() >= 2);
     process.signal(Signal::TERM);
-    assert!(!process.finish().says("lines/s  █ achieved  · asked").stderr.contains('\x1b'));
-    assert!(sandbox.last_stats("s").get("sustained_rate").is_some());
-    sandbox
-        .sh("dripfeed 100/s --repeat in --report | head -n 30")
-        .says("The reader died, or closed the pipe, at 100 lines/s.");
+    let run = process.finish().says("lines/s  █ achieved  · asked");
+    assert!(!run.stderr.contains('\x1b'));
+    // Nothing reads the pipe until the run has ended.
+    run.says("The reader took nothing.");
+    assert_eq!(sandbox.last_stats("s")["peak_rate"], 0.0);
+}
+
+#[test]
+fn the_report_measures_a_slow_reader_and_expect_fails_it() {
+    let sandbox = Sandbox::new().with("in", "123456789\n");
+    let mut process = sandbox.spawn("1000/s --for 3 --repeat in --expect 1000/s --stats s");
+    // 200 lines a second by the clock, so that a busy machine does not lower its capacity.
+    let (mut stdout, mut piece) = (process.child.stdout.take().unwrap(), [0; 100]);
+    let (mut due, mut length) = (None, 1);
+    while length > 0 {
+        length = stdout.read(&mut piece).unwrap();
+        let due = due.get_or_insert_with(Instant::now);
+        *due += Duration::from_micros(500) * length as u32;
+        std::thread::sleep(due.saturating_duration_since(Instant::now()));
+    }
+    process.finish().exits(3).says("The reader fell behind").says("Expected 1000 lines/s: not met");
+    let found = sandbox.last_stats("s");
+    assert!(found["bottleneck"] == "reader" && found["expectation_met"] == false, "{found}");
+    assert!((150.0..250.0).contains(&found["sustained_rate"].as_f64().unwrap()), "{found}");
+}
+
+#[test]
+fn expect_passes_only_what_was_asked_for_and_taken_to_the_end() {
+    let sandbox = Sandbox::new().with("in", numbers(10));
+    let cases = [
+        ("100/s --expect 50/s", "cat", 0, "Expected 50 lines/s: met."),
+        ("100/s --expect 200/s", "cat", 3, "never asked for more than 100"),
+        ("100/s --expect 50/s", "head -n 150", 3, "The reader died, or closed the pipe, at 100"),
+        ("20/s -j4 --expect 5/s -- true", "cat", 0, "Expected 5 jobs/s: met."),
+        ("20/s -j4 --expect 5/s -- test 7 !=", "cat", 3, "not met, as runs failed"),
+    ];
+    side_by_side(cases, |(options, reader, status, words)| {
+        let run =
+            format!("dripfeed --for 3 --repeat in {options} && s=0 || s=$?; echo status $s >&2");
+        let run =
+            sandbox.sh(&format!("{{ {run}; }} | {reader}")).says(&format!("status {status}\n"));
+        assert!(run.stderr.replace('\n', " ").contains(words), "{}", run.stderr);
+    });
+    sandbox.run("5/s --expect 1MB/s").exits(2).says("same unit");
+}
+
+#[test]
+fn a_long_quota_that_the_next_run_will_forget_gets_a_notice() {
+    let sandbox = Sandbox::new().with("in", numbers(3));
+    sandbox.run("100/s --quota 10/h in").exits(0).says("add --shared NAME");
+    for silent in ["--quota 10/min in", "--quota 10/h", "--quota 10/h --shared a in"] {
+        assert_eq!(sandbox.run(&format!("100/s {silent}")).exits(0).stderr, "", "{silent}");
+    }
 }
