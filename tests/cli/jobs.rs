@@ -1,5 +1,9 @@
 //! Running a command for each record.
 
+mod records;
+mod replies;
+mod shortage;
+
 use std::collections::HashSet;
 use std::fs::File;
 
@@ -11,7 +15,7 @@ use crate::support::*;
 fn each_record_is_one_argument_whatever_is_in_it() {
     let first = b"\xef\xbb\xbfa b\r\n\r\n \t\n\"q\" 'r'\n$(touch ran) `x`;\n{}\n\xff\xfe\n-n\n *";
     let sandbox = Sandbox::new().with("a", first).with("b", "\u{feff}last");
-    let run = sandbox.run("1000/s a b -- printf '[%s]'").exits(0);
+    let run = sandbox.run("1000/s a b -- printf -- '[%s]'").exits(0);
     assert_eq!(run.stdout, b"[a b][\"q\" 'r'][$(touch ran) `x`;][{}][\xff\xfe][-n][ *][last]");
     assert!(!sandbox.path("ran").exists());
     sandbox.run("1000/s b -I @ -- echo @.@ {}").exits(0).prints("last.last {}\n");
@@ -112,16 +116,6 @@ fn a_command_that_cannot_start_stops_the_run() {
         1
     );
     sandbox.run("1/h in -- ./in").exits(126).says("cannot run ./in");
-}
-
-#[test]
-fn more_slots_than_open_files_allow_are_refused() {
-    let sandbox = Sandbox::new().with("in", numbers(20));
-    sandbox
-        .sh("ulimit -n 64; dripfeed unlimited in -j20 --keep-order -- echo")
-        .exits(0)
-        .prints(&numbers(20));
-    sandbox.sh("ulimit -n 64; dripfeed unlimited in -j40 -- echo").exits(2).says("ulimit");
 }
 
 #[test]
