@@ -56,6 +56,10 @@ impl Names<'_> {
                 let path = json::path(name).filter(is_name);
                 Ok(path.map(|path| placeholder(Source::JsonPath(path.into()))))
             }
+            // Without fields, only a slip such as `{:uri}` is plainly meant for dripfeed.
+            _ if name.starts_with(':') && role.script.is_none() && !self.has_own_marker => {
+                refuse_unknown_encoding(name, encoding).map(|()| None)
+            }
             _ => Ok(None),
         }
     }

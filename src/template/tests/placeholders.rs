@@ -55,6 +55,7 @@ fn columns_go_by_name_or_number() {
     setup.assert_refused("x /users/{mail}", "id, First Name, og:url, Price ($)");
     setup.assert_refused("x {5}", "no column 5");
     setup.assert_refused("x {id:uri}", ":url, :json, :sh or :raw");
+    lines().assert_refused("x {:uri}", ":url, :json, :sh or :raw");
 }
 
 #[test]
