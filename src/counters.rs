@@ -24,8 +24,6 @@ pub struct Counters {
     pub hold: Hold,
     /// When the latest wait for a quota ends.
     pub quota_opens: Time,
-    /// Output has been waiting for the reader.
-    pub reader_is_behind: bool,
     /// The limit now, per second; `None` is unlimited.
     pub target_rate: Option<f64>,
     /// What stands in for this process's RATE just now.
@@ -107,7 +105,7 @@ pub struct Outcome {
 pub trait KeyRanking {
     fn most_dropped(&self, how_many: usize) -> Vec<(String, u64)>;
 
-    /// By how much has passed.
+    /// By what has passed lately. The amounts are samples, good only for ranking.
     fn busiest(&self, how_many: usize) -> Vec<(String, u64)>;
 }
 

@@ -6,7 +6,7 @@ use crate::record::{Input, Records, Unread};
 use crate::schedule::Scheduler;
 use crate::sink::Sink;
 use crate::units::{Cost, Time};
-use crate::watch::{self, Leftover};
+use crate::watch::Leftover;
 
 /// Counts such records, and appends them to `--dropped` or `--failed`.
 pub struct SetAside {
@@ -104,12 +104,7 @@ impl SetAside {
                 (runs_jobs || self.had_queue || !files.is_empty()).then_some("the reader has gone")
             }
         };
-        let SetAside { unsent, fragment_bytes, is_torn, .. } = *self;
-        let unread = match self.unread {
-            Unread::Nothing => watch::Unread::Nothing,
-            Unread::Remains => watch::Unread::Remains,
-            Unread::Unknown => watch::Unread::Unknown,
-        };
+        let SetAside { unsent, fragment_bytes, is_torn, unread, .. } = *self;
         Some(Leftover { why, unsent, saved, files, fragment_bytes, is_torn, unread })
     }
 

@@ -205,10 +205,7 @@ fn stream(
     Ok(StreamOptions {
         backlog,
         measures_reader: watch.report,
-        noun: watch
-            .record
-            .filter(|_| watch.unit == Unit::Records)
-            .map_or(text::Noun::Bytes, text::Noun::Count),
+        noun: watch.noun(),
         mark: mark.transpose()?,
         terminator: framing.terminator().unwrap_or(b'\n'),
     })

@@ -91,11 +91,6 @@ impl ReaderModel {
         self.backlog.unread_since()
     }
 
-    /// Whether output has been waiting for the reader.
-    pub fn is_behind(&self) -> bool {
-        self.last_look - self.backlog.unread_since() >= CATCH_UP || self.held_since.is_some()
-    }
-
     /// Whether the backlog may outgrow the pipe, because the reader is sure to come for it.
     pub fn has_rhythm(&self) -> bool {
         !self.rhythm.grace().is_zero()

@@ -188,7 +188,6 @@ impl Sink for Stream {
 
     fn publish(&mut self, counters: &mut Counters) {
         counters.taken = self.reader.read();
-        counters.reader_is_behind = self.reader.is_behind();
         counters.notices.extend(self.reader.take_notice());
         if matches!(counters.hold, Hold::Input | Hold::Nothing) && self.writer.is_blocked() {
             counters.hold = Hold::Reader;

@@ -1,6 +1,7 @@
 //! What a run that ends early leaves undone, and the notice that says so.
 
 use super::options::Options;
+use crate::record::Unread;
 use crate::text;
 use crate::units::Cost;
 
@@ -19,17 +20,6 @@ pub struct Leftover {
     pub unread: Unread,
 }
 
-/// What is known of the input that was never read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unread {
-    /// The input was read to its end.
-    Nothing,
-    /// A file has more, or a pipe holds more.
-    Remains,
-    /// A pipe is empty, but still open.
-    Unknown,
-}
-
 impl Leftover {
     pub(super) fn notice(&self, options: &Options) -> Option<String> {
         let why = self.why?;
@@ -45,6 +35,9 @@ impl Leftover {
         if self.fragment_bytes > 0 {
             let size = text::size(self.fragment_bytes);
             parts.push(format!("a fragment of {size}, from a record not fully read, was left out"));
+        }
+        if parts.is_empty() && self.unread != Unread::Remains {
+            return None;
         }
         let unread = match self.unread {
             Unread::Nothing => "no unread input remains",

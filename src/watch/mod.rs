@@ -14,7 +14,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-pub use leftover::{Leftover, Unread};
+pub use leftover::Leftover;
 use notices::Notices;
 pub use notices::QuotaNotice;
 pub use options::Options;

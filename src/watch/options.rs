@@ -29,7 +29,7 @@ pub struct Options {
 
 impl Options {
     /// What the rate counts.
-    pub(super) fn noun(&self) -> Noun {
+    pub fn noun(&self) -> Noun {
         match (self.unit, self.record) {
             (Unit::Records, Some(name)) => Noun::Count(name),
             _ => Noun::Bytes,
