@@ -1,19 +1,19 @@
 //! The commands that act on a shared bucket: `take`, `status` and `set`.
 
 use std::io::Write;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::exit::Exit;
-use crate::limit::{CATCH_UP, Limiter, Request};
-use crate::os::{Clock, Sleep};
+use crate::limit::{Allowance, Claim, LocalLimit, Meter, QuotaUse, Refusal, Wait, admit};
+use crate::os::{Clock, Ready, Sleep, Waits};
 use crate::output::Screen;
-use crate::settings::{Bucket, Take};
-use crate::shared::{Override, Place, RECHECK, Shared, Summary};
+use crate::settings::{self, Take};
+use crate::shared::{Bucket, Change, Place, SharedMeter, Summary};
 use crate::text;
-use crate::units::{Hold, Rate, Unit};
+use crate::units::{Hold, Override, Rate, Time};
 use crate::watch::QuotaNotice;
 
 /// Writes to stdout. A reader that has left is no error.
@@ -25,66 +25,78 @@ pub fn print(bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// Draws one item from the store, as a pipeline would, with nothing to read or write.
-pub fn take(Take { bucket, limiter, cost, patience, is_quiet }: Take) -> Result<Exit> {
-    let (clock, screen) = (Clock::start(Sleep::Thread), Screen::new(is_quiet));
-    let mut shared = Shared::new(bucket.place.slot(&bucket.name), &bucket.name, limiter);
-    let (mut quota_notice, mut first_asked) = (QuotaNotice::default(), None);
-    loop {
-        let now = clock.now();
-        let waited = now - *first_asked.get_or_insert(now);
-        // A little lateness must not turn away one whose turn was in reach.
-        let patience_left = patience.saturating_sub(waited.saturating_sub(CATCH_UP));
-        let grant =
-            shared.draw(now, &Request { waited, ..Request::arrival(patience_left) }, cost)?;
-        shared.take_notices().iter().for_each(|notice| screen.notice(notice));
-        let Some(wait) = grant.wait else {
-            shared.tidy(&bucket.place);
-            return Ok(Exit::Done);
-        };
-        let is_known = wait.first < Duration::MAX;
-        if wait.first > patience_left
-            && patience < Duration::MAX
-            && (wait.hold != Hold::Store || waited >= patience)
-        {
-            if is_known {
-                // Whole seconds, as Retry-After wants them.
-                print(format!("{}\n", wait.first.as_secs_f64().ceil()).as_bytes())?;
-            }
-            return Ok(Exit::TooLong);
-        }
-        if wait.hold == Hold::Quota {
-            quota_notice
-                .check(now, now + wait.first)
-                .iter()
-                .for_each(|notice| screen.notice(notice));
-        }
-        let mut waits = crate::os::Waits::new();
-        waits.until(clock.now() + wait.first.min(RECHECK));
-        clock.wait(waits)?;
+/// Opening stderr for polling takes time that most of these commands can do without.
+fn show_notices(notices: impl IntoIterator<Item = String>, is_quiet: bool) {
+    for notice in notices {
+        let screen = Screen::new(is_quiet);
+        screen.notice(&notice);
+        screen.drain();
     }
 }
 
-pub fn set(bucket: &Bucket, order: Option<Override>, length: Option<Duration>) -> Result<Exit> {
-    let slot = bucket.place.slot(&bucket.name);
-    let mut shared = Shared::new(slot, &bucket.name, Limiter::unlimited(Unit::Records));
-    if !shared.order(order, length)? && order.is_some() {
-        let name = text::excerpt(bucket.name.as_bytes());
-        Screen::new(false)
-            .notice(&format!("'{name}' is idle or new; this applies to whatever uses it next"));
+/// Admits one item, as a pipeline would, with nothing to read or write.
+pub fn take(Take { bucket, limiter, cost, patience, is_quiet }: Take) -> Result<Exit> {
+    let bucket = Bucket { place: bucket.place, name: bucket.name };
+    let patience = (patience < Duration::MAX).then_some(patience);
+    let mut meter = SharedMeter::for_one_item(&bucket, limiter, patience)?;
+    let gives_up = patience.map_or(Time::NEVER, |patience| Time::START + patience);
+    let (clock, mut ready) = (Clock::start(Sleep::Thread), Ready::default());
+    let mut quota_notice = QuotaNotice::default();
+    loop {
+        let now = clock.now();
+        meter.advance(now, SystemTime::now(), &ready)?;
+        show_notices(meter.take_notices(), is_quiet);
+        if let Some(wait) = meter.refusal() {
+            return too_long(wait);
+        }
+        let claim =
+            Claim { limit: &mut meter, credit: Duration::ZERO, stretch: 1.0, will_wait: true };
+        let admission = admit(now, cost, None::<Claim<LocalLimit>>, Some(claim), &Allowance::ALL);
+        let wait = match admission.refusal {
+            _ if admission.taken == cost => return Ok(Exit::Done),
+            Some(Refusal::Common(wait)) => wait,
+            _ => Wait { first: Duration::ZERO, all: Duration::ZERO, hold: Hold::Turn },
+        };
+        match wait.hold {
+            Hold::Store if now >= gives_up => return too_long(wait),
+            Hold::Quota => show_notices(quota_notice.check(now, now + wait.first), is_quiet),
+            _ => {}
+        }
+        meter.end_turn(now, true);
+        let mut waits = Waits::new();
+        waits.until(now + wait.first);
+        meter.waits(now, &mut waits);
+        ready = clock.wait(waits)?;
     }
+}
+
+fn too_long(wait: Wait) -> Result<Exit> {
+    if wait.first < Duration::MAX {
+        // Whole seconds, as Retry-After wants them.
+        print(format!("{}\n", wait.first.as_secs_f64().ceil()).as_bytes())?;
+    }
+    Ok(Exit::TooLong)
+}
+
+pub fn set(
+    bucket: &settings::Bucket,
+    order: Option<Override>,
+    length: Option<Duration>,
+) -> Result<Exit> {
+    let bucket = Bucket { place: bucket.place.clone(), name: bucket.name.clone() };
+    let change = order.map_or(Change::Clear, |by| Change::Override(by, length));
+    show_notices(bucket.set(change)?, false);
     Ok(Exit::Done)
 }
 
 /// A damaged bucket does not hide the others.
 pub fn status(place: &Place, name: Option<&str>, as_json: bool) -> Result<Exit> {
-    let slots = name.map_or_else(|| place.slots(), |name| place.existing_slot(name))?;
     let (mut buckets, mut exit) = (Vec::new(), Exit::Done);
-    for mut slot in slots {
-        match Summary::of(&mut *slot) {
-            Ok(summary) => buckets.extend(summary),
+    for summary in place.survey(name)? {
+        match summary {
+            Ok(summary) => buckets.push(summary),
             Err(error) => {
-                Screen::new(false).say(&format!("{error:#}"));
+                show_notices([format!("{error:#}")], false);
                 exit = Exit::Error;
             }
         }
@@ -102,8 +114,15 @@ pub fn status(place: &Place, name: Option<&str>, as_json: bool) -> Result<Exit> 
 }
 
 fn to_json(bucket: &Summary) -> Value {
-    let quotas = bucket.quotas.iter().map(|&(quota, left)| {
-        json!({"unit": quota.unit, "amount": quota.amount, "period_s": quota.period().as_secs_f64(), "available": left})
+    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, calendar, used, .. }, empty_in)| {
+        json!({
+            "unit": quota.unit,
+            "amount": quota.amount,
+            "period_s": quota.period().as_secs_f64(),
+            "available": quota.amount.saturating_sub(*used),
+            "zone": calendar.as_ref().map(|calendar| &calendar.zone),
+            "empty_in_s": empty_in.as_secs_f64(),
+        })
     });
     json!({
         "name": bucket.name,
@@ -114,9 +133,9 @@ fn to_json(bucket: &Summary) -> Value {
         "empty_in_s": bucket.empty_in.as_secs_f64(),
         "waiting": bucket.waiting,
         "quotas": quotas.collect::<Value>(),
-        "paused": bucket.order == Some(Override::Pause),
-        "overridden": bucket.order.is_some(),
-        "override_ends_in_s": bucket.order_ends_in.map(|span| span.as_secs_f64()),
+        "paused": bucket.overridden == Some(Override::Pause) || !bucket.server_pause.is_zero(),
+        "overridden": bucket.overridden.is_some(),
+        "override_ends_in_s": bucket.override_ends_in.map(|span| span.as_secs_f64()),
     })
 }
 
@@ -133,11 +152,16 @@ fn row(bucket: &Summary) -> [String; 6] {
     let amount =
         |amount| if amount == u64::MAX { "-".into() } else { text::amount(amount, bucket.unit) };
     let ends =
-        bucket.order_ends_in.map_or(String::new(), |span| format!(" for {}", text::span(span)));
-    let quotas = bucket.quotas.iter().map(|&(quota, left)| {
-        format!("{} left of {}", text::amount(left, quota.unit), text::rate(quota))
+        bucket.override_ends_in.map_or(String::new(), |span| format!(" for {}", text::span(span)));
+    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, calendar, used, .. }, _)| {
+        let left = text::amount(quota.amount.saturating_sub(*used), quota.unit);
+        let whole = calendar.as_ref().map_or_else(|| text::rate(*quota), ToString::to_string);
+        format!("{left} left of {whole}")
     });
-    let notes = (bucket.order.map(|order| text::overridden(order) + &ends).into_iter())
+    let server_pause = (!bucket.server_pause.is_zero())
+        .then(|| format!("paused by a server for {}", text::span(bucket.server_pause)));
+    let notes = (bucket.overridden.map(|by| text::overridden(by) + &ends).into_iter())
+        .chain(server_pause)
         .chain(quotas)
         .chain((bucket.waiting > 0).then(|| format!("{} waiting", bucket.waiting)));
     [

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::args::{Limits, Spacing};
+use super::quota::{Quota, Window};
 use super::rate::Amount;
 use crate::limit::{Limiter, Ramp, Schedule};
 use crate::text;
@@ -37,11 +38,8 @@ pub fn limiter(
     ramp: &[(Rate, Duration)],
     drops_at_once: bool,
 ) -> Result<Limiter> {
-    let mut quotas = limits.quota.clone();
-    // Of two quotas on the same window, the smaller says it all.
-    quotas.sort_by_key(|quota| (quota.unit == Unit::Bytes, quota.period_ns, quota.amount));
-    quotas.dedup_by_key(|quota| (quota.unit, quota.period_ns));
-    let Some(rate) = rate else { return Ok(Limiter { quotas, ..Limiter::unlimited(unit) }) };
+    let only_quotas = with_quotas(unit, &limits.quota);
+    let Some(rate) = rate else { return Ok(only_quotas) };
     ensure!(
         ramp.iter().all(|(target, _)| target.unit == unit),
         "--ramp must be in the same unit as RATE: both counts, or both bytes"
@@ -69,5 +67,24 @@ pub fn limiter(
             if drops_at_once { dropping_burst(rate) } else { 1 },
         ),
     };
-    Ok(Limiter { unit, schedule: Some(schedule), burst: burst.unwrap_or(usual_burst), quotas })
+    Ok(Limiter { schedule: Some(schedule), burst: burst.unwrap_or(usual_burst), ..only_quotas })
+}
+
+/// Of two quotas on the same window, the smaller says it all.
+fn with_quotas(unit: Unit, given: &[Quota]) -> Limiter {
+    let mut given = given.to_vec();
+    given.sort_by_key(|quota| (quota.unit == Unit::Bytes, quota.period(), quota.amount));
+    let mut limiter = Limiter::unlimited(unit);
+    for quota in given {
+        match quota.window {
+            Window::Sliding(rate) => limiter.quotas.push(rate),
+            Window::Calendar(quota) => {
+                if !limiter.calendar_quotas.iter().any(|smaller| smaller.counts_like(&quota)) {
+                    limiter.calendar_quotas.push(quota);
+                }
+            }
+        }
+    }
+    limiter.quotas.dedup_by_key(|quota| (quota.unit, quota.period_ns));
+    limiter
 }

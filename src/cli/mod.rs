@@ -11,6 +11,7 @@ mod limits;
 mod manual;
 mod number;
 mod pace;
+mod quota;
 mod rate;
 mod replay;
 mod seeing;

@@ -48,6 +48,7 @@ pub fn rate(text: &str) -> Result<Rate> {
     Ok(rate)
 }
 
+/// A quota over a sliding window.
 pub fn quota(text: &str) -> Result<Rate> {
     ensure!(text.contains('/'), "a quota needs a period, as in 1000/day or 1GB/h");
     let quota = any_rate(text)?;

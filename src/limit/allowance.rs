@@ -37,6 +37,20 @@ impl Allowance {
             && (item.of(self.unit) <= self.fits || self.empty_until.is_some())
     }
 
+    /// What both allow. They must count in the same unit, unless one is only a ceiling.
+    pub fn and(&self, other: &Allowance) -> Allowance {
+        let tighter = if self.fits <= other.fits { self } else { other };
+        let looser = if self.fits <= other.fits { other } else { self };
+        // An item that is too large for the tighter must still get past the looser.
+        let (empty_until, ceiling) = match (tighter.empty_until, looser.empty_until) {
+            (Some(one), Some(another)) => (Some(one.min(another)), Cost::MAX),
+            (until, None) => (until, Cost::MAX.capped(looser.unit, looser.fits)),
+            (None, Some(_)) => (None, Cost::MAX),
+        };
+        let ceiling = ceiling.least(self.ceiling).least(other.ceiling);
+        Allowance { empty_until, ceiling, ..*tighter }
+    }
+
     /// What is left once `spent` has gone.
     pub fn after(&self, spent: Cost) -> Allowance {
         Allowance {

@@ -45,6 +45,11 @@ impl Bucket {
         self.level = self.level.saturating_add(grains);
     }
 
+    /// Call `settle` first.
+    pub fn drain(&mut self, grains: u128) {
+        self.level = self.level.saturating_sub(grains);
+    }
+
     #[inline(always)]
     fn grains(&self, schedule: &Schedule) -> u128 {
         let scale = schedule.scale();

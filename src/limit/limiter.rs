@@ -5,13 +5,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::admit::Wait;
-use super::allowance::{Allowance, Items};
+use super::allowance::Allowance;
 use super::bucket::Bucket;
+use super::calendar::{CalendarQuota, CalendarWindow, WallClock, WallTime};
 use super::credit::CATCH_UP;
-use super::quota::Window;
 use super::schedule::Schedule;
-
-use crate::units::{Cost, Hold, Rate, Time, Unit, saturate};
+use super::sliding::SlidingWindow;
+use super::window::{QuotaUse, Window};
+use crate::units::{Cost, Hold, Override, Rate, Time, Unit, saturate};
 
 /// The limits on one bucket.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,72 +21,82 @@ pub struct Limiter {
     /// `None` is unlimited.
     pub schedule: Option<Schedule>,
     pub burst: u64,
+    /// The quotas whose windows slide.
     pub quotas: Vec<Rate>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calendar_quotas: Vec<CalendarQuota>,
+    #[serde(skip)]
+    pub clock: WallClock,
 }
 
 /// What one bucket remembers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
-    bucket: Bucket,
-    windows: Vec<Window>,
+    pub(super) bucket: Bucket,
+    pub(super) windows: Vec<Window>,
 }
 
 impl State {
     pub fn is_sound(&self) -> bool {
-        self.windows.iter().all(|window| window.quota.is_sound())
+        self.windows.iter().all(|window| window.quota().is_sound())
     }
-}
 
-/// The terms on which items ask to pass.
-#[derive(Clone, Copy, Debug)]
-pub struct Request {
-    /// How long they have been waiting. Only this earns catch-up.
-    pub waited: Duration,
-    /// The longest they will wait from now.
-    pub patience: Duration,
-    /// What whoever receives them can take.
-    pub room: Allowance,
-    /// Set aside for those ahead in line.
-    pub ahead: Cost,
-    /// Multiplies the charge to the bucket, and so the gap that follows.
-    pub stretch: f64,
-}
-
-impl Request {
-    pub const fn arrival(patience: Duration) -> Request {
-        let waited = Duration::ZERO;
-        Request { waited, patience, room: Allowance::ALL, ahead: Cost::ZERO, stretch: 1.0 }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Grant {
-    pub taken: Cost,
-    pub left: Allowance,
-    /// Set when a limit holds back the rest.
-    pub wait: Option<Wait>,
-}
-
-impl Grant {
-    /// Nothing may go, and nobody knows for how long.
-    pub fn withheld(hold: Hold) -> Grant {
-        let wait = Wait { first: Duration::MAX, all: Duration::MAX, hold };
-        Grant { taken: Cost::ZERO, left: Allowance::NONE, wait: Some(wait) }
+    /// The quotas that this bucket keeps count for, whoever named them.
+    pub fn quotas(&self) -> impl Iterator<Item = Rate> {
+        self.windows.iter().map(Window::quota)
     }
 }
 
 impl Limiter {
     pub fn unlimited(unit: Unit) -> Limiter {
-        Limiter { unit, schedule: None, burst: 1, quotas: Vec::new() }
+        Limiter {
+            unit,
+            schedule: None,
+            burst: 1,
+            quotas: Vec::new(),
+            calendar_quotas: Vec::new(),
+            clock: WallClock::default(),
+        }
     }
 
     pub fn is_unlimited(&self) -> bool {
-        self.schedule.is_none() && self.quotas.is_empty()
+        self.schedule.is_none() && !self.has_quotas()
+    }
+
+    #[inline(always)]
+    pub fn has_quotas(&self) -> bool {
+        !self.quotas.is_empty() || self.follows_calendar()
+    }
+
+    /// Every quota, with those of the calendar at their periods' usual length.
+    pub fn all_quotas(&self) -> impl Iterator<Item = Rate> {
+        self.quotas.iter().copied().chain(self.calendar_quotas.iter().map(CalendarQuota::as_rate))
+    }
+
+    /// If so, `set_wall_clock` must be called before anything else, and then every second or so.
+    #[inline(always)]
+    pub fn follows_calendar(&self) -> bool {
+        !self.calendar_quotas.is_empty()
+    }
+
+    pub fn set_wall_clock(&mut self, now: Time, wall: impl Into<WallTime>) {
+        let (before, wall) = (self.clock.wall, wall.into());
+        self.calendar_quotas.iter_mut().for_each(|quota| quota.follow(before, wall));
+        self.clock = WallClock { at: now, wall };
+    }
+
+    /// Whether the same options would give both, whatever time each was last told.
+    pub fn has_same_limits(&self, other: &Limiter) -> bool {
+        let mut calendar_pairs = self.calendar_quotas.iter().zip(&other.calendar_quotas);
+        (self.unit, &self.schedule, self.burst) == (other.unit, &other.schedule, other.burst)
+            && self.all_quotas().eq(other.all_quotas())
+            && self.quotas.len() == other.quotas.len()
+            && calendar_pairs.all(|(one, another)| one.counts_like(another))
     }
 
     pub fn is_sound(&self) -> bool {
         let rate = self.schedule.as_ref().map(Schedule::rate);
-        self.burst > 0 && rate.iter().chain(&self.quotas).all(|rate| rate.is_sound())
+        self.burst > 0 && rate.into_iter().chain(self.all_quotas()).all(Rate::is_sound)
     }
 
     /// These limits with another rate.
@@ -100,47 +111,39 @@ impl Limiter {
         Limiter { schedule, burst, ..self.clone() }
     }
 
+    /// These limits under an override. A pause is not theirs to enforce.
+    pub fn overridden(&self, by: Option<Override>) -> Limiter {
+        match by {
+            Some(Override::Rate(rate)) => self.at_rate(rate),
+            _ => self.clone(),
+        }
+    }
+
     pub fn per_second(&self, at: Time) -> Option<f64> {
         self.schedule.as_ref().map(|schedule| schedule.per_second(at))
     }
 
     /// The quota that `item` would break all by itself.
     pub fn too_small_for(&self, item: Cost) -> Option<Rate> {
-        self.quotas.iter().copied().find(|quota| item.of(quota.unit) > quota.amount)
+        self.all_quotas().find(|quota| item.of(quota.unit) > quota.amount)
     }
 
-    /// Charges for as much of `items` as may go now, and says when the rest may.
-    pub fn draw(
-        &self,
-        state: &mut State,
-        now: Time,
-        request: &Request,
-        items: impl Items,
-    ) -> Grant {
-        let allowance = self.allowance(state, now, request, items);
-        let taken = items.within(&allowance).fit(&request.room);
-        self.charge(state, now, taken, request.stretch);
-        let rest = items.split(taken).1;
-        let wait = self.wait(state, now, request.ahead, rest);
-        Grant { taken, left: allowance.after(taken), wait }
-    }
-
-    /// Brings `state` up to date, and says what may go now.
+    /// Brings `state` up to date, and says what may go now. `credit` is the lateness to make up.
     #[inline(always)]
     pub fn allowance(
         &self,
         state: &mut State,
         now: Time,
-        request: &Request,
-        items: impl Items,
+        credit: Duration,
+        first: Cost,
     ) -> Allowance {
         let mut allowance = Allowance::ALL;
         if let Some(schedule) = &self.schedule {
             let (scale, brim) = (u128::from(schedule.scale()), self.grains(schedule, self.burst));
-            let mut since = now - request.waited.min(CATCH_UP);
+            let mut since = now - credit.min(CATCH_UP);
             if matches!(schedule, Schedule::Batch(_)) && since < now {
                 // A step that overflows the bucket is not lateness, so credit starts at the step.
-                since = since.max(now.min(self.when_fits(state, Cost::ZERO, items.first())));
+                since = since.max(now.min(self.when_fits(state, Cost::ZERO, first)));
             }
             state.bucket.settle(schedule, since);
             let room = state.bucket.headroom(schedule, brim, now).filter(|&room| room >= scale);
@@ -149,13 +152,11 @@ impl Limiter {
             let empty_until = fits.checked_sub(self.burst);
             allowance = Allowance { unit: self.unit, fits, empty_until, ceiling: Cost::MAX };
         }
-        if !(self.quotas.is_empty() && state.windows.is_empty()) {
+        if self.has_quotas() || !state.windows.is_empty() {
             self.open_windows(state, now);
-            for window in self.windows(state) {
-                allowance.ceiling = allowance.ceiling.capped(window.quota.unit, window.available());
-            }
+            allowance.ceiling = self.quota_left(state, now);
         }
-        allowance.after(request.ahead)
+        allowance
     }
 
     /// Call `allowance` first.
@@ -170,27 +171,28 @@ impl Limiter {
             state.bucket.fill(if stretch == 1.0 { grains } else { stretched() });
         }
         for window in &mut state.windows {
-            window.record(now, cost.of(window.quota.unit));
+            window.record(now, cost);
         }
     }
 
-    /// How long `items` must wait behind `ahead`, if at all. Call `allowance` first.
-    pub fn wait(&self, state: &State, now: Time, ahead: Cost, items: impl Items) -> Option<Wait> {
-        if items.total().is_zero() {
-            return None;
-        }
-        let first = items.first();
-        let by_rate = self.when_fits(state, ahead, first);
+    /// How long `first`, which leads `total`, must wait, if at all. Call `allowance` first.
+    pub fn wait(&self, state: &State, now: Time, first: Cost, total: Cost) -> Option<Wait> {
+        let (turn, hold) = self.turn(state, now, Cost::ZERO, first);
+        (turn > now).then(|| Wait {
+            first: turn - now,
+            all: self.when_fits(state, total - first, first) - now,
+            hold,
+        })
+    }
+
+    /// When `item` may go, behind `ahead`, and what it waits for. Call `allowance` first.
+    pub fn turn(&self, state: &State, now: Time, ahead: Cost, item: Cost) -> (Time, Hold) {
+        let by_rate = self.when_fits(state, ahead, item).max(now);
         let by_quota = self
             .windows(state)
-            .map(|window| window.when_fits(now, (ahead + first).of(window.quota.unit)))
+            .map(|window| window.when_fits(self.clock, now, ahead + item))
             .fold(now, Time::max);
-        let until = by_rate.max(by_quota);
-        (until > now).then(|| Wait {
-            first: until - now,
-            all: self.when_fits(state, ahead + items.total() - first, first) - now,
-            hold: if by_quota > by_rate.max(now) { Hold::Quota } else { Hold::Rate },
-        })
+        if by_quota > by_rate { (by_quota, Hold::Quota) } else { (by_rate, Hold::Rate) }
     }
 
     /// Charges `late.cost` as if it were sent now.
@@ -204,7 +206,8 @@ impl Limiter {
         }
         self.open_windows(state, now);
         for window in &mut state.windows {
-            window.redate(sent, now, late.cost.of(window.quota.unit));
+            window.refund(sent, sent, now, late.cost);
+            window.record(now, late.cost);
         }
     }
 
@@ -238,20 +241,29 @@ impl Limiter {
 
     pub fn is_fresh(&self, state: &State, now: Time) -> bool {
         self.schedule.as_ref().is_none_or(|schedule| state.bucket.level_at(schedule, now) == 0)
-            && state.windows.iter().all(|window| window.empty_at() <= now)
+            && state.windows.iter().all(|window| window.empty_at(self.clock) <= now)
     }
 
     /// From when `state` is the same as a new one.
     pub fn fresh_at(&self, state: &State) -> Time {
-        state.windows.iter().map(Window::empty_at).fold(self.empty_at(state), Time::max)
+        let windows = state.windows.iter().map(|window| window.empty_at(self.clock));
+        windows.fold(self.empty_at(state), Time::max)
     }
 
-    /// What each quota still allows. Call `allowance` first.
-    pub fn quotas_left(&self, state: &State) -> Vec<(Rate, u64)> {
-        self.windows(state).map(|window| (window.quota, window.available())).collect()
+    /// How much of each quota is used, including those that only other processes name.
+    pub fn quota_uses(&self, state: &State, now: Time) -> Vec<QuotaUse> {
+        state.windows.iter().map(|window| window.usage(self.clock, now)).collect()
     }
 
-    fn grains(&self, schedule: &Schedule, units: u64) -> u128 {
+    /// What the quotas allow at `time`. Call `allowance` first.
+    pub fn quota_left(&self, state: &State, time: Time) -> Cost {
+        self.windows(state).fold(Cost::MAX, |left, window| {
+            let quota = window.quota();
+            left.capped(quota.unit, quota.amount.saturating_sub(window.used_at(time)))
+        })
+    }
+
+    pub(super) fn grains(&self, schedule: &Schedule, units: u64) -> u128 {
         u128::from(units) * u128::from(schedule.scale())
     }
 
@@ -265,29 +277,48 @@ impl Limiter {
     }
 
     /// A shared state may also hold the windows of other processes: they are fed, but not obeyed.
-    fn windows<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a Window> {
-        state.windows.iter().filter(|window| self.quotas.contains(&window.quota))
+    pub(super) fn windows<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a Window> {
+        state.windows.iter().filter(|window| self.names(window))
+    }
+
+    fn names(&self, window: &Window) -> bool {
+        match window {
+            Window::Sliding(window) => self.quotas.contains(&window.quota),
+            Window::Calendar(window) => {
+                self.calendar_quotas.iter().any(|quota| quota.counts_like(&window.calendar))
+            }
+        }
     }
 
     fn open_windows(&self, state: &mut State, now: Time) {
+        let windows = &mut state.windows;
         for quota in &self.quotas {
-            match state.windows.iter_mut().find(|window| window.serves(quota)) {
+            match windows.iter_mut().find_map(|window| window.sliding_for(quota)) {
                 Some(window) => window.quota = *quota,
-                None => {
-                    state.windows.reserve_exact(1);
-                    state.windows.push(Window::new(*quota));
-                }
+                None => add(windows, Window::Sliding(SlidingWindow::new(*quota, now))),
             }
         }
-        state.windows.retain_mut(|window| {
+        for quota in &self.calendar_quotas {
+            match windows.iter_mut().find_map(|window| window.calendar_for(quota)) {
+                Some(window) => window.renew(quota, self.clock, now),
+                None => add(windows, Window::Calendar(CalendarWindow::new(quota.clone(), now))),
+            }
+        }
+        windows.retain_mut(|window| {
             window.expire(now);
-            window.empty_at() > now || self.quotas.contains(&window.quota)
+            window.empty_at(self.clock) > now || self.names(window)
         });
     }
 }
 
+/// There may be a million keys, each with its own windows, so no room is kept to spare.
+fn add(windows: &mut Vec<Window>, window: Window) {
+    windows.reserve_exact(1);
+    windows.push(window);
+}
+
 /// Output that reached its reader well after it was charged.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Late {
     pub cost: Cost,
     pub age: Duration,

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::admit::{Demand, Limit, Wait};
 use super::allowance::Allowance;
-use super::limiter::{Late, Limiter, Request, State};
+use super::limiter::{Late, Limiter, State};
 use super::meter::Meter;
-use crate::os::Ready;
+use crate::os::{Ready, Waits};
 use crate::units::{Cost, Hold, Override, Time};
 
 /// One bucket under its limits. Keys share a `Limiter`, and have a `State` each.
@@ -20,8 +20,7 @@ pub struct LocalLimit<'a> {
 impl Limit for LocalLimit<'_> {
     #[inline(always)]
     fn allowance(&mut self, now: Time, demand: &Demand) -> Allowance {
-        let request = Request { waited: demand.credit, ..Request::arrival(Duration::MAX) };
-        self.limiter.allowance(self.state, now, &request, demand.first)
+        self.limiter.allowance(self.state, now, demand.credit, demand.first)
     }
 
     #[inline(always)]
@@ -34,27 +33,38 @@ impl Limit for LocalLimit<'_> {
         if !demand.will_wait {
             return Some(Wait::indefinite(Hold::Rate));
         }
-        let wait = self.limiter.wait(self.state, now, Cost::ZERO, demand.first)?;
-        if demand.total == demand.first {
-            return Some(wait);
-        }
-        let last = self.limiter.wait(self.state, now, demand.total - demand.first, demand.first);
-        Some(Wait { all: last.map_or(wait.all, |last| last.all), ..wait })
+        self.limiter.wait(self.state, now, demand.first, demand.total)
     }
 }
+
+/// How soon a calendar quota learns of a suspend or a step of the clock.
+const WALL_CLOCK_CHECK: Duration = Duration::from_secs(1);
 
 /// The limit on a flow that is not shared.
 pub struct LocalMeter {
     as_given: Limiter,
     in_force: Limiter,
-    is_paused: bool,
+    overridden: Option<Override>,
     state: State,
 }
 
 impl LocalMeter {
     pub fn new(limiter: Limiter) -> LocalMeter {
         let in_force = limiter.clone();
-        LocalMeter { as_given: limiter, in_force, is_paused: false, state: State::default() }
+        LocalMeter { as_given: limiter, in_force, overridden: None, state: State::default() }
+    }
+
+    pub fn current_override(&self) -> Option<Override> {
+        self.overridden
+    }
+
+    /// Forgets the level and the quotas' history.
+    pub fn forget(&mut self) {
+        self.state = State::default();
+    }
+
+    fn is_paused(&self) -> bool {
+        self.overridden == Some(Override::Pause)
     }
 
     fn limit(&mut self) -> LocalLimit<'_> {
@@ -64,7 +74,7 @@ impl LocalMeter {
 
 impl Limit for LocalMeter {
     fn allowance(&mut self, now: Time, demand: &Demand) -> Allowance {
-        if self.is_paused { Allowance::NONE } else { self.limit().allowance(now, demand) }
+        if self.is_paused() { Allowance::NONE } else { self.limit().allowance(now, demand) }
     }
 
     fn charge(&mut self, now: Time, cost: Cost, stretch: f64) {
@@ -72,7 +82,7 @@ impl Limit for LocalMeter {
     }
 
     fn wait(&mut self, now: Time, demand: &Demand) -> Option<Wait> {
-        if self.is_paused {
+        if self.is_paused() {
             Some(Wait::indefinite(Hold::Pause))
         } else {
             self.limit().wait(now, demand)
@@ -86,7 +96,7 @@ impl Meter for LocalMeter {
     }
 
     fn is_open(&self) -> bool {
-        !self.is_paused && self.in_force.is_unlimited()
+        !self.is_paused() && self.in_force.is_unlimited()
     }
 
     fn level(&self, now: Time) -> u64 {
@@ -99,14 +109,20 @@ impl Meter for LocalMeter {
 
     fn set_override(&mut self, now: Time, by: Option<Override>) {
         self.in_force.settle(&mut self.state, now);
-        self.is_paused = by == Some(Override::Pause);
-        self.in_force = match by {
-            Some(Override::Rate(rate)) => self.as_given.at_rate(rate),
-            _ => self.as_given.clone(),
-        };
+        (self.in_force, self.overridden) = (self.as_given.overridden(by), by);
     }
 
-    fn advance(&mut self, _now: Time, _wall: SystemTime, _ready: &Ready) -> Result<()> {
+    fn advance(&mut self, now: Time, wall: SystemTime, _ready: &Ready) -> Result<()> {
+        if self.as_given.follows_calendar() {
+            self.as_given.set_wall_clock(now, wall);
+            self.in_force.set_wall_clock(now, wall);
+        }
         Ok(())
+    }
+
+    fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
+        if self.as_given.follows_calendar() {
+            waits.until(now + WALL_CLOCK_CHECK);
+        }
     }
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use clap::{Args, Subcommand, ValueEnum, ValueHint};
 
 use crate::cli::number::{duration, positive_duration};
+use crate::cli::quota::{self, Quota};
 use crate::cli::rate::{self, Amount, Limit};
 use crate::cli::values;
-use crate::units::Rate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Spacing {
@@ -33,9 +33,11 @@ pub struct Limits {
     pub spacing: Option<Spacing>,
     /// Also never exceed this in any window
     ///
-    /// The window slides. Repeatable, and may be in the other unit: 100/s --quota 1GB/day.
-    #[arg(long, value_name = "AMOUNT/PERIOD", value_parser = rate::quota)]
-    pub quota: Vec<Rate>,
+    /// The window slides, unless a zone follows: 1000/day@UTC starts afresh at midnight there. That
+    /// takes a minute, hour, day, week or month, in UTC, local or a zone such as Europe/Berlin.
+    /// Repeatable, and may be in the other unit: 100/s --quota 1GB/day.
+    #[arg(long, value_name = "AMOUNT/PERIOD", value_parser = quota::parse)]
+    pub quota: Vec<Quota>,
 }
 
 #[derive(Args)]

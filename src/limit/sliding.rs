@@ -1,4 +1,4 @@
-//! Sliding windows of bounded size.
+//! Quotas over a sliding window, such as `1000/day`, in bounded memory.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -12,20 +12,27 @@ const SLOTS: u64 = 128;
 
 /// What was released in the last period. A slot expires with the newest release in it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Window {
+pub struct SlidingWindow {
     pub quota: Rate,
     used: u64,
+    /// In order of time. A shared bucket charges a lease when it grants it, so some lie ahead.
     slots: VecDeque<(Time, u64)>,
+    #[serde(default)]
+    opened: Time,
 }
 
-impl Window {
-    pub fn new(quota: Rate) -> Window {
-        Window { quota, used: 0, slots: VecDeque::new() }
+impl SlidingWindow {
+    pub fn new(quota: Rate, now: Time) -> SlidingWindow {
+        SlidingWindow { quota, used: 0, slots: VecDeque::new(), opened: now }
     }
 
     /// Whether this window holds the history that `quota` needs.
     pub fn serves(&self, quota: &Rate) -> bool {
         (self.quota.unit, self.quota.period_ns) == (quota.unit, quota.period_ns)
+    }
+
+    pub fn opened(&self) -> Time {
+        self.opened
     }
 
     /// The period plus 1%, so that jitter on the way out cannot squeeze two windows together.
@@ -42,37 +49,45 @@ impl Window {
         }
     }
 
-    pub fn available(&self) -> u64 {
-        self.quota.amount.saturating_sub(self.used)
+    /// What will still count at `time`.
+    pub fn used_at(&self, time: Time) -> u64 {
+        let expired = self.slots.iter().take_while(|&&(at, _)| at + self.length() <= time);
+        expired.fold(self.used, |used, &(_, amount)| used.saturating_sub(amount))
     }
 
     pub fn empty_at(&self) -> Time {
         self.slots.back().map_or(Time::START, |&(at, _)| at + self.length())
     }
 
-    pub fn record(&mut self, now: Time, amount: u64) {
+    pub fn record(&mut self, time: Time, amount: u64) {
+        if amount == 0 {
+            return;
+        }
         self.used = self.used.saturating_add(amount);
         // Only a process that does not name this quota can overfill it.
-        let overfull = self.slots.len() as u64 > 2 * SLOTS;
-        match self.slots.back_mut() {
-            Some((at, held)) if *at == now || overfull || *held <= self.quota.amount / SLOTS => {
-                (*at, *held) = (now, held.saturating_add(amount));
+        let is_overfull = self.slots.len() as u64 > 2 * SLOTS;
+        let later = self.slots.iter().rev().take_while(|&&(at, _)| at > time).count();
+        let place = self.slots.len() - later;
+        match place.checked_sub(1).map(|before| &mut self.slots[before]) {
+            Some((at, held))
+                if *at == time || is_overfull || *held <= self.quota.amount / SLOTS =>
+            {
+                (*at, *held) = (time, held.saturating_add(amount));
             }
-            _ => self.slots.push_back((now, amount)),
+            _ => self.slots.insert(place, (time, amount)),
         }
     }
 
-    /// Moves a release from `sent` to `now`.
-    pub fn redate(&mut self, sent: Time, now: Time, amount: u64) {
-        self.expire(now);
-        let mut left = if sent + self.length() > now { amount } else { 0 };
-        for (_, held) in self.slots.iter_mut().filter(|(at, _)| *at >= sent) {
-            let moved = left.min(*held);
-            (*held, left, self.used) =
-                (*held - moved, left - moved, self.used.saturating_sub(moved));
+    /// Takes back what was recorded for `time`, unless it has expired by `now`.
+    pub fn refund(&mut self, time: Time, now: Time, amount: u64) {
+        let mut left = if time + self.length() > now { amount } else { 0 };
+        for (_, held) in self.slots.iter_mut().filter(|(at, _)| *at >= time) {
+            let taken = left.min(*held);
+            *held -= taken;
+            left -= taken;
+            self.used = self.used.saturating_sub(taken);
         }
         self.slots.retain(|&(_, held)| held > 0);
-        self.record(now, amount);
     }
 
     /// When `amount` more fits. More than the quota itself is taken to span several windows.
