@@ -66,8 +66,7 @@ impl SetAside {
             }
             input.consume(Time::NEVER, cost);
         }
-        (aside.fragment_bytes, aside.unread) =
-            (input.fragment(), if input.has_unread() { Unread::Remains } else { Unread::Nothing });
+        (aside.fragment_bytes, aside.unread) = (input.fragment(), input.unread());
         aside
     }
 

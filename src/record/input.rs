@@ -1,16 +1,16 @@
 //! What the scheduler sees of the input: slices of records that are due, and all to be treated alike.
 //!
-//! `Intake` finds the records and their times. Here they are tagged, and what is no record, such as
+//! `Lookahead` finds the records and their times. Here they are tagged, and what is no record, such as
 //! a header, is taken out.
 
 use super::csv::Header;
 use super::grouping::{Content, Grouping, Span};
-use super::intake::Intake;
+use super::lookahead::Lookahead;
 use super::pass::Pass;
 use super::pattern::Pattern;
 use super::records::{Framing, OwnedRecords, Records, Tag};
 use super::replay::ReplayOptions;
-use super::source::{ReaderOptions, Supply};
+use super::source::{ReaderOptions, Supply, Unread};
 use super::stamp::LogTime;
 use crate::counters::Counters;
 use crate::limit::Items;
@@ -27,7 +27,7 @@ pub struct InputOptions {
 }
 
 pub struct Input {
-    intake: Intake,
+    lookahead: Lookahead,
     pass: Option<Pass>,
     for_jobs: bool,
     /// The slice at the front, once it has been found to be due.
@@ -52,7 +52,7 @@ impl Input {
     pub fn new(supply: Box<dyn Supply>, options: InputOptions) -> Input {
         let InputOptions { reader, grouping, replay, pass, for_jobs } = options;
         Input {
-            intake: Intake::new(supply, reader, grouping, replay),
+            lookahead: Lookahead::new(supply, reader, grouping, replay),
             pass: pass.map(Pass::new),
             for_jobs,
             head: None,
@@ -67,7 +67,7 @@ impl Input {
 
     /// Reads once, if more is needed.
     pub fn read(&mut self, now: Time, ready: &Ready) {
-        if let Err(error) = self.intake.read(now, ready) {
+        if let Err(error) = self.lookahead.read(now, ready) {
             self.error = Some(error);
         }
         if self.head.is_none() {
@@ -83,7 +83,7 @@ impl Input {
 
     /// The columns of `--csv`, from when `take_header` has something to give.
     pub fn header(&self) -> Option<&Header> {
-        self.intake.header()
+        self.lookahead.header()
     }
 
     /// The records that are due by `now`, or the first of them that are alike.
@@ -93,7 +93,7 @@ impl Input {
             self.head = self.next_head(now);
         }
         let Head { lines, is_group, tag } = self.head?;
-        Some((as_records(self.intake.lines(lines), is_group), tag))
+        Some((as_records(self.lookahead.lines(lines), is_group), tag))
     }
 
     /// Removes the leading part of what `peek` gave, which may be none of it.
@@ -111,17 +111,17 @@ impl Input {
     /// Since when the records of `peek` have been ready, with no break before them. Only that earns
     /// credit.
     pub fn ready_since(&self) -> Time {
-        self.intake.ready_since()
+        self.lookahead.ready_since()
     }
 
     /// Whether `peek` has nothing, but another `read` may bring records at once.
     pub fn is_refilling(&self) -> bool {
-        self.intake.is_starved() && !self.intake.reader().is_idle()
+        self.lookahead.is_starved() && !self.lookahead.reader().is_idle()
     }
 
     /// Whether `peek` has nothing because the producer has nothing.
     pub fn is_idle(&self) -> bool {
-        self.intake.is_starved() && self.intake.reader().is_idle()
+        self.lookahead.is_starved() && self.lookahead.reader().is_idle()
     }
 
     /// Whether `peek` had nothing because the next record's stamp is still to come.
@@ -131,23 +131,23 @@ impl Input {
 
     /// Nothing more will be read, though `peek` may have more to give.
     pub fn has_ended(&self) -> bool {
-        self.intake.reader().has_ended()
+        self.lookahead.reader().has_ended()
     }
 
     pub fn is_exhausted(&self) -> bool {
-        self.has_ended() && self.intake.front().is_none()
+        self.has_ended() && self.lookahead.front().is_none()
     }
 
     /// Call this before `waits`, on each turn after which `read` will be called.
     pub fn end_turn(&mut self, now: Time) {
-        self.intake.end_turn(now);
+        self.lookahead.end_turn(now);
     }
 
     /// Wakes the loop when `read` or `peek` has something new. It adds no deadline while `peek` has
     /// records to give. Without `may_read`, only what has been read already counts.
     pub fn waits<'a>(&'a self, now: Time, may_read: bool, waits: &mut Waits<'a>) {
         if may_read {
-            self.intake.waits(now, waits);
+            self.lookahead.waits(now, waits);
         }
         if let Some(due) = self.next_due {
             waits.until(due);
@@ -157,18 +157,18 @@ impl Input {
     /// Ends the input early. `peek` then gives, whatever the time, each whole record that was read.
     pub fn stop(&mut self) {
         // Half an event must not be saved as a job to run, but in a log it is better kept than lost.
-        self.intake.stop(!self.for_jobs);
+        self.lookahead.stop(!self.for_jobs);
         self.next_due = None;
     }
 
     /// After an early end: the bytes that were read, but make no whole record.
     pub fn fragment(&self) -> u64 {
-        self.intake.fragment()
+        self.lookahead.fragment()
     }
 
     /// After an early end: whether more was left to read.
-    pub fn has_unread(&self) -> bool {
-        self.intake.reader().has_unread()
+    pub fn unread(&self) -> Unread {
+        self.lookahead.reader().unread()
     }
 
     /// What ended the input, if it was an error. The loop asks once all before it has been sent.
@@ -177,13 +177,13 @@ impl Input {
     }
 
     pub fn widen(&mut self) {
-        self.intake.widen();
+        self.lookahead.widen();
     }
 
     pub fn publish(&mut self, now: Time, counters: &mut Counters) {
         counters.blank = self.blank;
-        counters.notices.extend(self.intake.take_notice());
-        let Some(replay) = self.intake.replay() else { return };
+        counters.notices.extend(self.lookahead.take_notice());
+        let Some(replay) = self.lookahead.replay() else { return };
         let shown = counters.replay.get_or_insert_default();
         (shown.speed, shown.played) = (replay.speed(now), replay.played(now));
         if let Some(time) = replay.log_time()
@@ -196,14 +196,14 @@ impl Input {
     fn next_head(&mut self, now: Time) -> Option<Head> {
         self.next_due = None;
         self.skip_non_records(now);
-        let Span { lines, content } = self.intake.front()?;
-        let due = lines.least(self.intake.due(now));
+        let Span { lines, content } = self.lookahead.front()?;
+        let due = lines.least(self.lookahead.due(now));
         if due.is_zero() {
-            self.next_due = self.intake.replay().and_then(|replay| replay.next_due());
+            self.next_due = self.lookahead.replay().and_then(|replay| replay.next_due());
             return None;
         }
         let is_group = content == Content::Group;
-        let mut records = as_records(self.intake.lines(due), is_group);
+        let mut records = as_records(self.lookahead.lines(due), is_group);
         let mut tag = Tag::default();
         if self.for_jobs {
             self.numbered += 1;
@@ -218,17 +218,18 @@ impl Input {
 
     #[inline]
     fn skip_non_records(&mut self, now: Time) {
-        while let Some(span) = self.intake.front() {
+        while let Some(span) = self.lookahead.front() {
             let lines = match span.content {
                 Content::Header => {
-                    self.header = Some(as_records(self.intake.lines(span.lines), true).to_owned());
+                    self.header =
+                        Some(as_records(self.lookahead.lines(span.lines), true).to_owned());
                     span.lines
                 }
                 Content::Surplus => span.lines,
                 _ if !self.for_jobs => return,
                 Content::EmptyRows => span.lines,
                 Content::Records | Content::Group => leading_blanks(
-                    as_records(self.intake.lines(span.lines), span.content == Content::Group),
+                    as_records(self.lookahead.lines(span.lines), span.content == Content::Group),
                     span,
                 ),
             };
@@ -237,7 +238,7 @@ impl Input {
             }
             self.blank += lines;
             self.remove(now, lines);
-            if self.numbered == 0 && self.for_jobs && self.intake.reader().passes() > 1 {
+            if self.numbered == 0 && self.for_jobs && self.lookahead.reader().passes() > 1 {
                 // Repeating blank lines would never start a job.
                 self.stop();
             }
@@ -246,7 +247,7 @@ impl Input {
 
     #[inline]
     fn remove(&mut self, now: Time, lines: Cost) {
-        self.intake.remove(now, lines);
+        self.lookahead.remove(now, lines);
         if let Some(pass) = &mut self.pass {
             pass.consume(lines);
         }

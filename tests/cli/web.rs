@@ -15,7 +15,8 @@ use crate::support::*;
 fn a_download_is_paced() {
     let server = Server::start(|_| (200, vec![7; 2_000_000]));
     let sandbox = Sandbox::new().with_curl_to(server.port());
-    let run = sandbox.sh(&format!("curl -s {} | dripfeed 2MB/s -p", server.url())).says("2.0 MB in");
+    let run =
+        sandbox.sh(&format!("curl -s {} | dripfeed 2MB/s -p", server.url())).says("2.0 MB in");
     assert!(run.stdout == [7; 2_000_000] && run.elapsed >= Duration::from_millis(999));
 }
 
@@ -44,7 +45,8 @@ fn the_last_response_decides_whether_a_call_is_retried() {
         None => Response::new(request.path[1..].parse().unwrap(), "body\n"),
     });
     let attempts = |options: &str, curl: &str, paths: &str| {
-        let urls: String = paths.split(' ').map(|path| format!("http://api.test{path}\n")).collect();
+        let urls: String =
+            paths.split(' ').map(|path| format!("http://api.test{path}\n")).collect();
         let sandbox = Sandbox::new().with_curl_to(server.port()).with("urls", urls);
         let options = format!("--retries 1 --backoff 1ms --keep-order --results - {options}");
         let run = sandbox.run(&format!("100/s urls {options} -- curl {curl}"));
@@ -82,7 +84,8 @@ impl Backfill {
             _ if random.f64() < 0.05 => Response::new(500, "oops\n"),
             id => Response::new(200, format!("saved {id}\n")),
         });
-        let backfill = Backfill { sandbox: Sandbox::new().with_curl_to(server.port()), server, hosts };
+        let backfill =
+            Backfill { sandbox: Sandbox::new().with_curl_to(server.port()), server, hosts };
         backfill.save("users.csv", 1..=ROWS);
         backfill
     }

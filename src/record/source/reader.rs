@@ -191,10 +191,6 @@ impl Reader {
         self.fragment as u64
     }
 
-    pub fn has_unread(&self) -> bool {
-        self.unread != Unread::Nothing
-    }
-
     /// What an early end left to read.
     pub fn unread(&self) -> Unread {
         self.unread

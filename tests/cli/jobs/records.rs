@@ -117,7 +117,8 @@ fn a_resumed_run_lists_each_record_that_still_fails_once() {
         let sandbox = Sandbox::new().with("in", [header, flaky, bad].concat());
         let sandbox = sandbox.with("f", [header, other].concat());
         let job = "grep -q flaky && test -e mended";
-        let command = format!("unlimited in {option} --stdin --resume j --failed f -- sh -c '{job}'");
+        let command =
+            format!("unlimited in {option} --stdin --resume j --failed f -- sh -c '{job}'");
         sandbox.run(&command).exits(123);
         sandbox.run(&command).exits(123);
         assert_eq!(sandbox.read("f"), [header, other, flaky, bad].concat(), "{option}");

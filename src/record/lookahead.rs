@@ -12,7 +12,7 @@ use super::csv::Header;
 use super::grouping::{Content, Grouper, Grouping, Sequel, Span};
 use super::records::{Framing, Records};
 use super::replay::{Replay, ReplayOptions};
-use super::source::{Boundary, Reader, ReaderOptions, Supply};
+use super::source::{Boundary, Reader, ReaderOptions, Supply, Unread};
 use crate::limit::Items;
 use crate::os::{Ready, Waits};
 use crate::units::{Cost, Time};
@@ -20,7 +20,7 @@ use crate::units::{Cost, Time};
 /// After this long with no input, what was held for the sake of a look ahead goes without one.
 const QUIET: Duration = Duration::from_millis(50);
 
-pub struct Intake {
+pub struct Lookahead {
     reader: Reader,
     grouper: Grouper,
     replay: Option<Box<Replay>>,
@@ -31,24 +31,26 @@ pub struct Intake {
     divided: Cost,
     /// When the wait for the producer will have lasted for `QUIET`.
     quiet_at: Option<Time>,
+    /// When the last sleep that watched the producer began.
+    watched_from: Time,
     /// Since when there have been records to offer, due or not.
     arrived: Time,
     /// The run has ended early, so stamps no longer count.
     is_stopped: bool,
 }
 
-impl Intake {
+impl Lookahead {
     pub fn new(
         supply: Box<dyn Supply>,
         options: ReaderOptions,
         grouping: Grouping,
         replay: Option<ReplayOptions>,
-    ) -> Intake {
+    ) -> Lookahead {
         let stops_at_boundaries = replay.is_some() || !matches!(grouping, Grouping::None);
         let reader = Reader::new(supply, ReaderOptions { stops_at_boundaries, ..options });
         let mut grouper = Grouper::new(grouping);
         grouper.start_file(|| reader.file_name());
-        Intake {
+        Lookahead {
             reader,
             grouper,
             replay: replay.map(|options| Box::new(Replay::new(options))),
@@ -56,6 +58,7 @@ impl Intake {
             removed: Cost::ZERO,
             divided: Cost::ZERO,
             quiet_at: None,
+            watched_from: Time::START,
             arrived: Time::START,
             is_stopped: false,
         }
@@ -72,7 +75,9 @@ impl Intake {
         if self.reader.records().cost != before {
             self.quiet_at = None;
         }
-        let is_quiet = self.quiet_at.is_some_and(|quiet_at| now >= quiet_at);
+        // The clock alone would not do: it also runs while dripfeed is held up, and not looking.
+        let watched_from = std::mem::take(&mut self.watched_from);
+        let is_quiet = self.quiet_at.is_some_and(|quiet_at| watched_from >= quiet_at);
         if was_starved {
             self.arrived = if is_quiet { now } else { self.reader.flowing_since() };
         }
@@ -131,6 +136,7 @@ impl Intake {
     pub fn end_turn(&mut self, now: Time) {
         if self.wants_more() {
             self.reader.expect_more(now);
+            self.watched_from = now;
             if self.reader.is_idle() {
                 self.quiet_at.get_or_insert(now + QUIET);
             }
@@ -154,7 +160,7 @@ impl Intake {
     pub fn stop(&mut self, keeps_open_event: bool) {
         if !self.reader.has_ended() {
             self.reader.stop();
-            let is_whole = !self.reader.has_unread() && self.reader.fragment() == 0;
+            let is_whole = self.reader.unread() == Unread::Nothing && self.reader.fragment() == 0;
             let sequel = if is_whole || keeps_open_event { Sequel::Quiet } else { Sequel::More };
             // Lines that make no sound record stay behind, and are counted as a fragment.
             _ = self.divide(sequel);
