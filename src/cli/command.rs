@@ -61,6 +61,7 @@ pub fn options(
         is_adaptive: given.adaptive,
         is_dry_run: given.dry_run,
         shares_screen: cli.seeing.progress,
+        has_header: format == Format::Csv,
         has_events: cli.replay.multiline.is_some(),
         output_budget: OUTPUT_BUDGET,
         failed: given.failed.clone(),

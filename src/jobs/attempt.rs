@@ -144,6 +144,12 @@ impl Attempt {
         self.live != Live::No
     }
 
+    /// Whether it has written more to stdout than a job that is about to end is likely to.
+    pub fn is_pouring(&self) -> bool {
+        self.live == Live::Both
+            || self.captures[Stream::Stdout as usize].kept.len() >= LIVE_READ_AHEAD
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.termination.is_some()
     }

@@ -20,6 +20,8 @@ pub struct Ledger {
     earlier_successes: Successes,
     failed: Option<SideFile>,
     failed_path: Option<PathBuf>,
+    /// Rows must not go to the failed file before it is known to have their header.
+    awaits_header: bool,
     old_failures: Option<OldFailures>,
 }
 
@@ -27,7 +29,7 @@ impl Ledger {
     pub fn open(options: &Options, files: &mut SideFiles) -> Result<Ledger> {
         let command = options.template.fingerprint();
         let owner = Owner { command, is_forced: options.takes_any_journal };
-        let mut ledger = Ledger::default();
+        let mut ledger = Ledger { awaits_header: options.has_header, ..Ledger::default() };
         if let Some(path) = &options.journal {
             if options.is_dry_run {
                 ledger.earlier_successes = peek(path, owner)?;
@@ -55,7 +57,7 @@ impl Ledger {
     }
 
     pub fn failed_file(&self) -> Option<SideFile> {
-        self.failed.clone()
+        if self.awaits_header { None } else { self.failed.clone() }
     }
 
     /// Whether a record that does not succeed is likely to be run again later.
@@ -72,6 +74,7 @@ impl Ledger {
                 header.origin(),
             );
         }
+        self.awaits_header = false;
         if let Some(failed) = &self.failed {
             failed.append_header(Records::new(header.line(), 1, Framing::Grouped));
         }

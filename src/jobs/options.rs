@@ -25,6 +25,8 @@ pub struct Options {
     pub is_dry_run: bool,
     /// stderr must pass through dripfeed even when only one job runs at a time.
     pub shares_screen: bool,
+    /// `--csv`: a header comes before the records.
+    pub has_header: bool,
     /// `--multiline`: a record may be several lines.
     pub has_events: bool,
     pub output_budget: u64,

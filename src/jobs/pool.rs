@@ -164,6 +164,14 @@ impl Pool {
         self.terminate(now, signal, End::Interrupted, |_| true);
     }
 
+    /// With stdout gone, attempts whose output has outgrown the spool may never end by themselves.
+    /// Writing straight to stdout, they would have been killed by now.
+    pub fn interrupt_pouring(&mut self, now: Time) {
+        if self.spool.is_full() || self.has_live_attempt() {
+            self.terminate(now, Signal::TERM, End::Interrupted, |attempt| attempt.is_pouring());
+        }
+    }
+
     /// Keeps the jobs stopped during `pause`, which returns how long it took.
     pub fn suspend(&mut self, pause: impl FnOnce() -> Duration) {
         let all = self.ids_where(|_| true);

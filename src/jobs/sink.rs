@@ -218,6 +218,9 @@ impl Sink for Jobs {
             self.pool.read_daemons(ready, |bytes| self.printer.print_stderr_now(bytes));
         }
         self.pool.advance(now, ready);
+        if self.printer.is_reader_gone() {
+            self.pool.interrupt_pouring(now);
+        }
         while let Some((ended, outcome)) = self.pool.take_ended(now) {
             self.judge(now, ended, outcome);
         }

@@ -33,7 +33,7 @@ fn a_record_that_cannot_be_an_argument_fails_alone_but_can_be_stdin() {
     let sandbox = Sandbox::new().with("in", format!("a\nb\0c\n{}\nd\n", "x".repeat(3_000_000)));
     let run =
         sandbox.run("1000/s in --retries 3 --failed again -- echo").exits(123).prints("a\nd\n");
-    run.says("cannot hold a NUL").says("too long");
+    run.says("holds a NUL").says("too long");
     assert!(
         sandbox.run("1000/s again --stdin -j2 --keep-order -- cat").exits(0).stdout
             == sandbox.bytes("again")
@@ -105,16 +105,8 @@ fn too_many_failures_start_nothing_new() {
 #[test]
 fn a_command_that_cannot_start_stops_the_run() {
     let sandbox = Sandbox::new().with("in", numbers(3));
-    assert_eq!(
-        sandbox
-            .run("1/h in -- no-such-program")
-            .exits(127)
-            .says("not found")
-            .stderr
-            .lines()
-            .count(),
-        1
-    );
+    let run = sandbox.run("1/h in -- no-such-program").exits(127);
+    assert_eq!(run.says("3 jobs read but not finished").stderr.matches("not found").count(), 1);
     sandbox.run("1/h in -- ./in").exits(126).says("cannot run ./in");
 }
 
@@ -159,7 +151,10 @@ fn killing_and_resuming_loses_no_job_and_repeats_few() {
     loop {
         let out = File::options().append(true).create(true).open(sandbox.path("out")).unwrap();
         let arguments = "unlimited in -j4 --resume j -- sh -c 'echo $0 >> ran; echo $0'";
-        let mut process = Process::start(sandbox.dripfeed(arguments).stdout(out));
+        let mut process = Process::start(
+            // A run that is killed cannot remove its directory of replies.
+            sandbox.dripfeed(arguments).env("TMPDIR", sandbox.path("")).stdout(out),
+        );
         pause(random.u64(..80));
         process.signal(Signal::KILL);
         if process.wait().success() {

@@ -124,6 +124,8 @@ fn a_second_int_or_ten_seconds_end_the_jobs() {
         process.signal(Signal::INT);
         eventually("it says that it waits", || !sandbox.read("said").is_empty());
         if is_repeated {
+            // Two in quick succession count as one, since `timeout` sends each signal twice.
+            pause(200);
             process.signal(Signal::INT);
             process.wait_briefly("after a second INT");
         }
