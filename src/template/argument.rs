@@ -189,7 +189,7 @@ fn refuse_as_code(placeholder: &Placeholder<Source>, role: Role) -> Result<()> {
             bail!(
                 "a record inside a script would run as code; pass it as an argument: {} {}\n{escape}",
                 script.safe_form,
-                placeholder.spelling(),
+                placeholder.spelling,
             )
         }
         _ if is_quoted && reaches_shell && !placeholder.is_outside_shell_quotes => bail!(
@@ -205,7 +205,7 @@ fn refuse_repeating(placeholder: &Placeholder<Source>, role: Role) -> Result<()>
     if placeholder.position.json.is_some() {
         bail!(
             "under --batch, {} has a value for each record; write {{{name}:json}} for an array of them",
-            placeholder.spelling()
+            placeholder.spelling
         );
     }
     if role.script.is_some() {

@@ -133,7 +133,7 @@ impl Template {
             self.words.iter().zip(&roles).map(|(word, role)| self.form(word, *role, &names));
         let mut forms = forms.collect::<Result<Vec<_>>>()?;
         if let Some(placeholder) = forms[0].placeholders().next() {
-            let shown = placeholder.spelling();
+            let shown = &placeholder.spelling;
             bail!(
                 "{shown} cannot be the program, because a record is never run; pass it as an argument: sh -c '… \"$1\"' _ {shown}"
             );
@@ -146,7 +146,7 @@ impl Template {
         }
         let awaits_header = format == Format::Csv && header.is_none();
         if placeholders().next().is_none() && !uses_stdin && !awaits_header {
-            forms.push(Form::new(vec![whole_record()]));
+            forms.push(Form::new(vec![whole_record(marker)]));
         }
         let batching = Batching { key: key.as_ref().and_then(Source::of_key) };
         let batching = is_batched.then_some(&batching);
@@ -161,7 +161,7 @@ impl Template {
         let mut parts = Vec::new();
         for (index, text) in self.options.between_markers(word).into_iter().enumerate() {
             if index > 0 {
-                parts.push(whole_record());
+                parts.push(whole_record(self.options.marker()));
             }
             parts.extend(form::split(text, |braces| names.resolve(braces, role))?);
         }
@@ -207,6 +207,7 @@ impl Options {
     }
 }
 
-fn whole_record() -> Part<Source> {
-    Part::Placeholder(Placeholder::new(Source::Record, "", None))
+fn whole_record(marker: &[u8]) -> Part<Source> {
+    let spelling = text::printable(marker);
+    Part::Placeholder(Placeholder { spelling, ..Placeholder::new(Source::Record, "", None) })
 }

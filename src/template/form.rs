@@ -15,6 +15,8 @@ pub struct Placeholder<S> {
     pub source: S,
     /// As typed, without braces or encoding.
     pub name: String,
+    /// For messages: the name in its braces, or the text of `-I`.
+    pub spelling: String,
     pub encoding: Option<Encoding>,
     pub position: Position,
     pub is_outside_shell_quotes: bool,
@@ -22,13 +24,14 @@ pub struct Placeholder<S> {
 
 impl<S> Placeholder<S> {
     pub fn new(source: S, name: &str, encoding: Option<Encoding>) -> Placeholder<S> {
-        let position = Position::default();
-        Placeholder { source, name: name.into(), encoding, position, is_outside_shell_quotes: true }
-    }
-
-    /// For a message. It leaves out the encoding.
-    pub fn spelling(&self) -> String {
-        format!("{{{}}}", text::printable(self.name.as_bytes()))
+        Placeholder {
+            source,
+            name: name.into(),
+            spelling: format!("{{{}}}", text::printable(name.as_bytes())),
+            encoding,
+            position: Position::default(),
+            is_outside_shell_quotes: true,
+        }
     }
 }
 

@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
 use memchr::{memchr_iter, memchr2};
 
+use super::shape::Separator;
+
 #[derive(Clone, Debug)]
 pub struct Dialect {
-    separator: u8,
+    separator: Separator,
     /// In a file whose lines end in CRLF, so do the line breaks inside its fields.
     has_crlf: bool,
     /// Shared by clones: its tables take a while to build, and `Reader::clone` does not copy them all.
@@ -16,14 +18,20 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    pub fn new(separator: u8, has_crlf: bool) -> Dialect {
+    pub(super) fn new(separator: Separator, has_crlf: bool) -> Dialect {
         // Rows come without their ending, so a CR that is left in one is data.
-        let parser =
-            ReaderBuilder::new().delimiter(separator).terminator(Terminator::Any(b'\n')).build();
+        let parser = ReaderBuilder::new()
+            .delimiter(separator.byte)
+            .terminator(Terminator::Any(b'\n'))
+            .build();
         Dialect { separator, has_crlf, parser: Arc::new(Mutex::new(parser)) }
     }
 
     pub fn separator(&self) -> u8 {
+        self.separator.byte
+    }
+
+    pub(super) fn separator_with_padding(&self) -> Separator {
         self.separator
     }
 
@@ -52,15 +60,22 @@ impl Dialect {
     fn split_first<'a>(&self, row: &'a [u8]) -> (&'a [u8], Option<&'a [u8]>) {
         let end = match row {
             [b'"', ..] => self.end_of_quoted(row),
-            _ => memchr::memchr(self.separator, row),
+            _ => memchr::memchr(self.separator.byte, row),
         };
-        end.map_or((row, None), |end| (&row[..end], Some(&row[end + 1..])))
+        let Some(end) = end else { return (row, None) };
+        let mut rest = &row[end + 1..];
+        while self.separator.is_padded
+            && let [b' ', after @ ..] = rest
+        {
+            rest = after;
+        }
+        (&row[..end], Some(rest))
     }
 
     /// Where the separator after a quoted field is, unless the field is the last.
     fn end_of_quoted(&self, row: &[u8]) -> Option<usize> {
         let closing = 1 + memchr::memchr(b'"', &row[1..])?;
-        if *row.get(closing + 1)? == self.separator {
+        if *row.get(closing + 1)? == self.separator.byte {
             return Some(closing + 1);
         }
         let mut parser = self.fresh_parser();

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::dialect::Dialect;
+use super::shape::Separator;
 use crate::exit::Exit;
 use crate::record::records::Framing;
 use crate::text;
@@ -19,6 +20,9 @@ pub struct Header {
 
 impl Header {
     pub fn new(line: &[u8], separator: u8, origin: String) -> Header {
+        let mut later = line.split(|&byte| byte == separator).skip(1).peekable();
+        let is_padded = later.peek().is_some() && later.all(|name| name.starts_with(b" "));
+        let separator = Separator { byte: separator, is_padded };
         let dialect = Dialect::new(separator, line.ends_with(b"\r\n"));
         let names = dialect.fields(Framing::LINES.text(line));
         let names = names.map(|name| String::from_utf8_lossy(&name).trim().to_owned()).collect();

@@ -6,7 +6,7 @@
 use anyhow::{Error, Result, anyhow, bail};
 
 use super::header::Header;
-use super::shape::{Shape, ShapeCheck, likeliest_separator};
+use super::shape::{Separator, Shape, ShapeCheck, likeliest_separator};
 use crate::record::records::Framing;
 use crate::text;
 
@@ -97,7 +97,9 @@ impl Csv {
         self.refuse_other_files(lines)?;
         let separator = self.given_separator.or_else(|| likeliest_separator(lines)).unwrap_or(b',');
         let check = &mut ShapeCheck::default();
-        let Some((row, _)) = self.first_row(check, lines, separator, is_file_end)? else {
+        let Some((row, _)) =
+            self.first_row(check, lines, Separator::bare(separator), is_file_end)?
+        else {
             return Ok(None);
         };
         if is_blank(&lines[..row.bytes], separator) {
@@ -116,7 +118,9 @@ impl Csv {
             self.header = Some(header);
             return Ok(Some(Piece { kind: Kind::Header, ..row }));
         };
-        if !first.has_same_columns(&header) || first.dialect().separator() != separator {
+        if !first.has_same_columns(&header)
+            || first.dialect().separator_with_padding() != header.dialect().separator_with_padding()
+        {
             bail!(
                 "{} is another header than {}: `{}` after `{}`; give each FILE the same one, or run them one at a time",
                 self.place(),
@@ -135,7 +139,8 @@ impl Csv {
         lines: &[u8],
         is_file_end: bool,
     ) -> Result<Option<Piece>> {
-        let (separator, columns) = (header.dialect().separator(), header.names().len());
+        let (separator, columns) =
+            (header.dialect().separator_with_padding(), header.names().len());
         let Some((row, fields)) = self.first_row(check, lines, separator, is_file_end)? else {
             return Ok(None);
         };
@@ -160,7 +165,7 @@ impl Csv {
         &self,
         check: &mut ShapeCheck,
         lines: &[u8],
-        separator: u8,
+        separator: Separator,
         is_file_end: bool,
     ) -> Result<Option<(Piece, usize)>> {
         const CURE: &str = "close it, and write a quote inside a quoted field as \"\"";
@@ -232,7 +237,7 @@ impl Csv {
 
 /// The lines and bytes of the leading rows that are sound, hold data and take one line each.
 fn plain_rows(lines: &[u8], header: &Header) -> (u64, usize) {
-    let (separator, columns) = (header.dialect().separator(), header.names().len());
+    let (separator, columns) = (header.dialect().separator_with_padding(), header.names().len());
     let (mut rows, mut end) = (0, 0);
     while end < lines.len()
         && let Shape::Row { length, fields, breaks: 0 } =
@@ -277,7 +282,10 @@ fn refuse_title(header: &Header, lines: &[u8]) -> Result<()> {
                 header.origin()
             );
         }
-        let Shape::Row { length, .. } = ShapeCheck::default().advance(rest, b',') else { break };
+        let Shape::Row { length, .. } = ShapeCheck::default().advance(rest, Separator::bare(b','))
+        else {
+            break;
+        };
         rest = &rest[length..];
     }
     Ok(())

@@ -11,6 +11,25 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// is the likeliest to be part of a name.
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 
+/// What stands between two fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Separator {
+    pub byte: u8,
+    /// Spaces after it belong to it, as in a file that was typed as `id, name`.
+    pub is_padded: bool,
+}
+
+impl Separator {
+    pub fn bare(byte: u8) -> Separator {
+        Separator { byte, is_padded: false }
+    }
+
+    fn ends(self, text: &[u8]) -> bool {
+        let last = text.iter().rfind(|&&byte| !(self.is_padded && byte == b' '));
+        last == Some(&self.byte)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Row {
@@ -36,7 +55,7 @@ pub struct ShapeCheck {
 impl ShapeCheck {
     /// `lines` starts with the row, and ends at the end of a line or of the file.
     #[inline]
-    pub fn advance(&mut self, lines: &[u8], separator: u8) -> Shape {
+    pub fn advance(&mut self, lines: &[u8], separator: Separator) -> Shape {
         loop {
             let rest = &lines[self.checked..];
             let found = memchr2(b'"', b'\n', rest);
@@ -51,19 +70,19 @@ impl ShapeCheck {
                     [_] | [_, b'\r'] | [_, b'\n', ..] | [_, b'\r', b'\n', ..] => {
                         self.is_in_quotes = false;
                     }
-                    [_, next, ..] if next == separator => self.is_in_quotes = false,
+                    [_, next, ..] if next == separator.byte => self.is_in_quotes = false,
                     _ => return Shape::TextAfterQuote,
                 }
                 continue;
             }
-            self.separators += memchr_iter(separator, before).count();
+            self.separators += memchr_iter(separator.byte, before).count();
             if !after.starts_with(b"\"") {
                 let fields = self.separators + 1;
                 return Shape::Row { length: self.checked, fields, breaks: self.breaks };
             }
             // A quote in the middle of a field, as in `5" disk`, is only a character.
             self.is_in_quotes =
-                at == 0 || lines[at - 1] == separator || &lines[..at] == BYTE_ORDER_MARK;
+                at == 0 || separator.ends(before) || &lines[..at] == BYTE_ORDER_MARK;
         }
     }
 }

@@ -60,7 +60,8 @@ fn assert_stops(files: &[&[u8]], sound_rows: usize, parts: &[&str]) {
 
 #[test]
 fn files_as_people_save_them_give_the_same_rows() {
-    let files: [&[u8]; 8] = [
+    let files: [&[u8]; 9] = [
+        b"\"id\", \"name\"\n1, \"Doe, Jo\"\n2,  \"two\nlines\"\n",
         b"id,name\n1,\"Doe, Jo\"\n2,\"two\nlines\"\n",
         b"id;name\n1;Doe, Jo\n2;\"two\nlines\"",
         b"id\tname\n1\tDoe, Jo\n2\t\"two\nlines\"\n",
@@ -81,13 +82,19 @@ fn quotes_are_data_when_doubled_or_in_the_middle_of_a_field() {
 }
 
 #[test]
+fn spaces_after_a_separator_are_data_unless_the_header_has_them_too() {
+    assert_rows(&[b"a,b\n1, x\n"], &[&["1", " x"]]);
+    assert_rows(&[b"a, b\n1, x\n2, \" y\"\n3, \n"], &[&["1", "x"], &["2", " y"], &["3", ""]]);
+}
+
+#[test]
 fn a_single_column_may_hold_its_own_name() {
     assert_rows(&[b"word\nword\n\"a,b\"\n"], &[&["word"], &["a,b"]]);
 }
 
 #[test]
 fn each_file_has_its_header() {
-    assert_rows(&[b"a,b\n1,2", b"", b"A, b\r\n3,4\r\n"], &[&["1", "2"], &["3", "4"]]);
+    assert_rows(&[b"a,b\n1,2", b"", b"A ,b\r\n3,4\r\n"], &[&["1", "2"], &["3", "4"]]);
     assert_stops(&[b"a,b\n1,2\n", b"b,a\n3,4\n"], 1, &["line 1 of 2.csv", "one at a time"]);
     assert_stops(&[b"a,b\n1,2\n", b"a;b\n3;4\n"], 1, &["line 1 of 2.csv", "`a;b` after `a,b`"]);
     assert_stops(&[b"a,b\n1,2\n", b"3,4\n5,6\n"], 1, &["line 1 of 2.csv"]);
