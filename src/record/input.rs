@@ -168,7 +168,7 @@ impl Input {
 
     /// After an early end: whether more was left to read.
     pub fn unread(&self) -> Unread {
-        self.lookahead.reader().unread()
+        self.lookahead.unread()
     }
 
     /// What ended the input, if it was an error. The loop asks once all before it has been sent.

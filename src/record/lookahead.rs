@@ -37,6 +37,8 @@ pub struct Lookahead {
     arrived: Time,
     /// The run has ended early, so stamps no longer count.
     is_stopped: bool,
+    /// The lines after `spans` could not be made sense of. To the user they are unread input.
+    has_refused: bool,
 }
 
 impl Lookahead {
@@ -61,6 +63,7 @@ impl Lookahead {
             watched_from: Time::START,
             arrived: Time::START,
             is_stopped: false,
+            has_refused: false,
         }
     }
 
@@ -84,6 +87,7 @@ impl Lookahead {
         let sorted = self.sort_out(is_quiet);
         if sorted.is_err() {
             self.reader.stop();
+            self.has_refused = true;
         }
         filled.and(sorted)
     }
@@ -171,7 +175,11 @@ impl Lookahead {
     /// After an early end: the bytes that were read, but make no whole record.
     pub fn fragment(&self) -> u64 {
         let undivided = self.reader.records().cost - (self.divided - self.removed);
-        self.reader.fragment() + undivided.bytes
+        if self.has_refused { 0 } else { self.reader.fragment() + undivided.bytes }
+    }
+
+    pub fn unread(&self) -> Unread {
+        if self.has_refused { Unread::Remains } else { self.reader.unread() }
     }
 
     pub fn take_notice(&mut self) -> Option<String> {
