@@ -34,7 +34,7 @@ pub fn options(
     let longest_quota = cli.limits.quota.iter().map(|quota| quota.period()).max();
     Ok(watch::Options {
         unit,
-        record: if has_jobs { Some("job") } else { record_name(framing) },
+        record: record_name(cli, framing),
         has_keys,
         has_jobs,
         is_shared,
@@ -48,8 +48,11 @@ pub fn options(
     })
 }
 
-fn record_name(framing: Framing) -> Option<&'static str> {
+fn record_name(cli: &Cli, framing: Framing) -> Option<&'static str> {
     match framing {
+        _ if !cli.command.is_empty() => Some("job"),
+        _ if cli.replay.multiline.is_some() => Some("event"),
+        _ if cli.units.csv => Some("row"),
         Framing::Stream => None,
         Framing::LINES => Some("line"),
         Framing::Chunk(_) => Some("chunk"),

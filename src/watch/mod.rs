@@ -3,6 +3,7 @@
 //! The loop calls `Watch::observe` at the end of each turn. Nothing here changes the flow, and
 //! nothing blocks: text goes to a `Screen` or a `SideFile`.
 
+mod cause;
 mod leftover;
 mod notices;
 mod options;
@@ -14,6 +15,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use cause::Cause;
 pub use leftover::Leftover;
 use notices::Notices;
 pub use notices::QuotaNotice;
@@ -31,6 +33,7 @@ use crate::units::{Cost, Time};
 pub struct Watch {
     options: Options,
     screen: Rc<Screen>,
+    cause: Cause,
     notices: Notices,
     /// It follows every run, since USR1 and `status --pid` may ask at any time.
     progress: Progress,
@@ -47,6 +50,7 @@ impl Watch {
         input_size: Option<u64>,
     ) -> Watch {
         Watch {
+            cause: Cause::default(),
             notices: Notices::new(options),
             progress: Progress::new(options, input_size, screen.is_terminal()),
             stats: stats.map(|file| Stats::new(options, file)),
@@ -65,6 +69,7 @@ impl Watch {
 
     /// Takes the notices and the ended jobs out of `counters`, and shows whatever is due.
     pub fn observe(&mut self, now: Time, counters: &mut Counters, keys: &dyn KeyRanking) {
+        counters.hold = self.cause.of(now, counters.hold);
         self.notices.observe(now, counters, keys, &self.screen);
         if let Some(report) = &mut self.report {
             report.observe(now, counters);

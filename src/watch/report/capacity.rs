@@ -7,7 +7,6 @@
 use std::ops::Range;
 
 use super::timeline::{Checkpoint, Slice, Timeline};
-use crate::units::Hold;
 
 /// A flow within this share of the asked rate counts as keeping up.
 pub const TOLERANCE: f64 = 0.01;
@@ -40,8 +39,11 @@ impl Capacity {
         let mut from = timeline.first_take().map_or(slices.len(), |at| timeline.index_of(at));
         while let Some((stretch, has_recovered)) = next_shortfall(slices, from) {
             from = stretch.end;
+            // Time that was lost before the downstream first held the flow is not its doing.
+            let unheld = |slice: &&Slice| slice.held_by_downstream() == 0.0;
+            let stretch = stretch.start + slices[stretch].iter().take_while(unheld).count()..from;
             let sum = Slice::sum(&slices[stretch.clone()]);
-            if sum.held_by(Hold::Reader) + sum.held_by(Hold::Slot) < sum.lost / 4.0 {
+            if stretch.is_empty() || sum.held_by_downstream() < sum.lost / 4.0 {
                 continue;
             }
             let rate = rate_while_behind(timeline, stretch.clone());

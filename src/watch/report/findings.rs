@@ -83,7 +83,6 @@ impl Findings {
             Some(_) => whole.achieved_rate(),
             None => 0.0,
         };
-        let waited_for_downstream = whole.held_by(Hold::Reader) + whole.held_by(Hold::Slot) > 0.0;
         let mut findings = Findings {
             peak_rate: capacity::best_rate(slices, 0..slices.len()).unwrap_or(0.0),
             peak_speed: capacity::best_average(slices, |slice| slice.played)
@@ -93,7 +92,7 @@ impl Findings {
             failures_began_rate: onset::find(&by_rate),
             by_rate: bands(&by_rate),
             asked_rate: capacity::best_average(slices, |slice| slice.asked),
-            took_nothing: timeline.first_take().is_none() && waited_for_downstream,
+            took_nothing: timeline.first_take().is_none() && whole.held_by_downstream() > 0.0,
             ..Findings::default()
         };
         if let Some(lag) = capacity.limit {

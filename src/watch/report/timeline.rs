@@ -69,6 +69,10 @@ impl Slice {
         self.held[hold as usize]
     }
 
+    pub fn held_by_downstream(&self) -> f64 {
+        self.held_by(Hold::Reader) + self.held_by(Hold::Slot)
+    }
+
     pub fn note_checkpoint(&mut self, checkpoint: Checkpoint) {
         if self.checkpoint.is_none_or(|kept| checkpoint.absence > kept.absence) {
             self.checkpoint = Some(checkpoint);
