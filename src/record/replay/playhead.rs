@@ -52,11 +52,15 @@ impl Playhead {
         }
     }
 
-    /// Skips enough that the wait between two positions is no longer than `longest`.
-    pub fn limit_gap(&mut self, from: u64, to: u64, longest: Duration) {
-        if self.anchor.is_some() {
-            self.skipped += to.saturating_sub(self.position_after(from, longest));
+    /// Skips enough that the wait between two positions is no longer than `longest`. Returns the
+    /// position at which what is left of that wait begins.
+    pub fn limit_gap(&mut self, from: u64, to: u64, longest: Duration) -> u64 {
+        if self.anchor.is_none() {
+            return from;
         }
+        let excess = to.saturating_sub(self.position_after(from, longest));
+        self.skipped += excess;
+        from.saturating_add(excess)
     }
 
     /// The position that is reached `wait` after `from` is.
