@@ -35,7 +35,8 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<Exit> {
         Task::Run(run) => app::run(*run),
         Task::Take(take) => buckets::take(take),
         Task::Status { place, name, as_json } => buckets::status(&place, name.as_deref(), as_json),
-        Task::Set { bucket, order, length } => buckets::set(&bucket, order, length),
+        Task::Set { bucket, change } => buckets::set(&bucket, change),
+        Task::Ask(query) => buckets::print(control::ask(query)?.as_bytes()).map(|()| Exit::Done),
         Task::Print(text) => buckets::print(&text).map(|()| Exit::Done),
     }
 }

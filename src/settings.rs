@@ -7,7 +7,7 @@ use crate::limit::Limiter;
 use crate::os::Sleep;
 use crate::record::InputOptions;
 use crate::schedule::ScheduleOptions;
-use crate::shared::{Override, Place};
+use crate::shared::{Bucket, Change, Place};
 use crate::stream::StreamOptions;
 use crate::units::Cost;
 use crate::{control, jobs, watch};
@@ -22,9 +22,10 @@ pub enum Task {
     },
     Set {
         bucket: Bucket,
-        order: Option<Override>,
-        length: Option<Duration>,
+        change: Change,
     },
+    /// `set --pid` and `status --pid`.
+    Ask(control::Query),
     /// Help, the version, the man page or completions.
     Print(Vec<u8>),
 }
@@ -57,15 +58,10 @@ pub struct Flow {
     pub is_quiet: bool,
 }
 
-pub struct Bucket {
-    pub place: Place,
-    pub name: String,
-}
-
 pub struct Take {
     pub bucket: Bucket,
     pub limiter: Limiter,
     pub cost: Cost,
-    pub patience: Duration,
+    pub patience: Option<Duration>,
     pub is_quiet: bool,
 }

@@ -10,7 +10,7 @@ use crate::exit::Exit;
 use crate::limit::{Allowance, Claim, LocalLimit, Meter, QuotaUse, Refusal, Wait, admit};
 use crate::os::{Clock, Ready, Sleep, Waits};
 use crate::output::Screen;
-use crate::settings::{self, Take};
+use crate::settings::Take;
 use crate::shared::{Bucket, Change, Place, SharedMeter, Summary};
 use crate::text;
 use crate::units::{Hold, Override, Rate, Time};
@@ -36,8 +36,6 @@ fn show_notices(notices: impl IntoIterator<Item = String>, is_quiet: bool) {
 
 /// Admits one item, as a pipeline would, with nothing to read or write.
 pub fn take(Take { bucket, limiter, cost, patience, is_quiet }: Take) -> Result<Exit> {
-    let bucket = Bucket { place: bucket.place, name: bucket.name };
-    let patience = (patience < Duration::MAX).then_some(patience);
     let mut meter = SharedMeter::for_one_item(&bucket, limiter, patience)?;
     let gives_up = patience.map_or(Time::NEVER, |patience| Time::START + patience);
     let (clock, mut ready) = (Clock::start(Sleep::Thread), Ready::default());
@@ -78,13 +76,7 @@ fn too_long(wait: Wait) -> Result<Exit> {
     Ok(Exit::TooLong)
 }
 
-pub fn set(
-    bucket: &settings::Bucket,
-    order: Option<Override>,
-    length: Option<Duration>,
-) -> Result<Exit> {
-    let bucket = Bucket { place: bucket.place.clone(), name: bucket.name.clone() };
-    let change = order.map_or(Change::Clear, |by| Change::Override(by, length));
+pub fn set(bucket: &Bucket, change: Change) -> Result<Exit> {
     show_notices(bucket.set(change)?, false);
     Ok(Exit::Done)
 }

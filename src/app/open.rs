@@ -15,6 +15,7 @@ use crate::output::{Descriptor, Port, Purpose, Screen, SideFiles};
 use crate::record::{Files, Input, Supply};
 use crate::schedule::Scheduler;
 use crate::settings::{Destination, Flow, Run};
+use crate::shared::SharedMeter;
 use crate::sink::Sink;
 use crate::stream::Stream;
 use crate::watch::Watch;
@@ -38,7 +39,10 @@ fn run_with<S: Sink>(
     let inputs = Files::check(&flow.files)?;
     let mut files = SideFiles::beside(inputs.identities())?;
     let meter: Box<dyn Meter> = match &flow.shared {
-        Some(_) => anyhow::bail!("shared buckets are being rebuilt"),
+        Some(bucket) => {
+            let has_random_gaps = flow.schedule.pacer.poisson_seed.is_some();
+            Box::new(SharedMeter::open(bucket, flow.limiter, has_random_gaps)?)
+        }
         None => Box::new(LocalMeter::new(flow.limiter)),
     };
     let dropped =

@@ -15,6 +15,7 @@ mod quota;
 mod rate;
 mod replay;
 mod seeing;
+mod sharing;
 mod span;
 mod speed;
 #[cfg(test)]
@@ -22,19 +23,16 @@ mod tests;
 mod values;
 
 use std::ffi::OsString;
-use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{FromArgMatches, Subcommand};
 
-use args::{Action, Cli, Spacing};
+use args::{Action, Cli};
 
 use crate::exit::Exit;
-use crate::settings::{Bucket, Take, Task};
-use crate::shared::{Override, Place};
+use crate::settings::Task;
 use crate::text;
-use crate::units::{Cost, Unit};
 
 pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
     task(&arguments).map_err(|error| Exit::Usage.because(format!("{error:#}")))
@@ -63,17 +61,7 @@ fn task(arguments: &[OsString]) -> Result<Task> {
             ensure!(!lacks_command, "-- must be followed by a COMMAND");
             Ok(Task::Run(Box::new(pace::settings(cli)?)))
         }
-        Some(Action::Take(given)) => take(given).map(Task::Take),
-        Some(Action::Status(given)) => {
-            Ok(Task::Status { place: place(given.store)?, name: given.name, as_json: given.json })
-        }
-        Some(Action::Set(given)) => {
-            let order = given
-                .rate
-                .map(|limit| Override::Rate(limit.0))
-                .or(given.pause.then_some(Override::Pause));
-            Ok(Task::Set { bucket: bucket(given.name, given.store)?, order, length: given.length })
-        }
+        Some(action) => sharing::task(action),
     }
 }
 
@@ -113,43 +101,4 @@ fn hide_password(text: &str) -> String {
         Some((before, after)) => format!("{before}://***@{after}"),
         None => text.to_owned(),
     }
-}
-
-/// The variable is read here and not by clap, whose help would show its password.
-fn place(store: args::Store) -> Result<Place> {
-    Place::parse(store.store.or_else(|| std::env::var_os("DRIPFEED_STORE")).as_deref())
-}
-
-fn bucket(name: String, store: args::Store) -> Result<Bucket> {
-    Ok(Bucket { place: place(store)?, name })
-}
-
-fn take(given: args::Take) -> Result<Take> {
-    let args::Take { rate: rate::Limit(rate), limits, cost, .. } = &given;
-    ensure!(limits.spacing != Some(Spacing::Poisson), "take has only --spacing even and batch");
-    ensure!(
-        rate.is_some() || (limits.burst.is_none() && limits.spacing.is_none()),
-        "--burst and --spacing need a rate to act on; give one instead of 'unlimited'"
-    );
-    let unit = rate.map(|rate| rate.unit).or(cost.and_then(|cost| cost.unit));
-    let unit = unit.or(limits.quota.first().map(|quota| quota.unit)).unwrap_or(Unit::Records);
-    let limiter = limits::limiter(*rate, unit, limits, &[], false)?;
-    let amount = cost.map_or(Ok(1), |cost| limits::in_unit(cost, unit, "--cost"))?;
-    let cost =
-        if unit == Unit::Bytes { Cost::record(amount) } else { Cost { records: amount, bytes: 0 } };
-    ensure!(
-        unit == Unit::Bytes || limiter.quotas.iter().all(|quota| quota.unit == unit),
-        "with a count rate, take has no bytes to charge to a byte --quota; use a bucket for each"
-    );
-    if let Some(quota) = limiter.too_small_for(cost) {
-        return Err(anyhow!("--cost can never fit --quota {}; raise the quota", text::rate(quota)));
-    }
-    let patience = given.max_wait.unwrap_or(Duration::MAX);
-    Ok(Take {
-        bucket: bucket(given.name, given.store)?,
-        limiter,
-        cost,
-        patience,
-        is_quiet: given.quiet,
-    })
 }

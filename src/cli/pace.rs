@@ -29,7 +29,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
     let key = cli.keys.key.clone().map(fit).transpose()?;
     let overflow = overflow(&cli.overflow, unit)?;
     let (limiter, per_key) = limiters(&cli, unit, overflow)?;
-    let quotas = per_key.as_ref().unwrap_or(&limiter).quotas.iter().copied();
+    let quotas = per_key.as_ref().unwrap_or(&limiter).all_quotas();
     let limits: Vec<Rate> = rate.into_iter().chain(total).chain(quotas).collect();
     let jobs = command::options(&cli, format, key.clone(), &limits)?;
     let length = length(&cli.testing)?;
@@ -75,7 +75,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
         shared: cli
             .sharing
             .shared
-            .map(|name| super::bucket(name, cli.sharing.store))
+            .map(|name| super::sharing::bucket(name, cli.sharing.store))
             .transpose()?,
         files: cli.files,
         dropped: cli.overflow.dropped,

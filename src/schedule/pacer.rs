@@ -453,14 +453,3 @@ impl Pacer {
         self.credit.iter_mut().for_each(|credit| credit.forfeit(now));
     }
 }
-
-pub trait Interim {
-    fn set_wall_clock(&mut self, _now: Time, _wall: SystemTime) {}
-    fn follows_calendar(&self) -> bool {
-        false
-    }
-    fn has_quotas(&self) -> bool {
-        true
-    }
-}
-impl Interim for Limiter {}

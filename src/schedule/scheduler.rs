@@ -10,7 +10,7 @@ use super::intake::Intake;
 use super::lanes::{KEYLESS, Lanes, SURPLUS};
 use super::outlet::Outlet;
 use super::overflow::{Overflow, OverflowPolicy};
-use super::pacer::{Account, Block, Interim, Pacer, PacerOptions};
+use super::pacer::{Account, Block, Pacer, PacerOptions};
 use super::rotation::Rotation;
 use super::router::Router;
 use crate::counters::{Counters, KeyRanking};

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum, ValueHint};
+use rustix::process::Pid;
 
 use crate::cli::number::{duration, positive_duration};
 use crate::cli::quota::{self, Quota};
@@ -64,10 +65,18 @@ pub struct Store {
 pub enum Action {
     /// Wait for a turn in a shared bucket
     Take(Take),
-    /// Show shared buckets
+    /// Show shared buckets, or a running dripfeed
     Status(Status),
-    /// Change a shared bucket while it runs
+    /// Change the rate of a shared bucket, or of a running dripfeed
     Set(Set),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum TurnSpacing {
+    /// At equal intervals
+    Even,
+    /// The rate's AMOUNT in one step each PERIOD
+    Batch,
 }
 
 #[derive(Args)]
@@ -78,8 +87,15 @@ pub struct Take {
     /// Its rate, such as 5/s
     #[arg(value_parser = rate::limit)]
     pub rate: Limit,
-    #[command(flatten)]
-    pub limits: Limits,
+    /// How much may be taken at once, after a lull [default: 1]
+    #[arg(short, long, value_name = "AMOUNT", value_parser = rate::amount)]
+    pub burst: Option<Amount>,
+    /// How turns are spread over time [default: even]
+    #[arg(long, value_name = "HOW", ignore_case = true)]
+    pub spacing: Option<TurnSpacing>,
+    /// Also never exceed this in any window: 1000/day, or 1000/day@UTC to start afresh at midnight
+    #[arg(long, value_name = "AMOUNT/PERIOD", value_parser = quota::parse)]
+    pub quota: Vec<Quota>,
     /// How much to take [default: 1]
     #[arg(long, value_name = "AMOUNT", value_parser = rate::amount)]
     pub cost: Option<Amount>,
@@ -98,6 +114,9 @@ pub struct Status {
     /// Show only this bucket
     #[arg(value_parser = values::name)]
     pub name: Option<String>,
+    /// Show one of your running dripfeeds instead of a bucket
+    #[arg(long, value_name = "PID", value_parser = values::pid, conflicts_with_all = ["name", "store"])]
+    pub pid: Option<Pid>,
     /// Print JSON, for scripts
     #[arg(long)]
     pub json: bool,
@@ -106,23 +125,30 @@ pub struct Status {
 }
 
 #[derive(Args)]
-#[command(group = clap::ArgGroup::new("order").required(true))]
-#[command(override_usage = "dripfeed set <NAME> <RATE|--pause|--clear> [OPTIONS]")]
+#[command(override_usage = "dripfeed set <NAME> <RATE|--pause|--clear|--reset> [OPTIONS]\n       \
+                            dripfeed set --pid <PID> <RATE|--pause|--clear> [OPTIONS]")]
 pub struct Set {
-    /// The bucket
+    /// The bucket; left out with --pid
     #[arg(value_parser = values::name)]
-    pub name: String,
+    pub name: Option<String>,
     /// The rate for everything on it
-    #[arg(value_parser = rate::limit, group = "order")]
+    #[arg(value_parser = rate::limit)]
     pub rate: Option<Limit>,
+    /// Act on one of your running dripfeeds instead of a bucket
+    #[arg(long, value_name = "PID", value_parser = values::pid, conflicts_with_all = ["store", "reset"])]
+    pub pid: Option<Pid>,
     /// Let nothing pass
-    #[arg(long, group = "order")]
+    #[arg(long)]
     pub pause: bool,
     /// Go back to each process's own rate
-    #[arg(long, group = "order")]
+    #[arg(long)]
     pub clear: bool,
-    /// Clear it again after this long
-    #[arg(long = "for", value_name = "DURATION", value_parser = positive_duration, conflicts_with = "clear")]
+    /// Forget the bucket's level and quota history
+    #[arg(long)]
+    pub reset: bool,
+    /// After this long, go back to what was in force before
+    #[arg(long = "for", value_name = "DURATION", value_parser = positive_duration)]
+    #[arg(conflicts_with_all = ["clear", "reset"])]
     pub length: Option<Duration>,
     #[command(flatten)]
     pub store: Store,
