@@ -1,6 +1,7 @@
 //! Decides which output is printed next: each as its attempt ends, or under `--keep-order` by the
 //! input's order. Outputs never interleave.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use super::attempt::Output;
@@ -39,9 +40,16 @@ pub struct PrintQueue {
     behind_live: Option<Vec<Printout>>,
     /// Under `--keep-order`, the number of the record whose turn it is.
     turn: Option<u64>,
-    /// Jobs that ended before their turn; `None` for records that have no output of their own.
-    early: BTreeMap<u64, Option<Printout>>,
+    /// What was settled before its turn, by the number of its first record.
+    early: BTreeMap<u64, Early>,
     early_size: usize,
+}
+
+/// A row of records, of which only the first may have output. Millions may be dropped behind a slow
+/// job, and must not take an entry each.
+struct Early {
+    last: u64,
+    printout: Option<Printout>,
 }
 
 impl PrintQueue {
@@ -99,14 +107,25 @@ impl PrintQueue {
             printout.output.stdout.set_aside();
             printout.output.stderr.set_aside();
         }
-        self.insert(number, Some(printout));
+        self.early_size += printout.size();
+        self.early.insert(number, Early { last: number, printout: Some(printout) });
+        self.promote();
     }
 
     /// No output will come for this record.
     pub fn skip(&mut self, number: u64) {
-        if self.turn.is_some() {
-            self.insert(number, None);
+        if self.turn.is_none() {
+            return;
         }
+        let last = match self.early.entry(number + 1) {
+            Entry::Occupied(next) if next.get().printout.is_none() => next.remove().last,
+            _ => number,
+        };
+        match self.early.range_mut(..number).next_back() {
+            Some((_, before)) if before.last + 1 == number => before.last = last,
+            _ => _ = self.early.insert(number, Early { last, printout: None }),
+        }
+        self.promote();
     }
 
     /// Adds some of a live attempt's output. Nothing else is printed until `end_live`.
@@ -128,20 +147,16 @@ impl PrintQueue {
         }
     }
 
-    fn insert(&mut self, number: u64, printout: Option<Printout>) {
-        self.early_size += printout.as_ref().map_or(size_of::<Printout>(), Printout::size);
-        self.early.insert(number, printout);
-        self.promote();
-    }
-
     fn promote(&mut self) {
         while let Some(turn) = self.turn
             && let Some(first) = self.early.first_entry().filter(|first| *first.key() <= turn)
         {
-            let (number, printout) = first.remove_entry();
-            self.turn = Some(turn.max(number + 1));
-            self.early_size -= printout.as_ref().map_or(size_of::<Printout>(), Printout::size);
-            printout.into_iter().for_each(|printout| self.add(printout));
+            let Early { last, printout } = first.remove();
+            self.turn = Some(turn.max(last + 1));
+            if let Some(printout) = printout {
+                self.early_size -= printout.size();
+                self.add(printout);
+            }
         }
     }
 }
