@@ -3,7 +3,7 @@
 //! csv-core makes some sense of any input, so it takes the rows after an unclosed quote for one long
 //! field. This check is what refuses them. It copies nothing, because every row goes through it.
 
-use memchr::{memchr, memchr_iter, memchr2};
+use memchr::{memchr_iter, memchr2};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -89,14 +89,17 @@ impl ShapeCheck {
 
 /// The comma, semicolon or tab that the first row of `lines` has most of, outside quotes.
 pub fn likeliest_separator(lines: &[u8]) -> Option<u8> {
-    let mut counts = [0; SEPARATORS.len()];
-    for unquoted in lines.split(|&byte| byte == b'"').step_by(2) {
-        let end = memchr(b'\n', unquoted);
-        for (count, separator) in counts.iter_mut().zip(SEPARATORS) {
-            *count += memchr_iter(separator, &unquoted[..end.unwrap_or(unquoted.len())]).count();
-        }
-        if end.is_some() {
-            break;
+    let (mut counts, mut is_in_quotes) = ([0u64; SEPARATORS.len()], false);
+    for &byte in lines {
+        match byte {
+            b'"' => is_in_quotes = !is_in_quotes,
+            _ if is_in_quotes => {}
+            b'\n' => break,
+            _ => {
+                for (count, separator) in counts.iter_mut().zip(SEPARATORS) {
+                    *count += u64::from(byte == separator);
+                }
+            }
         }
     }
     let (count, separator) = counts.into_iter().zip(SEPARATORS).max_by_key(|&(count, _)| count)?;
