@@ -11,8 +11,9 @@ use crate::control::Control;
 use crate::exit::Exit;
 use crate::jobs::{Jobs, System};
 use crate::limit::{LocalMeter, Meter};
+use crate::os::{self, Medium};
 use crate::output::{Descriptor, Port, Purpose, Screen, SideFiles};
-use crate::record::{Files, Input, Supply};
+use crate::record::{Files, Input, Supply, Transfer};
 use crate::schedule::Scheduler;
 use crate::settings::{Destination, Flow, Run};
 use crate::shared::SharedMeter;
@@ -32,7 +33,7 @@ pub fn run(Run { flow, destination }: Run) -> Result<Exit> {
 }
 
 fn run_with<S: Sink>(
-    flow: Flow,
+    mut flow: Flow,
     open_sink: impl FnOnce(Box<dyn Port>, &Rc<Screen>, &mut SideFiles) -> Result<S>,
 ) -> Result<Exit> {
     let screen = Rc::new(Screen::new(flow.is_quiet));
@@ -47,7 +48,11 @@ fn run_with<S: Sink>(
     };
     let dropped =
         flow.dropped.map(|path| files.open("--dropped", &path, Purpose::Keep)).transpose()?;
-    let sink = open_sink(Box::new(Descriptor::new(io::stdout())), &screen, &mut files)?;
+    let stdout = Descriptor::new(io::stdout());
+    if !(os::CAN_SPLICE && stdout.medium() == Medium::Pipe) {
+        flow.input.reader.transfer = Transfer::Copy;
+    }
+    let sink = open_sink(Box::new(stdout), &screen, &mut files)?;
     let stats = flow.stats.map(|path| files.open("--stats", &path, Purpose::Inform)).transpose()?;
     let repeats = flow.input.reader.repeat;
     let input_size = if repeats { None } else { inputs.size() };

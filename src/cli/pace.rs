@@ -10,7 +10,7 @@ use super::values::Backlog;
 use super::{command, conflicts, control, fields, replay, seeing};
 use crate::limit::{Limiter, Schedule};
 use crate::os::Sleep;
-use crate::record::{Framing, InputOptions, ReaderOptions};
+use crate::record::{Framing, InputOptions, ReaderOptions, Transfer};
 use crate::schedule::{Overflow, PacerOptions, ScheduleOptions};
 use crate::settings::{Destination, Flow, Run};
 use crate::stream::{Cap, StreamOptions};
@@ -41,7 +41,9 @@ pub fn settings(cli: Cli) -> Result<Run> {
         reader: ReaderOptions {
             framing,
             repeat: cli.testing.repeat,
+            transfer: transfer(&cli, framing),
             separates_files: jobs.is_some() || cli.units.csv,
+            terminates_last_line: jobs.is_some(),
             stops_at_boundaries: false,
             doubts_framing: unit == Unit::Records && chosen_framing(&cli.units).is_none(),
         },
@@ -136,6 +138,19 @@ fn unit_without_rate(cli: &Cli) -> Unit {
     if counts_records { Unit::Records } else { Unit::Bytes }
 }
 
+/// How the input reaches stdout, if that turns out to be a pipe and the flow fast.
+fn transfer(cli: &Cli, framing: Framing) -> Transfer {
+    let goes_piecemeal = cli.keys.key.is_some() || !cli.command.is_empty();
+    // Only the end of a file is copied, so a run that stops elsewhere could leave its pages in the pipe.
+    let stops_midway = cli.testing.repeat || cli.testing.length.is_some();
+    let needs_bytes = cli.overflow.queue.is_some() || cli.limits.spacing == Some(Spacing::Poisson);
+    match framing {
+        _ if goes_piecemeal || stops_midway => Transfer::Copy,
+        Framing::Stream if !needs_bytes => Transfer::Unread,
+        _ => Transfer::Mirrored,
+    }
+}
+
 fn overflow(options: &args::Overflow, unit: Unit) -> Result<Overflow> {
     let queue = options.queue.map(|queue| in_unit(queue, unit, "--queue")).transpose()?;
     Ok(match (queue, options.drop) {
@@ -205,6 +220,7 @@ fn stream(
     Ok(StreamOptions {
         backlog,
         measures_reader: watch.report,
+        reads_ahead: cli.overflow.queue.is_some(),
         noun: watch.noun(),
         mark: mark.transpose()?,
         terminator: framing.terminator().unwrap_or(b'\n'),

@@ -1,5 +1,6 @@
 //! The time of a run, and the one place where it sleeps.
 
+use std::cell::Cell;
 use std::io;
 use std::time::{Duration, Instant};
 
@@ -21,14 +22,18 @@ pub enum Sleep {
 /// Spinning starts this long before a deadline, and never lasts longer without a look around.
 const SPIN: Duration = Duration::from_millis(2);
 
+/// A loop with more work at hand looks at its descriptors only this often.
+const BUSY_POLL_GAP: Duration = Duration::from_micros(250);
+
 pub struct Clock {
+    last_poll: Cell<Time>,
     start: Instant,
     sleep: Sleep,
 }
 
 impl Clock {
     pub fn start(sleep: Sleep) -> Clock {
-        Clock { start: Instant::now(), sleep }
+        Clock { last_poll: Cell::default(), start: Instant::now(), sleep }
     }
 
     pub fn now(&self) -> Time {
@@ -39,7 +44,12 @@ impl Clock {
     pub fn wait(&self, mut waits: Waits) -> io::Result<Ready> {
         let deadline = waits.deadline();
         loop {
-            let left = deadline - self.now();
+            let now = self.now();
+            let left = deadline - now;
+            if left.is_zero() && now < self.last_poll.get() + BUSY_POLL_GAP {
+                return Ok(Ready::default());
+            }
+            self.last_poll.set(now);
             let nap = match self.sleep {
                 // The kernel may stretch a timeout by 0.5%, which must not exceed the catch-up.
                 _ if left > Duration::from_millis(200) => left - left / 64,

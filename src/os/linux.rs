@@ -2,6 +2,9 @@
 
 use std::fs;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use nix::spawn::PosixSpawnFlags;
@@ -33,20 +36,43 @@ pub fn reopen_nonblocking(fd: BorrowedFd) -> Option<OwnedFd> {
     rustix::fs::open(format!("/proc/self/fd/{}", fd.as_raw_fd()), flags, Mode::empty()).ok()
 }
 
-/// The kernel may refuse, which only costs speed.
-pub fn widen_pipe(pipe: BorrowedFd) {
+/// Makes a pipe larger if it may be, and returns whether it is large. Refusal only costs speed.
+pub fn widen_pipe(pipe: BorrowedFd) -> bool {
     const WIDTH: usize = 1 << 20;
-    if rustix::pipe::fcntl_getpipe_size(pipe).is_ok_and(|size| size < WIDTH) {
-        let _ = rustix::pipe::fcntl_setpipe_size(pipe, WIDTH);
-    }
+    rustix::pipe::fcntl_getpipe_size(pipe).is_ok_and(|size| size >= WIDTH)
+        || has_widening_permit() && rustix::pipe::fcntl_setpipe_size(pipe, WIDTH).is_ok()
+}
+
+/// Wide pipes count against the user's allowance, and once that is used up all new pipes are tiny.
+/// So only a few of a user's dripfeeds widen theirs. A permit is a socket's name, which the kernel
+/// frees when its process ends.
+fn has_widening_permit() -> bool {
+    const PERMITS: u32 = 6;
+    static PERMIT: OnceLock<Option<UnixDatagram>> = OnceLock::new();
+    let claim = |number| {
+        let name = format!("dripfeed-wide-pipes-{}-{number}", rustix::process::getuid().as_raw());
+        UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name).ok()?).ok()
+    };
+    PERMIT.get_or_init(|| (0..PERMITS).find_map(claim)).is_some()
 }
 
 pub fn unread(pipe: BorrowedFd) -> u64 {
     rustix::io::ioctl_fionread(pipe).unwrap_or(0)
 }
 
-pub fn splice(from: BorrowedFd, to: BorrowedFd, bytes: usize) -> rustix::io::Result<usize> {
-    rustix::pipe::splice(from, None, to, None, bytes, SpliceFlags::NONBLOCK)
+/// `offset` is given for a file.
+pub fn splice(
+    from: BorrowedFd,
+    mut offset: Option<u64>,
+    to: BorrowedFd,
+    length: usize,
+) -> rustix::io::Result<usize> {
+    rustix::pipe::splice(from, offset.as_mut(), to, None, length, SpliceFlags::NONBLOCK)
+}
+
+/// Duplicates the front of one pipe into another, and takes nothing out.
+pub fn tee(from: BorrowedFd, to: BorrowedFd, length: usize) -> rustix::io::Result<usize> {
+    rustix::pipe::tee(from, to, length, SpliceFlags::NONBLOCK)
 }
 
 /// Keeps the orphans of jobs as our children, so that they can still be found.

@@ -5,6 +5,7 @@
 mod clock;
 mod control_socket;
 mod medium;
+mod origin;
 pub mod processes;
 mod signals;
 pub mod spawn;
@@ -16,6 +17,7 @@ mod waits;
 pub use clock::{Clock, Sleep};
 pub use control_socket::ControlSocket;
 pub use medium::*;
+pub use origin::{Origin, OwnedOrigin, Upstream};
 pub use signals::*;
 pub use system::*;
 pub use waits::{Ready, Waits};

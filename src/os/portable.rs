@@ -30,7 +30,9 @@ pub fn reopen_nonblocking(_fd: BorrowedFd) -> Option<OwnedFd> {
     None
 }
 
-pub fn widen_pipe(_pipe: BorrowedFd) {}
+pub fn widen_pipe(_pipe: BorrowedFd) -> bool {
+    false
+}
 
 /// For the writing end, some systems answer FIONREAD and others report a size.
 pub fn unread(pipe: BorrowedFd) -> u64 {
@@ -38,7 +40,16 @@ pub fn unread(pipe: BorrowedFd) -> u64 {
     rustix::io::ioctl_fionread(pipe).unwrap_or(0).max(size)
 }
 
-pub fn splice(_from: BorrowedFd, _to: BorrowedFd, _bytes: usize) -> rustix::io::Result<usize> {
+pub fn tee(_from: BorrowedFd, _to: BorrowedFd, _length: usize) -> rustix::io::Result<usize> {
+    Err(rustix::io::Errno::NOSYS)
+}
+
+pub fn splice(
+    _from: BorrowedFd,
+    _offset: Option<u64>,
+    _to: BorrowedFd,
+    _length: usize,
+) -> rustix::io::Result<usize> {
     Err(rustix::io::Errno::NOSYS)
 }
 

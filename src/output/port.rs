@@ -8,7 +8,7 @@ use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SendFlags};
 
-use crate::os::{self, ATOMIC_WRITE, BULK, Medium, Ready, Waits};
+use crate::os::{self, ATOMIC_WRITE, BULK, Medium, Origin, Ready, Waits};
 
 /// The tests put modelled readers and disks behind this.
 pub trait Port {
@@ -16,6 +16,10 @@ pub trait Port {
 
     /// Fails with `WouldBlock` if there is no room, and `BrokenPipe` if the reader has left.
     fn write(&self, bytes: &[u8]) -> io::Result<usize>;
+
+    /// Like `write`, for bytes that are still at `origin`. If this moves none, or fails in any way
+    /// but `WouldBlock`, they are to be copied.
+    fn splice(&self, origin: Origin, length: usize) -> io::Result<usize>;
 
     /// The bytes that have been written but not read. Only a pipe can tell.
     fn unread(&self) -> u64;
@@ -72,6 +76,12 @@ impl Descriptor {
         self.fd.as_fd()
     }
 
+    fn widen_for(&self, length: usize) {
+        if length >= BULK && self.medium == Medium::Pipe && !self.is_widened.replace(true) {
+            os::widen_pipe(self.fd());
+        }
+    }
+
     fn choose_route(&self) -> Route {
         let reopened_or = |sure_to_fit| {
             os::reopen_nonblocking(self.fd())
@@ -103,9 +113,7 @@ impl Port for Descriptor {
     }
 
     fn write(&self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.len() >= BULK && self.medium == Medium::Pipe && !self.is_widened.replace(true) {
-            os::widen_pipe(self.fd());
-        }
+        self.widen_for(bytes.len());
         let fd = self.fd();
         let written = match self.route.get_or_init(|| self.choose_route()) {
             Route::Direct => rustix::io::write(fd, bytes),
@@ -117,6 +125,11 @@ impl Port for Descriptor {
             }
         };
         written.map_err(|error| self.interpret(error))
+    }
+
+    fn splice(&self, origin: Origin, length: usize) -> io::Result<usize> {
+        self.widen_for(length);
+        Ok(if self.medium == Medium::Pipe { origin.splice(length, self.fd())? } else { 0 })
     }
 
     fn unread(&self) -> u64 {

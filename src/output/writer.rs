@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::{self, ErrorKind};
 
 use super::port::Port;
-use crate::os::{Ready, Waits};
+use crate::os::{Origin, Ready, Waits};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Condition {
@@ -84,6 +84,20 @@ impl Writer {
                 Ok(0) => self.note(ErrorKind::WriteZero.into()),
                 Ok(length) => done += length,
                 Err(error) => self.note(error),
+            }
+        }
+        self.written.update(|written| written + done as u64);
+        done
+    }
+
+    /// Like `write`. If it moves less and stays open, the rest must be copied.
+    pub fn splice(&self, origin: Origin, length: usize) -> usize {
+        let mut done = 0;
+        while done < length && self.is_open() {
+            match self.port.splice(origin.after(done), length - done) {
+                Ok(moved @ 1..) => done += moved,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.note(error),
+                _ => break,
             }
         }
         self.written.update(|written| written + done as u64);

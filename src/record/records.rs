@@ -1,9 +1,7 @@
 //! A borrowed slice of whole records, and how it is cut.
 
-use std::fs::File;
-use std::rc::Rc;
-
 use crate::limit::{Allowance, Items};
+use crate::os::Origin;
 use crate::units::Cost;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,17 +73,12 @@ impl Framing {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Body<'a> {
-    Read(&'a [u8]),
-    /// Bytes that are still in the input pipe, to be spliced out of it.
-    InPipe(&'a Rc<File>),
-}
-
 /// Only the last record may be short or unterminated.
 #[derive(Clone, Copy, Debug)]
 pub struct Records<'a> {
-    pub body: Body<'a>,
+    bytes: &'a [u8],
+    /// Where the bytes still are, if they can be spliced from there.
+    pub origin: Option<Origin<'a>>,
     pub cost: Cost,
     pub framing: Framing,
 }
@@ -127,12 +120,9 @@ impl Tag {
 }
 
 impl<'a> Records<'a> {
+    #[inline]
     pub fn new(bytes: &'a [u8], records: u64, framing: Framing) -> Records<'a> {
-        Records {
-            body: Body::Read(bytes),
-            cost: Cost { records, bytes: bytes.len() as u64 },
-            framing,
-        }
+        Records { bytes, origin: None, cost: Cost { records, bytes: bytes.len() as u64 }, framing }
     }
 
     pub fn counted(bytes: &'a [u8], framing: Framing) -> Records<'a> {
@@ -147,12 +137,15 @@ impl<'a> Records<'a> {
         Records::new(bytes, records, framing)
     }
 
-    /// Empty for bytes that are still in the pipe.
+    /// Part of a stream that has not been read, and has no `bytes`.
+    pub fn unread(origin: Origin<'a>, length: u64) -> Records<'a> {
+        let cost = Cost { records: 0, bytes: length };
+        Records { bytes: &[], origin: Some(origin), cost, framing: Framing::Stream }
+    }
+
+    #[inline]
     pub fn bytes(&self) -> &'a [u8] {
-        match self.body {
-            Body::Read(bytes) => bytes,
-            Body::InPipe(_) => &[],
-        }
+        self.bytes
     }
 
     pub fn to_owned(self) -> OwnedRecords {
@@ -240,16 +233,12 @@ impl Items for Records<'_> {
 
     #[inline]
     fn split(&self, front: Cost) -> (Self, Self) {
-        let (head, tail) = match self.body {
-            Body::Read(bytes) => {
-                let (head, tail) = bytes.split_at(front.bytes as usize);
-                (Body::Read(head), Body::Read(tail))
-            }
-            Body::InPipe(_) => (self.body, self.body),
-        };
+        let length = front.bytes as usize;
+        let (head, tail) = self.bytes.split_at(length.min(self.bytes.len()));
+        let origin = self.origin.map(|origin| origin.after(length));
         (
-            Records { body: head, cost: front, ..*self },
-            Records { body: tail, cost: self.cost - front, ..*self },
+            Records { bytes: head, cost: front, ..*self },
+            Records { bytes: tail, origin, cost: self.cost - front, ..*self },
         )
     }
 }

@@ -214,7 +214,13 @@ impl Pacer {
 
     /// The level of the bucket that RATE fills for this account.
     pub fn level(&self, now: Time, account: &Account) -> u64 {
-        self.key_limiter().map_or_else(|| self.meter.level(now), |it| it.level(&account.state, now))
+        let level = match self.key_limiter() {
+            Some(limiter) => limiter.level(&account.state, now),
+            None => self.meter.level(now),
+        };
+        // A stretched gap raises the level by more than the units that were sent.
+        let is_stretched = self.poisson.is_some() || account.slowdown().is_slowed();
+        if is_stretched { level.min(self.limiter().burst) } else { level }
     }
 
     /// A shortcut for the commonest case in a flood of keys: no record of any size could pass.

@@ -1,6 +1,9 @@
 //! Dropping, queues and `--pass`.
 
-use super::*;
+use super::harness::Simulation;
+use super::processes::Behaviour;
+use super::support::*;
+use crate::units::Time;
 
 fn spaced(command_line: &str, count: u64, gap: u64) -> Simulation {
     let arrive = |simulation: Simulation, line| simulation.input(line * gap, format!("{line}\n"));
@@ -30,7 +33,10 @@ fn dropping_follows_the_bucket() {
     let run =
         Simulation::new("10/s --burst 1 --drop").input(0, "a\nb\nc\n").input(100, "d\ne\nf\n");
     let run = run.input(200, "g\nh\n").run();
-    assert_eq!((run.output().as_str(), run.dropped()), ("a\nd\ng\n", "b\nc\ne\nf\nh\n"));
+    assert_eq!(
+        (run.output().as_str(), run.dropped.text().as_str()),
+        ("a\nd\ng\n", "b\nc\ne\nf\nh\n")
+    );
 }
 
 #[test]
@@ -43,27 +49,51 @@ fn the_dropping_burst_is_the_amount_up_to_a_minutes_worth() {
 #[test]
 fn with_a_byte_rate_a_short_line_fits_after_a_long_one_is_dropped() {
     let run = Simulation::new("10B/s --drop").input(0, "1234\n123456789\n12\n123\n1\n").run();
-    assert_eq!((run.output().as_str(), run.dropped()), ("1234\n12\n1\n", "123456789\n123\n"));
+    assert_eq!(
+        (run.output().as_str(), run.dropped.text().as_str()),
+        ("1234\n12\n1\n", "123456789\n123\n")
+    );
 }
 
 #[test]
 fn dropping_the_oldest_keeps_the_latest() {
     for gap in [0, 10] {
         let run = spaced("10/s --queue 3 --drop=oldest", 7, gap);
-        assert_eq!((run.output().as_str(), run.dropped()), ("0\n5\n6\n", "1\n2\n3\n4\n"));
+        assert_eq!(
+            (run.output().as_str(), run.dropped.text().as_str()),
+            ("0\n5\n6\n", "1\n2\n3\n4\n")
+        );
     }
-    assert_eq!(spaced("10/s --queue 1 --drop=oldest", 3, 10).output(), "0\n");
+    assert_eq!(spaced("10/s --queue 1 --drop=oldest", 10, 50).output(), "0\n9\n");
+}
+
+#[test]
+fn a_poisson_gap_takes_no_places_in_a_dropping_queue() {
+    for seed in 0..20 {
+        let run = spaced(&format!("1/5ms --spacing poisson --seed {seed} --queue 3 --drop"), 6, 0);
+        assert!(run.passed() >= 3, "seed {seed}");
+    }
+}
+
+#[test]
+fn under_drop_at_most_the_burst_waits_for_a_job_slot() {
+    let run = Simulation::new("10/s --drop -- job").command(|_| Behaviour::new(millis(600), true));
+    let run = (0..300).fold(run, |run, event| run.input(event * 200, format!("{event}\n"))).run();
+    let lag = |(at, event): &(Time, String)| *at - ms(event.parse::<u64>().unwrap() * 200);
+    assert!(run.sent().iter().all(|start| lag(start) <= millis(10 * 600)));
+    assert_eq!(run.sent().len() + run.dropped.text().lines().count(), 300);
+    assert!((100..=111).contains(&run.sent().len()));
 }
 
 #[test]
 fn a_waiting_queue_reads_ahead_by_its_size_and_loses_nothing() {
     let run = Simulation::new("10/s --queue 5").input(0, lines(20)).until(ms(50));
-    assert_eq!(run.counters.queued.records, 5);
+    assert_eq!(run.counters().queued.records, 5);
     let run = run.run();
-    assert_eq!((run.output(), run.now), (lines(20), ms(1900)));
+    assert_eq!((run.output(), run.now()), (lines(20), ms(1900)));
     let bytes = Simulation::new("1kB/s --queue 300").input(0, "x".repeat(1001)).until(ms(5));
-    assert_eq!(bytes.counters.queued.bytes, 300);
-    assert_eq!(bytes.run().now, ms(1000));
+    assert_eq!(bytes.counters().queued.bytes, 300);
+    assert_eq!(bytes.run().now(), ms(1000));
 }
 
 #[test]
@@ -76,10 +106,13 @@ fn a_small_queue_does_not_cap_a_high_rate() {
 
 #[test]
 fn a_small_dropping_queue_drops_nothing_under_a_high_rate() {
-    let mut simulation = Simulation::new("100000/s --queue 5 --drop");
-    simulation.arrivals.extend((0..1000).map(|pair| (Time(pair * 50_000), b"a\nb\n".to_vec())));
+    let simulation = Simulation::new("100000/s --queue 5 --drop");
+    simulation
+        .world()
+        .arrivals
+        .extend((0..1000).map(|pair| (Time(pair * 50_000), b"a\nb\n".to_vec())));
     let run = simulation.run();
-    assert_eq!((run.passed(), run.dropped()), (2000, ""));
+    assert_eq!((run.passed(), run.dropped.text().as_str()), (2000, ""));
 }
 
 #[test]
@@ -87,8 +120,8 @@ fn a_stalled_reader_does_not_hold_up_a_dropping_queue() {
     let simulation = Simulation::new("100/s --queue 50 --drop").reader(|_, _| 3600 * SECOND);
     let run =
         (0..1000).fold(simulation, |run, at| run.input(at * 10, lines(100))).until(ms(10_000));
-    assert!(run.arrivals.is_empty());
-    assert_eq!((run.counters.queued.records, run.counters.moved().records), (50, 100_000));
+    assert!(run.world().arrivals.is_empty());
+    assert_eq!((run.counters().queued.records, run.counters().moved().records), (50, 100_000));
 }
 
 #[test]

@@ -1,6 +1,10 @@
 //! Rates, bursts, catch-up, quotas and schedules.
 
-use super::*;
+use super::harness::Simulation;
+use super::support::*;
+use std::time::Duration;
+
+use crate::units::Time;
 
 #[test]
 fn a_burst_goes_at_once_and_the_rest_at_the_rate() {
@@ -38,40 +42,6 @@ fn a_late_wake_up_is_made_up() {
 }
 
 #[test]
-fn a_stalled_reader_meets_no_flood() {
-    for (rate, most) in [("5/s", 6), ("100/s", 101), ("1000/s", 1001)] {
-        let mut stall = once(ms(1000), 5 * SECOND);
-        let run =
-            Simulation::new(rate).endless_lines().reader(move |now, _| stall(now)).until(ms(9000));
-        assert!(busiest(&run.reads, SECOND) <= most, "{rate}: {}", busiest(&run.reads, SECOND));
-        assert!(run.reads.last().unwrap().0 > ms(8700), "{rate} did not resume");
-    }
-}
-
-#[test]
-fn the_backlog_can_be_set_or_turned_off() {
-    for (option, piled_up) in
-        [("", 25), ("--burst 60", 60), ("--backlog 7", 7), ("--backlog off", 499)]
-    {
-        let mut stall = once(ms(1000), 5 * SECOND);
-        let simulation = Simulation::new(&format!("100/s {option}")).endless_lines();
-        let run = simulation.reader(move |now, _| stall(now)).until(ms(7000));
-        assert_eq!(
-            run.reads.iter().find(|read| read.0 >= ms(6000)).unwrap().1,
-            piled_up,
-            "{option}"
-        );
-    }
-}
-
-#[test]
-fn a_reader_that_has_not_begun_gets_an_ordinary_pipe() {
-    let mut simulation = Simulation::new("100/s").input(0, lines(200));
-    simulation.reader_returns = Time::NEVER;
-    assert_eq!(simulation.run().times().last(), Some(&1990));
-}
-
-#[test]
 fn slow_bytes_flow_in_small_even_pieces() {
     let events = Simulation::new("30kB/s").endless_bytes().until(ms(2000)).events();
     for tenth in 0..19 {
@@ -91,7 +61,7 @@ fn it_wakes_at_most_once_a_millisecond_unless_it_spins() {
         .endless_lines()
         .late(jitter(1, millis(1) / 10))
         .until(ms(1000));
-    assert!(run.wake_ups <= 1001, "{}", run.wake_ups);
+    assert!(run.world().wake_ups <= 1001, "{}", run.world().wake_ups);
     let events = Simulation::new("20000/s --sleep spin").endless_lines().until(ms(10)).events();
     assert_eq!(events, (0..=200).map(|line| (Time(line * 50_000), 1)).collect::<Vec<_>>());
 }
@@ -122,7 +92,8 @@ fn a_line_larger_than_the_burst_passes_whole_and_is_paid_off() {
 #[test]
 fn chunks_are_counted_and_the_last_may_be_short() {
     let run = Simulation::new("2/s --chunk 4").input(0, "abc").input(100, "defghij").run();
-    assert_eq!((run.times(), run.output()), (vec![100, 600, 1100], "abcdefghij".into()));
+    let times: Vec<Time> = run.events().iter().map(|&(at, _)| at).collect();
+    assert_eq!((times, run.output()), ([100, 600, 1100].map(ms).into(), "abcdefghij".into()));
 }
 
 #[test]
@@ -140,7 +111,7 @@ fn batches_come_in_steps_counted_from_the_start() {
 fn a_quota_holds_where_burst_plus_refill_would_not() {
     let run = Simulation::new("10/s --burst 10 --quota 10/2s").input(0, lines(45)).run();
     assert_eq!(busiest(&run.events(), 2 * SECOND), 10);
-    assert!(run.now < ms(8200), "{:?}", run.now);
+    assert!(run.now() < ms(8200), "{:?}", run.now());
 }
 
 #[test]
@@ -164,20 +135,24 @@ fn a_quota_is_judged_by_when_a_held_up_reader_gets_the_records() {
         .endless_lines()
         .reader(move |now, _| stall(now))
         .until(ms(12_000));
-    assert_eq!(busiest(&run.reads, 2 * SECOND), 30);
+    assert_eq!(busiest(&run.reads(), 2 * SECOND), 30);
 }
 
 #[test]
 fn a_record_that_can_never_fit_a_quota_is_an_error_or_a_drop() {
     let input = "ok\nfar too long a line\nok\n";
-    let mut waiting = Simulation::new("100/s --quota 10B/h").input(0, input);
-    let error = waiting.try_until(ms(1000)).unwrap_err().to_string();
+    let waiting = Simulation::new("100/s --quota 10B/h").input(0, input).run();
+    let error = waiting.stderr.text();
+    assert_eq!(waiting.exit, Some(crate::exit::Exit::Error));
     assert!(error.contains("can never fit --quota 10 B/h"), "{error}");
     assert_eq!(waiting.output(), "ok\n");
     for options in ["--drop", "--drop --queue 5", "--drop --queue 5 --key host"] {
         let run = Simulation::new(&format!("100/s --quota 10B/h {options}")).input(0, input).run();
-        assert_eq!((run.output().as_str(), run.dropped()), ("ok\nok\n", "far too long a line\n"));
-        assert!(run.now < ms(100));
+        assert_eq!(
+            (run.output().as_str(), run.dropped.text().as_str()),
+            ("ok\nok\n", "far too long a line\n")
+        );
+        assert!(run.now() < ms(100));
     }
 }
 
@@ -193,14 +168,14 @@ fn ramps_send_the_integral_of_their_schedule() {
     for (ramp, seconds, integral) in ramps {
         let run = Simulation::new(ramp).endless_lines().until(ms(seconds * 1000));
         // The first line goes at once, and the last may be up to a wake-up behind.
-        let last = run.log.sent.last().unwrap().at;
-        let unsent =
-            (run.counters.target_rate.unwrap() * (ms(seconds * 1000) - last).as_secs_f64()) as u64;
+        let last = run.events().last().unwrap().0;
+        let unsent = (run.counters().target_rate.unwrap()
+            * (ms(seconds * 1000) - last).as_secs_f64()) as u64;
         assert!((run.passed() - 1 + unsent).abs_diff(integral) <= 1, "{ramp}: {}", run.passed());
     }
     let bytes =
         Simulation::new("1MB/s --ramp 9GB/s:2s --sleep thread").endless_bytes().until(ms(1000));
-    let seconds = bytes.log.sent.last().unwrap().at.seconds();
+    let seconds = bytes.events().last().unwrap().0.seconds();
     let integral = 1e6 * seconds + (9e9 - 1e6) / 4.0 * seconds * seconds;
     assert!((bytes.passed() as f64 - 1.0 - integral).abs() <= 1.0);
 }

@@ -4,19 +4,11 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 
-use super::*;
+use super::harness::Simulation;
+use super::support::*;
 use crate::limit::CATCH_UP;
-
-pub fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
+use crate::units::{Cost, Time, Unit};
 
 /// Clumps of numbered lines, each with one of four keys: a gap, then each line's key and padding.
 fn clumps() -> impl Strategy<Value = Vec<(u64, Vec<(u8, usize)>)>> {
@@ -44,11 +36,10 @@ fn play(options: &str, clumps: &[(u64, Vec<(u8, usize)>)], seed: u64) -> (Simula
 
 fn by_key(run: &Simulation, is_keyed: bool, unit: Unit) -> BTreeMap<u8, Vec<(Time, u64)>> {
     let mut events: BTreeMap<u8, Vec<_>> = BTreeMap::new();
-    for sent in &run.log.sent {
-        events
-            .entry(if is_keyed { sent.bytes[0] } else { 0 })
-            .or_default()
-            .push((sent.at, sent.cost.of(unit)));
+    for (at, line) in run.sent() {
+        let (key, cost) =
+            (if is_keyed { line.as_bytes()[0] } else { 0 }, Cost::record(line.len() as u64));
+        events.entry(key).or_default().push((at, cost.of(unit)));
     }
     events
 }
@@ -72,13 +63,14 @@ proptest! {
     ) {
         let (run, input) = play(&format!("{rate} {overflow} {key} {extra}"), &clumps, seed);
         let output = run.output();
-        let mut both: Vec<_> = output.split_inclusive('\n').chain(run.dropped().split_inclusive('\n')).collect();
+        let dropped = run.dropped.text();
+        let mut both: Vec<_> = output.split_inclusive('\n').chain(dropped.split_inclusive('\n')).collect();
         both.sort_by_key(|line| &line[2..7]);
         prop_assert_eq!(both, input);
-        prop_assert!(overflow.contains("drop") || run.dropped().is_empty());
-        prop_assert!(!extra.contains("pass") || !run.dropped().contains('7'));
-        prop_assert_eq!(run.counters.dropped.bytes, run.dropped().len() as u64);
-        prop_assert_eq!(run.counters.queued, Cost::ZERO);
+        prop_assert!(overflow.contains("drop") || run.dropped.text().as_str().is_empty());
+        prop_assert!(!extra.contains("pass") || !run.dropped.text().as_str().contains('7'));
+        prop_assert_eq!(run.counters().dropped.bytes, run.dropped.text().as_str().len() as u64);
+        prop_assert_eq!(run.counters().queued, Cost::ZERO);
         for prefix in if key.is_empty() { &[""][..] } else { &["a", "b", "c", "d"] } {
             prop_assert!(output.lines().filter(|line| line.starts_with(prefix)).is_sorted_by_key(|line| &line[2..7]));
         }
@@ -96,9 +88,11 @@ proptest! {
     ) {
         let options = format!("{rate}{}/s --burst {burst} {overflow} {key}", if bytes { "B" } else { "" });
         let (run, _) = play(&options, &clumps, seed);
+        let is_stream = run.counters().passed.records == 0;
         // A whole line may overdraw an empty bucket.
-        let burst = if bytes && run.counters.passed.records > 0 { burst.max(48) } else { burst };
-        for events in by_key(&run, !key.is_empty(), run.unit).values() {
+        let burst = if bytes && !is_stream { burst.max(48) } else { burst };
+        let lanes = if is_stream { [(0, run.events())].into() } else { by_key(&run, !key.is_empty(), run.unit) };
+        for events in lanes.values() {
             for length in [1, 50, 1000, 7000].map(millis) {
                 let allowed = rate as f64 * (length + CATCH_UP).as_secs_f64() + burst as f64;
                 prop_assert!(busiest(events, length) as f64 <= allowed, "{options}, in {length:?}");
@@ -107,7 +101,7 @@ proptest! {
         if key.ends_with("40/s") {
             let total = &by_key(&run, false, Unit::Records)[&0];
             let allowed = if overflow == "--drop" { 80 } else { 41 };
- prop_assert!(busiest(total, SECOND) <= allowed);
+            prop_assert!(busiest(total, SECOND) <= allowed);
         }
     }
 
@@ -162,7 +156,7 @@ proptest! {
         for (rate, amount, per_nanos, length) in cases {
             let run = Simulation::new(rate).endless_bytes().late(jitter(seed, millis(18)));
             let run = run.until(Time(length as u64));
-            let elapsed = u128::from(run.log.sent.last().unwrap().at.0);
+            let elapsed = u128::from(run.events().last().unwrap().0.0);
             prop_assert!(elapsed > length * 99 / 100);
             prop_assert_eq!(u128::from(run.passed()), 1 + elapsed * amount / per_nanos, "{}", rate);
         }

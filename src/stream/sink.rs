@@ -27,6 +27,8 @@ pub struct StreamOptions {
     pub backlog: Option<Cap>,
     /// Whether what the reader takes must be known exactly, as for `--report`.
     pub measures_reader: bool,
+    /// Whether input must be read on while the reader is behind, as for `--queue`.
+    pub reads_ahead: bool,
     pub noun: Noun,
     pub mark: Option<Mark>,
     /// What ends a mark.
@@ -37,6 +39,7 @@ pub struct Stream {
     writer: Writer,
     unwritten: Unwritten,
     reader: ReaderModel,
+    reads_ahead: bool,
     /// Set if messages go to the same terminal.
     screen: Option<Rc<Screen>>,
     mark: Option<Mark>,
@@ -59,6 +62,7 @@ impl Stream {
             writer: Writer::new(port),
             unwritten: Unwritten::default(),
             reader: ReaderModel::new(cap, options.measures_reader, options.noun),
+            reads_ahead: options.reads_ahead,
             mark: options.mark,
             terminator: options.terminator,
             last_byte: None,
@@ -92,7 +96,8 @@ impl Stream {
         }
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&mut self) -> Result<()> {
+        self.unwritten.take_error().map_or(Ok(()), Err).context("cannot read the input")?;
         self.writer.take_error().map_or(Ok(()), Err).context("cannot write to stdout")
     }
 }
@@ -140,7 +145,7 @@ impl Sink for Stream {
     fn send(&mut self, records: Records, tag: Tag, receipt: Receipt) {
         let (lane, sent) = (receipt.lane, receipt.sent);
         self.reader.note_sent(Batch { lane, cost: records.cost, sent, is_free: tag.is_free });
-        let is_bulk = records.bytes().len() >= BULK && self.screen.is_none();
+        let is_bulk = records.cost.bytes >= BULK as u64 && self.screen.is_none();
         if is_bulk || self.unwritten.len() >= GATHERED {
             self.write();
         }
@@ -148,7 +153,7 @@ impl Sink for Stream {
         if is_bulk && self.unwritten.len() == 0 {
             self.unwritten.write_through(&self.writer, records);
         } else {
-            self.unwritten.push(records.bytes(), Some(records.framing));
+            self.unwritten.push_records(records);
         }
     }
 
@@ -176,7 +181,7 @@ impl Sink for Stream {
     }
 
     fn accepts_input(&self) -> bool {
-        true
+        self.reads_ahead || !self.unwritten.is_in_input_pipe()
     }
 
     fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {

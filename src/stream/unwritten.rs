@@ -3,7 +3,9 @@
 //! A stop takes back the records that have not begun to go out, so their bounds must be known.
 
 use std::collections::VecDeque;
+use std::io;
 
+use crate::os::{Origin, OwnedOrigin};
 use crate::output::Writer;
 use crate::record::{Framing, Records};
 use crate::sink::Unfinished;
@@ -21,16 +23,47 @@ pub struct Unwritten {
     bytes: Vec<u8>,
     written: usize,
     pieces: VecDeque<Piece>,
+    /// Where `bytes` still are, if they all came from one place that they can be spliced from.
+    origin: Option<OwnedOrigin>,
+    /// In place of `bytes`, part of a stream that has not been read: where it is, and its length.
+    unread: Option<(OwnedOrigin, usize)>,
+    /// What went wrong in reading that, until it has been reported.
+    error: Option<io::Error>,
 }
 
 impl Unwritten {
     #[inline]
     pub fn len(&self) -> usize {
-        self.bytes.len() - self.written
+        self.bytes.len() - self.written + self.unread.as_ref().map_or(0, |&(_, length)| length)
+    }
+
+    /// Whether some of it is still in the input's pipe, from which reading on would remove it.
+    pub fn is_in_input_pipe(&self) -> bool {
+        let origin = self.origin.as_ref().or(self.unread.as_ref().map(|(origin, _)| origin));
+        origin.is_some_and(|origin| origin.upstream.is_pipe())
+    }
+
+    pub fn take_error(&mut self) -> Option<io::Error> {
+        self.error.take()
+    }
+
+    /// Keeps a copy of `records`.
+    #[inline]
+    pub fn push_records(&mut self, records: Records) {
+        match records.origin {
+            Some(origin) if records.bytes().is_empty() => {
+                self.read_unread();
+                self.unread = Some((origin.to_owned(), records.cost.bytes as usize));
+                self.read_unread();
+            }
+            _ => self.push(records.bytes(), Some(records.framing)),
+        }
     }
 
     #[inline]
     pub fn push(&mut self, bytes: &[u8], framing: Option<Framing>) {
+        self.read_unread();
+        self.origin = None;
         self.bytes.extend_from_slice(bytes);
         match self.pieces.back_mut() {
             Some(last)
@@ -45,16 +78,31 @@ impl Unwritten {
 
     /// Writes `records` without a copy, and keeps what does not fit. Nothing else may be waiting.
     pub fn write_through(&mut self, writer: &Writer, records: Records) {
-        let (bytes, done) = (records.bytes(), writer.write(records.bytes()));
+        let bytes = records.bytes();
+        if let Some(origin) = records.origin.filter(|_| bytes.is_empty()) {
+            self.unread = Some((origin.to_owned(), records.cost.bytes as usize));
+            return self.write(writer);
+        }
+        let done = transfer(writer, bytes, records.origin);
         if done < bytes.len() {
             let start = records.framing.start_of_record(bytes, done);
             self.push(&bytes[start..], Some(records.framing));
             self.written = done - start;
+            self.origin = records.origin.map(|origin| origin.after(start).to_owned());
         }
     }
 
     pub fn write(&mut self, writer: &Writer) {
-        self.written += writer.write(&self.bytes[self.written..]);
+        if let Some((origin, length)) = self.unread.take() {
+            let done = writer.splice(origin.borrow(), length);
+            self.unread =
+                (done < length).then(|| (origin.borrow().after(done).to_owned(), length - done));
+            if writer.is_open() {
+                self.read_unread();
+            }
+        }
+        let origin = self.origin.as_ref().map(|origin| origin.borrow().after(self.written));
+        self.written += transfer(writer, &self.bytes[self.written..], origin);
         if self.written >= self.len() {
             self.forget_written();
         }
@@ -62,8 +110,9 @@ impl Unwritten {
 
     /// Takes back the records that have not begun to go out. Text of dripfeed's own stays.
     pub fn recall(&mut self) -> Vec<Unfinished> {
+        self.read_unread();
         self.forget_written();
-        let Unwritten { bytes, written, pieces } = std::mem::take(self);
+        let Unwritten { bytes, written, pieces, .. } = std::mem::take(self);
         let (mut recalled, mut rest) = (Vec::new(), &bytes[..]);
         for (index, Piece { length, framing }) in pieces.into_iter().enumerate() {
             let (piece, after) = rest.split_at(length);
@@ -95,6 +144,17 @@ impl Unwritten {
         Some(Unfinished { records, is_torn: true })
     }
 
+    #[inline]
+    fn read_unread(&mut self) {
+        if let Some((origin, length)) = self.unread.take() {
+            let mut bytes = Vec::new();
+            self.error = origin.borrow().read(length, &mut bytes).err();
+            if !bytes.is_empty() {
+                self.push(&bytes, Some(Framing::Stream));
+            }
+        }
+    }
+
     /// Forgets the records that have been written whole.
     fn forget_written(&mut self) {
         let mut done = 0;
@@ -109,8 +169,21 @@ impl Unwritten {
         }
         self.bytes.drain(..done);
         self.written -= done;
+        self.origin.iter_mut().for_each(|origin| origin.offset += done as i64);
         if self.bytes.is_empty() {
+            self.origin = None;
             self.bytes.shrink_to(1 << 20);
         }
     }
+}
+
+/// Splices as much of `bytes` as is still at their `origin`, and copies the rest. Returns how much
+/// the writer took.
+fn transfer(writer: &Writer, bytes: &[u8], origin: Option<Origin>) -> usize {
+    let mut done = 0;
+    if let Some(origin) = origin {
+        done = writer.write(&bytes[..origin.gone().min(bytes.len())]);
+        done += writer.splice(origin.after(done), bytes.len() - done);
+    }
+    done + writer.write(&bytes[done..])
 }

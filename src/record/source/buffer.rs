@@ -1,5 +1,6 @@
 //! Bytes that have been read, divided into whole records and the start of the next.
 
+use crate::os::{Origin, OwnedOrigin};
 use crate::record::records::{Framing, Records, count};
 use crate::units::Cost;
 
@@ -22,11 +23,16 @@ pub struct Buffer {
     whole: usize,
     end: usize,
     records: u64,
+    /// Where the byte at `end` would be, if those before it can be spliced from there.
+    origin: Option<OwnedOrigin>,
+    /// How many bytes before `origin` are offered without having been read. `bytes` is then empty.
+    unread: u64,
 }
 
 impl Buffer {
     pub fn new(framing: Framing) -> Buffer {
-        Buffer { framing, bytes: Vec::new(), start: 0, whole: 0, end: 0, records: 0 }
+        let (bytes, origin) = (Vec::new(), None);
+        Buffer { framing, bytes, start: 0, whole: 0, end: 0, records: 0, origin, unread: 0 }
     }
 
     pub fn framing(&self) -> Framing {
@@ -35,13 +41,51 @@ impl Buffer {
 
     #[inline]
     pub fn records(&self) -> Records<'_> {
-        Records::new(&self.bytes[self.start..self.whole], self.records, self.framing)
+        let length = (self.end - self.start) as i64 + self.unread as i64;
+        let origin =
+            self.origin.as_ref().map(|end| Origin { offset: end.offset - length, ..end.borrow() });
+        match origin {
+            Some(origin) if self.unread > 0 => Records::unread(origin, self.unread),
+            _ => {
+                let mut records =
+                    Records::new(&self.bytes[self.start..self.whole], self.records, self.framing);
+                records.origin = origin;
+                records
+            }
+        }
     }
 
     #[inline]
     pub fn consume(&mut self, front: Cost) {
-        self.start += front.bytes as usize;
-        self.records -= front.records;
+        if self.unread > 0 {
+            self.unread -= front.bytes;
+        } else {
+            self.start += front.bytes as usize;
+            self.records -= front.records;
+        }
+    }
+
+    /// The last `length` bytes that were committed can be spliced from `origin`.
+    pub fn note_origin(&mut self, origin: &OwnedOrigin, length: usize) {
+        self.origin = Some(origin.borrow().after(length).to_owned());
+    }
+
+    /// Offers bytes of a stream without reading them. The buffer must be empty.
+    pub fn offer_unread(&mut self, origin: &OwnedOrigin, length: usize) {
+        self.note_origin(origin, length);
+        self.unread = length as u64;
+    }
+
+    /// Reads what was offered unread, as far as it can be.
+    pub fn read_unread(&mut self) {
+        let mut bytes = Vec::new();
+        if let Some(origin) = self.records().origin.filter(|_| self.unread > 0) {
+            // After an error, the rest counts as input that was never read.
+            let _ = origin.read(self.unread as usize, &mut bytes);
+            self.unread = 0;
+            self.spare(bytes.len()).copy_from_slice(&bytes);
+            self.commit(bytes.len());
+        }
     }
 
     /// The length of the record that has not ended yet.
@@ -69,7 +113,7 @@ impl Buffer {
     /// Adds the first `length` spare bytes, and returns them.
     pub fn commit(&mut self, length: usize) -> &[u8] {
         let added = self.end..self.end + length;
-        self.end = added.end;
+        (self.end, self.origin) = (added.end, None);
         match (self.framing, self.framing.terminator()) {
             (Framing::Chunk(size), _) => {
                 let chunks = self.partial() / size;
@@ -110,6 +154,7 @@ impl Buffer {
 
     /// Forgets the partial record, and returns its length.
     pub fn discard_partial(&mut self) -> usize {
+        self.origin = None;
         std::mem::replace(&mut self.end, self.whole) - self.whole
     }
 }

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, bail};
 use rustix::event::PollFlags;
 use rustix::fs::{Access, FileType, Mode, OFlags, Stat};
 
-use super::supply::{Got, Supply, Unread};
+use super::lender::Lender;
+use super::supply::{Got, Supply, Transfer, Unread};
 use crate::os::{self, Medium, Ready, Waits};
 use crate::text;
 
@@ -71,6 +72,7 @@ pub struct Files {
     sources: Vec<Source>,
     current: usize,
     open: Option<Rc<File>>,
+    lender: Option<Lender>,
     rewound: bool,
 }
 
@@ -79,7 +81,7 @@ impl Files {
         let stdin = [PathBuf::from("-")];
         let paths = if paths.is_empty() { &stdin } else { paths };
         let sources = paths.iter().map(|path| Source::check(path)).collect::<Result<_>>()?;
-        Ok(Files { sources, current: 0, open: None, rewound: false })
+        Ok(Files { sources, current: 0, open: None, lender: None, rewound: false })
     }
 
     /// Each input by name, so that none is written to.
@@ -89,6 +91,9 @@ impl Files {
 
     fn try_read(&mut self, into: &mut [u8], is_known_ready: bool) -> io::Result<Got> {
         let Some(source) = self.sources.get(self.current) else { return Ok(Got::End) };
+        if let Some(lent) = self.lender.as_mut().map_or(Ok(None), |lender| lender.lend(into))? {
+            return Ok(lent);
+        }
         let mut file: &File = match &self.open {
             Some(file) => file,
             None => self.open.insert(Rc::new(source.open(self.rewound)?)),
@@ -99,7 +104,7 @@ impl Files {
         }
         match file.read(into) {
             Ok(0) => {
-                (self.current, self.open) = (self.current + 1, None);
+                (self.current, self.open, self.lender) = (self.current + 1, None, None);
                 Ok(Got::FileEnd)
             }
             Ok(length) => Ok(Got::Bytes(length)),
@@ -170,7 +175,15 @@ impl Supply for Files {
         }
     }
 
-    fn file(&self) -> Option<&Rc<File>> {
-        self.open.as_ref()
+    fn speed_up(&mut self, transfer: Transfer) {
+        let (Some(file), Some(medium)) = (&self.open, self.medium()) else { return };
+        if medium == Medium::Pipe {
+            os::widen_pipe(file.as_fd());
+        }
+        self.lender = Lender::new(file, medium, transfer);
+    }
+
+    fn slow_down(&mut self) {
+        self.lender = None;
     }
 }

@@ -1,14 +1,13 @@
 //! Fills a buffer from the supply, without ever blocking.
 
-use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::buffer::{Boundary, Buffer};
 use super::recording::Recording;
-use super::supply::{Got, Supply, Unread};
-use crate::os::{self, BULK, Medium, Ready, Waits};
+use super::supply::{Got, Supply, Transfer, Unread};
+use crate::os::{BULK, Medium, Ready, Waits};
 use crate::record::records::{Framing, Records};
 use crate::units::{Cost, Time};
 
@@ -27,9 +26,12 @@ const LONGEST_COMPLETION: usize = 256 * 1024;
 pub struct ReaderOptions {
     pub framing: Framing,
     pub repeat: bool,
+    pub transfer: Transfer,
     /// Each FILE is text that stands alone, as for jobs: its end ends a record, and it is refused
     /// if its lines cannot be found. Otherwise files are joined as `cat` joins them.
     pub separates_files: bool,
+    /// Even the last line of the last such file is given a newline, if it has none.
+    pub terminates_last_line: bool,
     /// `fill` stops at each `Boundary`, and does not go past it until it is called again.
     pub stops_at_boundaries: bool,
     /// Lines were assumed, not asked for.
@@ -153,12 +155,11 @@ impl Reader {
         Ok(())
     }
 
-    /// Gives a fast producer more room to run ahead.
+    /// The flow is fast, so a producer is given more room to run ahead, and copies are avoided.
     pub fn widen(&mut self) {
-        if let (Some(pipe), Some(Medium::Pipe)) = (self.supply.file(), self.supply.medium())
-            && !std::mem::replace(&mut self.is_widened, true)
-        {
-            os::widen_pipe(pipe.as_fd());
+        if !self.has_ended() && self.supply.medium().is_some() && !self.is_widened {
+            self.is_widened = true;
+            self.supply.speed_up(self.options.transfer);
         }
     }
 
@@ -168,6 +169,8 @@ impl Reader {
         if self.has_ended() {
             return;
         }
+        self.buffer.read_unread();
+        self.supply.slow_down();
         // A byte at a time, so as to take nothing from the record after it.
         while (1..LONGEST_COMPLETION).contains(&self.buffer.partial()) {
             // A pipe may end because its writer was interrupted too, but a file's end is a true one.
@@ -201,6 +204,7 @@ impl Reader {
     }
 
     fn end_after_error(&mut self) {
+        self.supply.slow_down();
         if self.at_file_start {
             // The last line of the file before is whole, with or without a newline.
             self.buffer.accept_partial();
@@ -228,6 +232,15 @@ impl Reader {
             match got {
                 Got::Nothing => return Ok(None),
                 Got::Bytes(length) => return self.accept(length).map(|()| Some(length)),
+                Got::Mirrored(length, origin) => {
+                    self.accept(length)?;
+                    self.buffer.note_origin(&origin, length);
+                    return Ok(Some(length));
+                }
+                Got::Unread(length, origin) => {
+                    self.buffer.offer_unread(&origin, length);
+                    return Ok(Some(length));
+                }
                 Got::FileEnd => self.end_file()?,
                 Got::End if self.options.repeat && self.pass_has_data => self.start_again()?,
                 Got::End => {
@@ -259,7 +272,9 @@ impl Reader {
 
     fn end_file(&mut self) -> Result<()> {
         (self.at_file_start, self.is_widened) = (true, false);
-        if self.options.separates_files {
+        let ReaderOptions { separates_files, terminates_last_line, repeat, .. } = self.options;
+        let is_last = !repeat && self.supply.unread() == Unread::Nothing;
+        if separates_files && (terminates_last_line || !is_last) {
             keep(&mut self.recording, self.buffer.terminate())?;
         }
         if self.options.stops_at_boundaries && self.buffer.partial() == 0 {

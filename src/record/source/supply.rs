@@ -1,14 +1,25 @@
 //! Where the bytes of the input come from.
 
-use std::fs::File;
-use std::rc::Rc;
-
 use anyhow::Result;
 
-use crate::os::{Medium, Ready, Waits};
+use crate::os::{Medium, OwnedOrigin, Ready, Waits};
+
+/// How a fast input reaches stdout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    Copy,
+    /// It is read to find its records, but spliced from where it was.
+    Mirrored,
+    /// It is spliced, and never read.
+    Unread,
+}
 
 pub enum Got {
     Bytes(usize),
+    /// Bytes that were read, and can also be spliced from here.
+    Mirrored(usize, OwnedOrigin),
+    /// Bytes that were left where they are.
+    Unread(usize, OwnedOrigin),
     /// Nothing has arrived yet.
     Nothing,
     FileEnd,
@@ -49,8 +60,9 @@ pub trait Supply {
     /// It takes nothing out.
     fn unread(&self) -> Unread;
 
-    /// The file that is being read, if the kernel can move its bytes.
-    fn file(&self) -> Option<&Rc<File>> {
-        None
-    }
+    /// The flow is fast, so the file that is being read is worth a wider pipe, and this `transfer`.
+    fn speed_up(&mut self, transfer: Transfer);
+
+    /// From now on, `read` gives only plain `Bytes`.
+    fn slow_down(&mut self);
 }

@@ -1,0 +1,310 @@
+//! Builds the real loop from a command line, runs it in a `World`, and tells what came of it.
+
+use std::cell::{Ref, RefMut};
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use super::processes::{Behaviour, Scripted, Start, Starts};
+use super::support::{ms, task};
+use super::world::*;
+use crate::app::{Parts, Pipeline};
+use crate::control::Control;
+use crate::counters::{Counters, KeyRanking};
+use crate::exit::Exit;
+use crate::jobs::Jobs;
+use crate::limit::{Limiter, LocalMeter, Meter};
+use crate::os::Event;
+use crate::output::{Purpose, Screen, SideFile, SideFiles};
+use crate::record::Input;
+use crate::schedule::Scheduler;
+use crate::settings::{Destination, Flow, Run, Task};
+use crate::sink::Sink;
+use crate::stream::Stream;
+use crate::units::{Cost, Time, Unit};
+use crate::watch::Watch;
+
+/// A pipeline with either sink.
+trait Running {
+    fn turn(&mut self) -> bool;
+    fn close(&mut self) -> Exit;
+    fn observed(&self) -> (&Counters, &dyn KeyRanking);
+}
+
+impl<S: Sink> Running for Pipeline<S, FakeHost> {
+    fn turn(&mut self) -> bool {
+        Pipeline::turn(self)
+    }
+
+    fn close(&mut self) -> Exit {
+        Pipeline::close(self)
+    }
+
+    fn observed(&self) -> (&Counters, &dyn KeyRanking) {
+        Pipeline::observed(self)
+    }
+}
+
+/// Set it up with the methods that take `self`, then `run` it, or run it `until` a moment.
+///
+/// `--dropped` and `--stats` are given on the command line as usual, but go to the fields here.
+/// Jobs always have a `--failed` file.
+pub struct Simulation {
+    pub stderr: FakeFile,
+    pub dropped: FakeFile,
+    pub failed: FakeFile,
+    pub stats: FakeFile,
+    /// Set once the run has ended.
+    pub exit: Option<Exit>,
+    pub unit: Unit,
+    world: SharedWorld,
+    starts: Starts,
+    settings: Option<Run>,
+    processes: Option<Scripted>,
+    meter: Option<Box<dyn FnOnce(Limiter) -> Box<dyn Meter>>>,
+    pipeline: Option<Box<dyn Running>>,
+}
+
+impl Simulation {
+    pub fn new(command_line: &str) -> Simulation {
+        // Keys are hashed with a random seed.
+        fastrand::seed(0);
+        let Task::Run(run) = task(command_line).unwrap() else {
+            panic!("{command_line} does not pace")
+        };
+        let world = World::new();
+        let [stderr, dropped, failed, stats] = [(); 4].map(|()| FakeFile::new(&world));
+        let simulation = Simulation {
+            stderr,
+            dropped,
+            failed,
+            stats,
+            exit: None,
+            unit: run.flow.schedule.unit,
+            world,
+            starts: Starts::default(),
+            settings: Some(*run),
+            processes: None,
+            meter: None,
+            pipeline: None,
+        };
+        simulation.command(|_| Behaviour::new(Duration::ZERO, true))
+    }
+
+    pub fn world(&self) -> RefMut<'_, World> {
+        self.world.borrow_mut()
+    }
+
+    /// Changes anything about the world that has no method of its own.
+    pub fn with(self, change: impl FnOnce(&mut World)) -> Simulation {
+        change(&mut self.world());
+        self
+    }
+
+    pub fn input(self, millis: u64, bytes: impl Into<Vec<u8>>) -> Simulation {
+        let arrival = Some((ms(millis), bytes.into())).filter(|(_, bytes)| !bytes.is_empty());
+        self.with(|world| world.arrivals.extend(arrival))
+    }
+
+    pub fn endless(self, bytes: impl Into<Vec<u8>>) -> Simulation {
+        self.with(|world| world.endless = Some(Endless::Bytes(bytes.into())))
+    }
+
+    pub fn endless_lines(self) -> Simulation {
+        self.endless(b"x\n".repeat(4096))
+    }
+
+    pub fn endless_bytes(self) -> Simulation {
+        self.with(|world| world.endless = Some(World::unread_bytes()))
+    }
+
+    pub fn late(self, lateness: impl FnMut(Time) -> Duration + 'static) -> Simulation {
+        self.with(|world| world.lateness = Box::new(lateness))
+    }
+
+    /// The reader empties the pipe, and then works on what it took for this long.
+    pub fn reader(self, absence: impl FnMut(Time, Cost) -> Duration + 'static) -> Simulation {
+        self.with(|world| world.reader.absence = Box::new(absence))
+    }
+
+    pub fn wall_clock(self, wall: impl Fn(Time) -> SystemTime + 'static) -> Simulation {
+        self.with(|world| world.wall = Box::new(wall))
+    }
+
+    pub fn signal(self, millis: u64, signal: rustix::process::Signal) -> Simulation {
+        self.with(|world| world.signals.push_back((ms(millis), Event::End(signal.as_raw()))))
+    }
+
+    pub fn command(self, script: impl FnMut(&Start) -> Behaviour + 'static) -> Simulation {
+        self.processes(Scripted::new(script))
+    }
+
+    pub fn processes(self, processes: Scripted) -> Simulation {
+        Simulation { starts: processes.starts(), processes: Some(processes), ..self }
+    }
+
+    /// Limits the whole flow with another meter, such as one on a shared bucket.
+    pub fn meter(self, meter: impl FnOnce(Limiter) -> Box<dyn Meter> + 'static) -> Simulation {
+        Simulation { meter: Some(Box::new(meter)), ..self }
+    }
+
+    pub fn run(self) -> Simulation {
+        self.until(Time::NEVER)
+    }
+
+    /// Runs every turn that begins by `end`. It can be run on afterwards.
+    pub fn until(mut self, end: Time) -> Simulation {
+        self.world().horizon = end;
+        let mut pipeline = self.pipeline.take().unwrap_or_else(|| self.build());
+        let mut idle_turns = 0;
+        while self.exit.is_none() && self.now() <= end {
+            let progress = |pipeline: &dyn Running| {
+                let (counters, world) = (pipeline.observed().0, self.world.borrow());
+                let outside = (world.now, world.consumed.len(), world.writes.len());
+                (outside, counters.moved(), counters.released, counters.jobs.running)
+            };
+            let before = progress(&*pipeline);
+            let goes_on = pipeline.turn();
+            idle_turns = if before == progress(&*pipeline) { idle_turns + 1 } else { 0 };
+            assert!(idle_turns < 5000, "it spins at {:?}", self.now());
+            if !goes_on {
+                self.exit = Some(pipeline.close());
+                let ended = self.now();
+                // The reader goes on to empty the pipe.
+                self.world().pass_until(Time::NEVER);
+                self.world().now = ended;
+            }
+        }
+        Simulation { pipeline: Some(pipeline), ..self }
+    }
+
+    fn build(&mut self) -> Box<dyn Running> {
+        let Run { flow, destination } = self.settings.take().unwrap();
+        let screen = Rc::new(Screen::on(Box::new(self.stderr.clone()), flow.is_quiet));
+        let (stdout, mut files) = (Box::new(StdoutPipe(self.world.clone())), SideFiles::default());
+        match destination {
+            Destination::Stdout(options) => {
+                self.assemble(flow, Stream::new(options, stdout, &screen), screen, files)
+            }
+            Destination::Command(options) => {
+                let processes = Box::new(self.processes.take().unwrap());
+                let jobs =
+                    Jobs::open(*options, stdout, screen.clone(), &mut files, processes).unwrap();
+                let failed = side_file(&mut files, "failed", &self.failed, Purpose::Keep);
+                self.assemble(flow, jobs.with_failed(failed), screen, files)
+            }
+        }
+    }
+
+    fn assemble(
+        &mut self,
+        flow: Flow,
+        sink: impl Sink + 'static,
+        screen: Rc<Screen>,
+        mut files: SideFiles,
+    ) -> Box<dyn Running> {
+        let may_drop = flow.dropped.is_some() || flow.schedule.overflow.drops();
+        let dropped =
+            may_drop.then(|| side_file(&mut files, "dropped", &self.dropped, Purpose::Keep));
+        let stats =
+            flow.stats.map(|_| side_file(&mut files, "stats", &self.stats, Purpose::Inform));
+        let meter = match self.meter.take() {
+            Some(meter) => meter(flow.limiter),
+            None => Box::new(LocalMeter::new(flow.limiter)),
+        };
+        Box::new(Pipeline::new(Parts {
+            host: FakeHost(self.world.clone()),
+            repeats: flow.input.reader.repeat,
+            input: Input::new(
+                Box::new(Producer { world: self.world.clone(), has_closed: false }),
+                flow.input,
+            ),
+            scheduler: Scheduler::new(flow.schedule, meter, dropped.clone()),
+            control: Control::new(flow.control),
+            watch: Watch::new(flow.watch, screen.clone(), stats, None),
+            length: flow.length,
+            sink,
+            files,
+            dropped,
+            screen,
+        }))
+    }
+
+    pub fn now(&self) -> Time {
+        self.world.borrow().now
+    }
+
+    pub fn counters(&self) -> &Counters {
+        self.pipeline.as_ref().expect("it has been run").observed().0
+    }
+
+    pub fn keys(&self) -> &dyn KeyRanking {
+        self.pipeline.as_ref().expect("it has been run").observed().1
+    }
+
+    pub fn passed(&self) -> u64 {
+        self.counters().passed.of(self.unit)
+    }
+
+    pub fn starts(&self) -> Ref<'_, Vec<Start>> {
+        self.starts.borrow()
+    }
+
+    /// Each line that was written, or the record of each attempt, and when.
+    pub fn sent(&self) -> Vec<(Time, String)> {
+        if !self.starts().is_empty() {
+            return self
+                .starts()
+                .iter()
+                .map(|start| (start.at, start.record().to_owned()))
+                .collect();
+        }
+        let mut lines: Vec<(Time, String)> = Vec::new();
+        for write in &self.world.borrow().writes {
+            for piece in String::from_utf8_lossy(&write.bytes).split_inclusive('\n') {
+                match lines.last_mut() {
+                    Some((_, line)) if !line.ends_with('\n') => line.push_str(piece),
+                    _ => lines.push((write.at, piece.to_owned())),
+                }
+            }
+        }
+        lines
+    }
+
+    /// When each line was written or attempt started, in milliseconds.
+    pub fn times(&self) -> Vec<u64> {
+        self.times_of("")
+    }
+
+    pub fn times_of(&self, prefix: &str) -> Vec<u64> {
+        let sent = self.sent().into_iter().filter(|(_, record)| record.starts_with(prefix));
+        sent.map(|(at, _)| at.0 / 1_000_000).collect()
+    }
+
+    /// What was written at each moment, in the rate's unit.
+    pub fn events(&self) -> Vec<(Time, u64)> {
+        let world = self.world.borrow();
+        let cost = |write: &Write| Cost { records: lines_in(&write.bytes), bytes: write.length };
+        let moments = world.writes.chunk_by(|one, next| one.at == next.at);
+        moments.map(|all| (all[0].at, all.iter().map(|it| cost(it).of(self.unit)).sum())).collect()
+    }
+
+    /// What the reader took each time, in the rate's unit.
+    pub fn reads(&self) -> Vec<(Time, u64)> {
+        self.world.borrow().reads.iter().map(|&(at, cost)| (at, cost.of(self.unit))).collect()
+    }
+
+    pub fn output(&self) -> String {
+        let writes = &self.world.borrow().writes;
+        String::from_utf8(writes.iter().flat_map(|write| &write.bytes).copied().collect()).unwrap()
+    }
+
+    pub fn last_stats(&self) -> Value {
+        serde_json::from_str(self.stats.text().lines().last().expect("--stats was given")).unwrap()
+    }
+}
+
+fn side_file(files: &mut SideFiles, name: &str, file: &FakeFile, purpose: Purpose) -> SideFile {
+    files.add(SideFile::new(name.into(), Box::new(file.clone()), None), purpose)
+}

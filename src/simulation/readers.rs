@@ -1,0 +1,164 @@
+//! The reader gets the rate: no more after a stall, and no less for working in batches.
+
+use std::time::Duration;
+
+use super::harness::Simulation;
+use super::support::*;
+use crate::units::{Cost, Time};
+
+fn rate_between(run: &Simulation, from: u64, to: u64) -> f64 {
+    let reads =
+        run.reads().into_iter().filter(|(at, _)| (ms(from * 1000)..ms(to * 1000)).contains(at));
+    reads.map(|(_, units)| units).sum::<u64>() as f64 / (to - from) as f64
+}
+
+/// A reader like xargs, which takes all there is and then makes a call for each line. Returns the
+/// most calls that started in any second.
+fn busiest_second_of_calls(mut call: impl FnMut(Time) -> Duration + 'static, seconds: u64) -> u64 {
+    let starts = std::rc::Rc::new(std::cell::RefCell::new(Vec::new()));
+    let noted = starts.clone();
+    let calls = move |now: Time, taken: Cost| {
+        let next = |at: Time, _| {
+            noted.borrow_mut().push((at, 1));
+            at + call(at)
+        };
+        (0..taken.records).fold(now, next) - now
+    };
+    Simulation::new("5/s").endless_lines().reader(calls).until(ms(seconds * 1000));
+    busiest(&starts.take(), SECOND)
+}
+
+#[test]
+fn a_stalled_reader_meets_no_flood() {
+    for (rate, most) in [("5/s", 6), ("100/s", 101), ("1000/s", 1001)] {
+        let mut stall = once(ms(1000), 5 * SECOND);
+        let run = Simulation::new(rate).endless_lines().reader(move |now, _| stall(now));
+        let reads = run.until(ms(9000)).reads();
+        assert!(busiest(&reads, SECOND) <= most, "{rate}: {}", busiest(&reads, SECOND));
+        assert!(reads.last().unwrap().0 > ms(8700), "{rate} did not resume");
+    }
+}
+
+#[test]
+fn the_backlog_can_be_set_or_turned_off() {
+    for (option, piled_up) in
+        [("", 25), ("--burst 60", 60), ("--backlog 7", 7), ("--backlog off", 499)]
+    {
+        let mut stall = once(ms(1000), 5 * SECOND);
+        let simulation = Simulation::new(&format!("100/s {option}")).endless_lines();
+        let reads = simulation.reader(move |now, _| stall(now)).until(ms(7000)).reads();
+        assert_eq!(reads.iter().find(|read| read.0 >= ms(6000)).unwrap().1, piled_up, "{option}");
+    }
+}
+
+#[test]
+fn a_reader_that_starts_late_meets_no_flood() {
+    for options in ["5/s", "5/s --backlog 1", "5/s --quota 5/s", "unlimited --quota 5/s"] {
+        let run = Simulation::new(options).input(0, lines(40));
+        let run = run.with(|world| world.reader.returns = ms(4000)).run();
+        assert!(busiest(&run.reads(), SECOND) <= 6, "{options}: {:?}", run.reads());
+        assert_eq!((run.output(), run.stderr.text()), (lines(40), String::new()));
+    }
+}
+
+#[test]
+fn a_reader_that_waits_for_the_exit_gets_an_ordinary_pipe_after_30_s() {
+    let run = Simulation::new("100/s").input(0, lines(200));
+    let run = run.with(|world| world.reader.returns = Time::NEVER).run();
+    assert_eq!(run.times()[24], 240);
+    assert!((30_000..30_100).contains(&run.times()[25]) && run.now() < ms(32_000));
+    assert!(run.stderr.text().contains("nothing for 30s"), "{}", run.stderr.text());
+}
+
+#[test]
+fn a_poller_gets_the_whole_rate_within_a_few_rounds() {
+    for (rate, gap) in
+        [(100, 1000), (5, 1000), (1, 5000), (100, 300), (20_000, 2000), (100, 10_000)]
+    {
+        let run = Simulation::new(&format!("{rate}/s")).endless_lines().late(jitter(1, millis(2)));
+        let mut wobble = jitter(2, millis(gap / 50));
+        let rounds = |count: u64| (count * gap).div_ceil(1000);
+        let run = run.reader(move |now, _| millis(gap) + wobble(now)).until(ms(rounds(107) * 1000));
+        assert_near(rate_between(&run, rounds(7), rounds(107)), rate as f64, 0.015);
+        assert_eq!(run.stderr.text(), "");
+    }
+}
+
+#[test]
+fn a_poller_of_keys_gets_the_rate_of_each() {
+    let run = Simulation::new("50/s --key field:1").input(0, "a\nb\n".repeat(5000));
+    let run = run.reader(|_, _| SECOND).until(ms(50_000));
+    assert_near(rate_between(&run, 10, 50), 100.0, 0.03);
+}
+
+#[test]
+fn a_bulk_loader_gets_the_whole_rate() {
+    for (rate, pipe_size) in [("700/s", u64::MAX), ("700/s", 256)] {
+        let mut loaded = 0;
+        let loader = move |_, taken: Cost| {
+            let batches = (loaded + taken.records) / 500 - loaded / 500;
+            loaded += taken.records;
+            millis(500 * batches)
+        };
+        let run = Simulation::new(rate).input(0, "x\n".repeat(7000)).reader(loader);
+        let run = run.with(|world| world.pipe_size = pipe_size).run();
+        assert!(run.now() <= ms(11_500), "{:?} with a pipe of {pipe_size}", run.now());
+    }
+}
+
+#[test]
+fn a_poller_never_finds_more_than_a_quota_allows() {
+    let run = Simulation::new("100/s --quota 60/2s").endless_lines();
+    let reads = run.reader(|_, _| 3 * SECOND).until(ms(60_000)).reads();
+    assert_eq!(busiest(&reads, 2 * SECOND), 60);
+}
+
+#[test]
+fn a_reader_that_is_slow_for_each_record_earns_nothing() {
+    for call in [250, 500, 700, 1000] {
+        for slow_until in (3000..16_000).step_by(250) {
+            let calls = move |at| if at < ms(slow_until) { millis(call) } else { Duration::ZERO };
+            let most = busiest_second_of_calls(calls, 20);
+            assert!(most <= 9, "{most} after calls of {call} ms until {slow_until}");
+        }
+    }
+}
+
+#[test]
+fn a_reader_that_takes_a_little_at_a_time_earns_nothing() {
+    let run = Simulation::new("100/s").endless_lines().reader(|_, _| millis(400));
+    let run = run.with(|world| world.reader.most = 40).until(ms(60_000));
+    assert!(run.world().in_pipe <= 2 * 25, "{}", run.world().in_pipe);
+}
+
+#[test]
+fn slow_calls_at_random_earn_nothing() {
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (share, length) =
+            ([0.1, 0.3, 0.5][seed as usize % 3], [500, 1000, 2000, 4000][seed as usize % 4]);
+        let calls = move |_| if random.f64() < share { millis(length) } else { Duration::ZERO };
+        let most = busiest_second_of_calls(calls, 120);
+        assert!(most <= 9, "{most} with seed {seed}");
+    }
+}
+
+#[test]
+fn a_cap_that_keeps_costing_the_reader_gets_one_notice() {
+    let (mut random, mut next_stall) = (fastrand::Rng::with_seed(3), Time::START);
+    let stalls = move |now: Time, _| {
+        if now < next_stall {
+            return Duration::ZERO;
+        }
+        let length = millis(random.u64(400..3000));
+        next_stall = now + length + millis(random.u64(500..3000));
+        length
+    };
+    let told =
+        Simulation::new("100/s").endless_lines().reader(stalls).until(ms(90_000)).stderr.text();
+    assert!(told.contains("--backlog") && told.lines().count() == 1, "{told}");
+
+    let slow = |_, taken: Cost| millis(20 * taken.records);
+    let run = Simulation::new("100/s").endless_lines().reader(slow).until(ms(90_000));
+    assert_eq!(run.stderr.text(), "", "a reader at its limit could not take more");
+}
