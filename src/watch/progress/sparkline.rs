@@ -7,7 +7,7 @@ use crate::units::Time;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const STEP: Duration = Duration::from_secs(1);
-pub const LENGTH: usize = 12;
+const LENGTH: usize = 12;
 
 #[derive(Default)]
 pub struct Sparkline {
@@ -30,10 +30,10 @@ impl Sparkline {
         self.last = (now, total);
     }
 
-    /// Always `LENGTH` wide, so that what follows it stays in place.
-    pub fn draw(&self) -> String {
+    /// One bar alone would show nothing, since the highest is always full.
+    pub fn draw(&self) -> Option<String> {
         let top = self.rates.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         let bar = |rate: &f64| BARS[(rate / top * (BARS.len() - 1) as f64).round() as usize];
-        format!("{:▁>LENGTH$}", self.rates.iter().map(bar).collect::<String>())
+        (self.rates.len() > 1).then(|| self.rates.iter().map(bar).collect())
     }
 }
