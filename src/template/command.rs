@@ -22,7 +22,7 @@ use crate::text;
 /// and Linux takes none longer than 128 KiB.
 pub const ARGUMENT_ROOM: usize = 120_000;
 
-const DEFAULT_MARKER: &[u8] = b"{}";
+const DEFAULT_RECORD_TOKEN: &[u8] = b"{}";
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -46,7 +46,7 @@ impl Template {
     pub fn new(command: Vec<OsString>, options: Options) -> Result<Template> {
         let words: Vec<Vec<u8>> = command.into_iter().map(OsString::into_vec).collect();
         ensure!(words.first().is_some_and(|program| !program.is_empty()), "COMMAND is empty");
-        ensure!(!options.marker().is_empty(), "-I needs some text to look for, such as -I %");
+        ensure!(!options.record_token().is_empty(), "-I needs some text to look for, such as -I %");
         let layout = Layout::new(options.format, None);
         let mut template = Template { words, options, layout, arguments: Vec::new() };
         template.arguments = template.parse(None)?;
@@ -59,15 +59,6 @@ impl Template {
         self.layout = Layout::new(self.options.format, Some(header));
         self.arguments = self.parse(Some(header)).map_err(|why| Exit::Usage.because(why))?;
         Ok(())
-    }
-
-    pub fn program(&self) -> String {
-        text::printable(&self.words[0])
-    }
-
-    /// COMMAND as it was typed.
-    pub fn words(&self) -> &[Vec<u8>] {
-        &self.words
     }
 
     pub fn uses_stdin(&self) -> bool {
@@ -106,14 +97,14 @@ impl Template {
     /// typed as, and a command with no `{}` as if it ended in one.
     pub fn fingerprint(&self) -> u128 {
         let mut spelled = vec![u8::from(self.uses_stdin())];
-        let mut has_marker = false;
+        let mut has_token = false;
         for word in &self.words {
-            let between = self.options.between_markers(word);
-            has_marker |= between.len() > 1;
+            let between = self.options.between_record_tokens(word);
+            has_token |= between.len() > 1;
             spelled.extend(between.join(&b"\0r"[..]));
             spelled.extend(b"\0w");
         }
-        if !has_marker && !self.uses_stdin() {
+        if !has_token && !self.uses_stdin() {
             spelled.extend(b"\0r\0w");
         }
         xxh3_128(&spelled)
@@ -125,10 +116,10 @@ impl Template {
 
     fn parse(&self, header: Option<&Header>) -> Result<Vec<Argument>> {
         let Options { format, uses_stdin, is_batched, ref key, .. } = self.options;
-        let marker = self.options.marker();
-        let names = Names { format, header, has_own_marker: marker != DEFAULT_MARKER };
+        let token = self.options.record_token();
+        let names = Names { format, header, has_own_token: token != DEFAULT_RECORD_TOKEN };
         // The record may yet be appended, and that last word needs a role too.
-        let roles = roles::of(&[&self.words[..], &[marker.to_vec()]].concat());
+        let roles = roles::of(&[&self.words[..], &[token.to_vec()]].concat());
         let forms =
             self.words.iter().zip(&roles).map(|(word, role)| self.form(word, *role, &names));
         let mut forms = forms.collect::<Result<Vec<_>>>()?;
@@ -141,12 +132,12 @@ impl Template {
         let placeholders = || forms.iter().flat_map(Form::placeholders);
         let has_fields = matches!(format, Format::Csv | Format::JsonLines);
         let has_record = placeholders().any(|placeholder| placeholder.source == Source::Record);
-        if !has_fields && !has_record && !names.has_own_marker {
+        if !has_fields && !has_record && !names.has_own_token {
             self.refuse_fields(&roles)?;
         }
         let awaits_header = format == Format::Csv && header.is_none();
         if placeholders().next().is_none() && !uses_stdin && !awaits_header {
-            forms.push(Form::new(vec![whole_record(marker)]));
+            forms.push(Form::new(vec![whole_record(token)]));
         }
         let batching = Batching { key: key.as_ref().and_then(Source::of_key) };
         let batching = is_batched.then_some(&batching);
@@ -159,9 +150,9 @@ impl Template {
 
     fn form(&self, word: &[u8], role: Role, names: &Names) -> Result<Form<Source>> {
         let mut parts = Vec::new();
-        for (index, text) in self.options.between_markers(word).into_iter().enumerate() {
+        for (index, text) in self.options.between_record_tokens(word).into_iter().enumerate() {
             if index > 0 {
-                parts.push(whole_record(self.options.marker()));
+                parts.push(whole_record(self.options.record_token()));
             }
             parts.extend(form::split(text, |braces| names.resolve(braces, role))?);
         }
@@ -189,25 +180,25 @@ impl Template {
 
 impl Options {
     /// The text that stands for the whole record.
-    fn marker(&self) -> &[u8] {
-        self.placeholder.as_deref().unwrap_or(DEFAULT_MARKER)
+    fn record_token(&self) -> &[u8] {
+        self.placeholder.as_deref().unwrap_or(DEFAULT_RECORD_TOKEN)
     }
 
     /// Under `--stdin` the record is not in the arguments, and `{}` is plain text.
-    fn between_markers<'a>(&self, mut word: &'a [u8]) -> Vec<&'a [u8]> {
+    fn between_record_tokens<'a>(&self, mut word: &'a [u8]) -> Vec<&'a [u8]> {
         let mut texts = Vec::new();
         while !self.uses_stdin
-            && let Some(at) = memmem::find(word, self.marker())
+            && let Some(at) = memmem::find(word, self.record_token())
         {
             texts.push(&word[..at]);
-            word = &word[at + self.marker().len()..];
+            word = &word[at + self.record_token().len()..];
         }
         texts.push(word);
         texts
     }
 }
 
-fn whole_record(marker: &[u8]) -> Part<Source> {
-    let spelling = text::printable(marker);
+fn whole_record(token: &[u8]) -> Part<Source> {
+    let spelling = text::printable(token);
     Part::Placeholder(Placeholder { spelling, ..Placeholder::new(Source::Record, "", None) })
 }

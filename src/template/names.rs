@@ -20,7 +20,7 @@ pub struct Names<'a> {
     pub format: Format,
     pub header: Option<&'a Header>,
     /// `-I` chose other text for the record, so `{}`, `{/}` and their kin are the command's own.
-    pub has_own_marker: bool,
+    pub has_own_token: bool,
 }
 
 impl Names<'_> {
@@ -29,7 +29,7 @@ impl Names<'_> {
         let placeholder = |source| Placeholder::new(source, name, encoding);
         if let Some(source) = Source::built_in(name) {
             // A bare `{}` that is the record has already been cut out.
-            let is_ours = encoding.is_some() || !(name.is_empty() || self.has_own_marker);
+            let is_ours = encoding.is_some() || !(name.is_empty() || self.has_own_token);
             return Ok(is_ours.then(|| placeholder(source)));
         }
         match (self.format, self.header) {
@@ -57,7 +57,7 @@ impl Names<'_> {
                 Ok(path.map(|path| placeholder(Source::JsonPath(path.into()))))
             }
             // Without fields, only a slip such as `{:uri}` is plainly meant for dripfeed.
-            _ if name.starts_with(':') && role.script.is_none() && !self.has_own_marker => {
+            _ if name.starts_with(':') && role.script.is_none() && !self.has_own_token => {
                 refuse_unknown_encoding(name, encoding).map(|()| None)
             }
             _ => Ok(None),

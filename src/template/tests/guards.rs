@@ -52,7 +52,7 @@ fn only_a_quoted_word_may_stand_in_a_script() {
     csv("v").assert_refused("sh -c 'echo {v}'", r#"sh -c '… "$1"' _ {v}"#);
     jsonl().assert_refused("python3 -c 'print({v:sh})'", "sys.argv[1]");
     lines().assert_refused("ssh h sh -c 'echo {:sh}'", "would run as code");
-    lines().marker("%").assert_refused("sh -c 'echo %'", "_ %");
+    lines().record_token("%").assert_refused("sh -c 'echo %'", "_ %");
     lines().assert_refused("{/} x", "cannot be the program");
     for script in [r#"echo "{:sh}""#, "echo `x {:sh}`", r"echo \{:sh}", "cat <<E\n{:sh}\nE"] {
         lines().assert_refused(&format!("sh -c '{script}'"), "its own quotes");

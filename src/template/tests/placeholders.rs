@@ -35,13 +35,13 @@ fn the_bare_record_goes_in_as_it_is_wherever_it_stands() {
 }
 
 #[test]
-fn another_marker_gives_the_plain_braces_back_but_keeps_fields() {
+fn another_token_gives_the_plain_braces_back_but_keeps_fields() {
     assert_eq!(
-        lines().marker("@").fill("x {} {/} {1} @ {:url}", "a/b"),
+        lines().record_token("@").fill("x {} {/} {1} @ {:url}", "a/b"),
         ["{}", "{/}", "{1}", "a/b", "a%2Fb"]
     );
     assert_eq!(
-        csv("id").marker("@").fill(r#"x '{"a":{},"id":"{id}"}'"#, "5"),
+        csv("id").record_token("@").fill(r#"x '{"a":{},"id":"{id}"}'"#, "5"),
         [r#"{"a":{},"id":"5"}"#]
     );
 }
@@ -135,7 +135,7 @@ fn fingerprints_stay_the_same() {
     let table = [
         (lines(), "echo", 0x20bae84610210a7454410d65931acc32),
         (lines(), "echo {}", 0x20bae84610210a7454410d65931acc32),
-        (lines().marker("%"), "echo a%b {}", 0x7715b3d6fcf9e064bb3823b946d02f5e),
+        (lines().record_token("%"), "echo a%b {}", 0x7715b3d6fcf9e064bb3823b946d02f5e),
         (lines().stdin(), "cat {}", 0x1d1f2c8e8fa438147f943cc75b5bf23b),
         (lines(), "echo {/} '{#}'", 0x06d79110b05bbc546e59e9750a1ae454),
         (lines(), "echo {{}} %{}", 0x41c5dde59d950425730c58067a9c73bf),

@@ -41,7 +41,7 @@ impl Setup {
         self
     }
 
-    pub fn marker(mut self, text: &str) -> Setup {
+    pub fn record_token(mut self, text: &str) -> Setup {
         self.options.placeholder = Some(text.into());
         self
     }
