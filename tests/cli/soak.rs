@@ -1,9 +1,11 @@
 //! Random options, signals, stalls and closed descriptors. SOAK_SECONDS and SOAK_SEED set a long run.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
+use std::process::{ChildStdout, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -11,7 +13,11 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
+/// Every record is as long as this, so that any framing cuts the input at the same places.
 const LINE: usize = 16;
+/// Each record is a key and a stamp, which is this many milliseconds plus the record's number.
+const EPOCH: usize = 1_700_000_000_000;
+const CSV_HEADER: &str = "key,stamp_in_ms\n";
 
 struct Plan {
     arguments: String,
@@ -19,66 +25,147 @@ struct Plan {
     /// The most lines that can go at once.
     burst: f64,
     lines: usize,
-    has_jobs: bool,
+}
+
+impl Plan {
+    fn has(&self, option: &str) -> bool {
+        self.arguments.split([' ', '=']).any(|word| word == option)
+    }
 }
 
 fn plan(random: &mut Rng) -> Plan {
-    let has_jobs = random.u8(..4) == 0;
+    let (has_jobs, is_replay) = (random.u8(..4) == 0, random.u8(..6) == 0);
     let rate = if has_jobs { 300 } else { random.choice([50, 2000, 100_000, 3_000_000]).unwrap() };
-    let in_bytes = random.u8(..3) == 0;
+    let in_bytes = !is_replay && random.u8(..3) == 0;
     let amount =
         |lines: usize| if in_bytes { format!("{}B", lines * LINE) } else { lines.to_string() };
     let mut pick = |choices: &[&str]| random.choice(choices).unwrap().to_string();
-    let (queue, burst) = (amount(500), format!("--burst {}", amount(20)));
-    let overflow =
-        pick(&["", "", "--drop", "--queue Q", "--queue Q --drop", "--queue Q --drop=oldest"]);
-    let sharing = pick(&[
+    let framing = pick(&["", "", "", "--lines", "--chunk 16", "--csv", "--multiline"]);
+    let pacing = if is_replay {
+        let speed = rate as f64 / 1000.0;
+        let options = pick(&["", "--max-gap 1s", "--queue 500 --drop", "--report"]);
+        format!("{speed}x --time regex:,(.*) {options} {}", framing.replace("--chunk 16", ""))
+    } else {
+        let overflow =
+            pick(&["", "", "--drop", "--queue Q", "--queue Q --drop", "--queue Q --drop=oldest"]);
+        let takes_marks = overflow.contains("drop") && !has_jobs && framing != "--csv";
+        let marks = if takes_marks && !framing.contains("chunk") {
+            pick(&["", "--mark"])
+        } else {
+            String::new()
+        };
+        let slower = format!("--during 00:00-23:59={}/s", amount(rate / 2));
+        let key = "--key regex:^.";
+        let total = format!("{key} --total 90000/s");
+        let sharing = pick(&["", "", key, &total, "--shared name", "--report", &slower]);
+        let burst = pick(&[&format!("--burst {}", amount(20)), "--burst 1"]);
+        let overflow = overflow.replace('Q', &amount(500));
+        format!("{}/s {framing} {overflow} {marks} {sharing} {burst}", amount(rate))
+    };
+    let extra = pick(&[
         "",
         "",
-        "--key field:1",
-        "--key field:1 --total 90000/s",
-        "--shared name",
-        "--report",
+        "",
+        "--quota 40000/300ms",
+        "--quota 10000000/day@UTC",
+        "--sleep spin",
+        "--stats stats -p",
+        "--for 0.1",
+        "--quiet",
     ]);
-    let options = [
-        format!("{}/s {} {sharing} --dropped dropped", amount(rate), overflow.replace('Q', &queue)),
-        pick(&["", "", "--lines", "--chunk 16"]),
-        pick(&[&burst, "--burst 1"]),
-        pick(&[
-            "",
-            "",
-            "",
-            "--quota 40000/300ms",
-            "--sleep spin",
-            "--stats stats -p",
-            "--for 0.1",
-            "--quiet",
-        ]),
-        match has_jobs {
-            true => {
-                pick(&["", "-j3", "-j3 --keep-order", "--retries 2 --resume journal"])
-                    + " --stdin -- cat"
-            }
-            false => pick(&["", "", "--backlog off", "--backlog 5000"]),
-        },
-    ];
-    let keys = if sharing.contains("key") { 4.0 } else { 1.0 };
-    let lines = random.usize(..=rate / 4).min(300_000);
+    let batch = if in_bytes { "" } else { "-j2 --batch 3" };
+    let jobs =
+        ["", "-j3", "-j3 --keep-order", "--retries 2 --resume journal", "--results results", batch];
+    let sink = match has_jobs {
+        true => pick(&jobs) + " --stdin -- cat",
+        false => pick(&["", "", "--backlog off", "--backlog 5000"]),
+    };
+    let keys = if pacing.contains("--key") { 4.0 } else { 1.0 };
+    let lines_per_charge = if sink.contains("--batch") { 3.0 } else { 1.0 };
     Plan {
-        arguments: options.join(" "),
-        lines_per_second: keys * rate as f64,
-        burst: keys * 21.0,
-        lines,
-        has_jobs,
+        arguments: format!("{pacing} {extra} --dropped dropped {sink}"),
+        lines_per_second: keys * lines_per_charge * rate as f64,
+        burst: keys * lines_per_charge * 21.0,
+        lines: random.usize(..=rate / 4).min(300_000),
     }
+}
+
+/// Whether a line of output is a record, or a piece of one, and not a mark or a header.
+fn is_data(line: &&str) -> bool {
+    !line.starts_with("[dripfeed") && *line != CSV_HEADER
+}
+
+fn data_in(text: &str) -> String {
+    text.split_inclusive('\n').filter(is_data).collect()
+}
+
+/// Reads with random stalls until the end, or until it has `limit` bytes. Also says whether it was
+/// ever sent more than the rate allows.
+fn read_output(
+    mut stdout: ChildStdout,
+    plan: &Plan,
+    start: Instant,
+    limit: usize,
+    mut random: Rng,
+) -> (String, bool) {
+    let (mut output, mut piece) = (String::new(), vec![0; random.usize(4096..300_000)]);
+    let (mut lines, mut counted_to, mut flooded) = (0, 0, false);
+    while let Ok(length @ 1..) = stdout.read(&mut piece) {
+        output += str::from_utf8(&piece[..length]).unwrap();
+        let whole = output.rfind('\n').map_or(0, |end| end + 1);
+        lines += output[counted_to..whole].split_inclusive('\n').filter(is_data).count();
+        counted_to = whole;
+        flooded |=
+            lines as f64 > plan.lines_per_second * start.elapsed().as_secs_f64() + plan.burst;
+        if output.len() >= limit {
+            break;
+        } else if random.u8(..60) == 0 {
+            pause(random.u64(..300));
+        }
+    }
+    (output, flooded)
+}
+
+/// Does something to the run, or nothing. Gives the signal that it may then die by.
+fn disturb(
+    sandbox: &Sandbox,
+    process: &mut Process,
+    random: &mut Rng,
+    context: &str,
+) -> Option<Signal> {
+    let signals =
+        [Signal::STOP, Signal::TSTP, Signal::TERM, Signal::HUP, Signal::INT, Signal::USR1];
+    let choice = random.usize(..signals.len() + 3);
+    pause(random.u64(..150));
+    if choice == signals.len() {
+        // These fail if the run has ended, or has not yet begun to listen.
+        let pid = process.child.id();
+        let was_paused = sandbox.run(&format!("set --pid {pid} --pause")).status.success();
+        sandbox.run(&format!("status --pid {pid}"));
+        let cleared = sandbox.run(&format!("set --pid {pid} --clear"));
+        if was_paused && !cleared.status.success() {
+            process.wait_briefly(&format!("{context}: {}", cleared.stderr));
+        }
+    }
+    let signal = *signals.get(choice)?;
+    process.signal(signal);
+    // A stop that is handled comes a moment later, so one CONT could be too early.
+    eventually(context, || {
+        pause(random.u64(..60));
+        process.signal(Signal::CONT);
+        process.child.try_wait().unwrap().is_some()
+    });
+    Some(signal)
 }
 
 fn round(seed: u64) {
     let mut random = Rng::with_seed(seed);
     let plan = plan(&mut random);
     let context = format!("seed {seed}: {}", plan.arguments);
-    let input: String =
-        (0..plan.lines).map(|line| format!("{} {line:013}\n", random.char('a'..='d'))).collect();
+    let records: String = (0..plan.lines)
+        .map(|line| format!("{},{}\n", random.char('a'..='d'), EPOCH + line))
+        .collect();
+    let input = if plan.has("--csv") { CSV_HEADER.to_owned() + &records } else { records.clone() };
     let sandbox = Sandbox::new().with("in", &input);
     // Whatever dripfeed does not read stays in the file or the pipe, where it can be counted.
     let mut file = File::open(sandbox.path("in")).unwrap();
@@ -91,82 +178,81 @@ fn round(seed: u64) {
         sent.as_bytes().chunks(piece).try_for_each(|piece| producer.write_all(piece))
     });
     let start = Instant::now();
-    let mut process = Process::start(sandbox.dripfeed(&plan.arguments).stdin(stdin));
-
-    let mut stdout = process.child.stdout.take();
+    let mut command = sandbox.command(DRIPFEED);
+    let mut process = Process::start(command.args(plan.arguments.split_whitespace()).stdin(stdin));
+    drop(command);
     if random.u8(..6) == 0 {
         process.child.stderr = None;
     }
-    let (mut stalls, closes_at) =
-        (random.fork(), (random.u8(..6) == 0).then(|| random.usize(..=input.len())));
-    let (rate, burst) = (plan.lines_per_second, plan.burst);
-    let reader = std::thread::spawn(move || {
-        let (mut output, mut piece, mut flooded) =
-            (Vec::new(), vec![0; stalls.usize(4096..300_000)], false);
-        while let Some(Ok(length @ 1..)) = stdout.as_mut().map(|stdout| stdout.read(&mut piece)) {
-            output.extend(&piece[..length]);
-            flooded |= (output.len() / LINE) as f64 > rate * start.elapsed().as_secs_f64() + burst;
-            if closes_at.is_some_and(|limit| output.len() >= limit) {
-                stdout = None;
-            } else if stalls.u8(..60) == 0 {
-                pause(stalls.u64(..300));
-            }
-        }
-        (String::from_utf8(output).unwrap(), flooded)
+    let closes_at = (random.u8(..6) == 0).then(|| random.usize(..=input.len()));
+    let (stdout, stalls) = (process.child.stdout.take().unwrap(), random.fork());
+    let (signal, run, (output, flooded)) = std::thread::scope(|scope| {
+        let limit = closes_at.unwrap_or(usize::MAX);
+        let (plan, mut process) = (&plan, process);
+        let reader = scope.spawn(move || read_output(stdout, plan, start, limit, stalls));
+        let signal = disturb(&sandbox, &mut process, &mut random, &context);
+        eventually(&context, || process.child.try_wait().unwrap().is_some());
+        (signal, process.finish(), reader.join().unwrap())
     });
-    let signal = random
-        .choice([
-            None,
-            None,
-            Some(Signal::STOP),
-            Some(Signal::TSTP),
-            Some(Signal::TERM),
-            Some(Signal::HUP),
-        ])
-        .unwrap();
-    if let Some(signal) = signal {
-        pause(random.u64(..150));
-        process.signal(signal);
-        // A stop that is handled comes a moment later, so one CONT could be too early.
-        eventually(&context, || {
-            pause(random.u64(..60));
-            process.signal(Signal::CONT);
-            process.child.try_wait().unwrap().is_some()
-        });
-    }
-    let run = process.finish();
-    let (output, flooded) = reader.join().unwrap();
+    let lost_its_reader = (closes_at.is_some() && plan.has("--")).then_some(Signal::PIPE);
+    let is_expected = |signal: Signal| run.status.signal() == Some(signal.as_raw());
     assert!(
-        run.status.success() || run.status.signal() == signal.map(Signal::as_raw),
-        "{context}: {}",
+        run.status.success() || signal.into_iter().chain(lost_its_reader).any(is_expected),
+        "{context}: {}: {}",
+        run.status,
         run.stderr
     );
     assert!(!flooded, "{context}: flood");
-    if closes_at.is_some() {
-        return;
+    if closes_at.is_none() {
+        let unread = match is_piped {
+            true => String::from_utf8(collect(Some(pipe)).join().unwrap()).unwrap(),
+            false => input[file.stream_position().unwrap() as usize..].to_owned(),
+        };
+        let outcome = Outcome { output, dropped: data_in(&sandbox.read("dropped")), unread };
+        let ended_early = !run.status.success() || plan.has("--for");
+        if let Some(fault) = outcome.fault(&plan, &records, ended_early) {
+            panic!("{context}: {fault}: {}: {}", run.status, run.stderr);
+        }
     }
-    let unread = match is_piped {
-        true => String::from_utf8(collect(Some(pipe)).join().unwrap()).unwrap(),
-        false => input[file.stream_position().unwrap() as usize..].to_owned(),
-    };
-    let dropped = sandbox.read("dropped");
-    let may_lose = plan.arguments.contains("--drop ")
-        || plan.arguments.contains("=old")
-        || plan.arguments.contains("--for");
-    assert!(
-        may_lose || !run.status.success() || dropped.len() + unread.len() == 0,
-        "{context}: lost unasked"
-    );
-    let all = output + &dropped + &unread;
-    if plan.has_jobs && !run.status.success() {
-        // An interrupted job may have printed its record, and is saved as unfinished too.
-        assert!(input.lines().all(|line| all.contains(line)), "{context}: unaccounted");
-    } else if run.status.success() {
-        assert!(sorted(&all) == sorted(&input), "{context}: unaccounted");
-    } else {
-        // A record that a stalled reader had half taken is divided between the two.
-        let weight = |text: &str| (text.len(), text.bytes().map(u64::from).sum::<u64>());
-        assert_eq!(weight(&all), weight(&input), "{context}: unaccounted");
+}
+
+/// Where the input went.
+struct Outcome {
+    output: String,
+    dropped: String,
+    unread: String,
+}
+
+impl Outcome {
+    fn fault(&self, plan: &Plan, records: &str, ended_early: bool) -> Option<&'static str> {
+        if !ended_early
+            && !(self.unread.is_empty() && (self.dropped.is_empty() || plan.has("--drop")))
+        {
+            return Some("lost unasked");
+        }
+        let all = data_in(&self.output) + &self.dropped;
+        if !ended_early {
+            let marks =
+                self.output.lines().filter_map(|line| line.strip_prefix("[dripfeed: dropped "));
+            let count = |mark: &str| mark.split(' ').next().unwrap().parse::<usize>().unwrap();
+            if plan.has("--mark") && marks.map(count).sum::<usize>() * LINE != self.dropped.len() {
+                return Some("the marks do not add up to the drops");
+            }
+            return (sorted(&all) != sorted(records)).then_some("unaccounted");
+        }
+        let read = &records[..records.len().saturating_sub(self.unread.len())];
+        // The start of a record whose end was never read is only counted. In a stream it is data.
+        let whole = &read[..read.len() - read.len() % LINE];
+        let is_accounted = if plan.has("--") {
+            // An interrupted job may have printed its record, and is saved as unfinished too.
+            let seen: HashSet<&str> = all.lines().collect();
+            whole.lines().all(|line| seen.contains(line))
+        } else {
+            // A record that a stalled reader had half taken is divided between the two.
+            let weight = |text: &str| (text.len(), text.bytes().map(u64::from).sum::<u64>());
+            [weight(whole), weight(read)].contains(&weight(&all))
+        };
+        (!is_accounted).then_some("unaccounted after an early end")
     }
 }
 
@@ -175,14 +261,13 @@ fn no_panic_hang_flood_or_unaccounted_record() {
     let setting = |name, usual| std::env::var(name).map_or(usual, |value| value.parse().unwrap());
     let (first, length, start) =
         (setting("SOAK_SEED", 0), Duration::from_secs(setting("SOAK_SECONDS", 0)), Instant::now());
-    let rounds: usize = std::thread::scope(|scope| {
-        let worker = |lane: u64| {
-            let seeds = (first + lane..)
-                .step_by(4)
-                .take_while(|&seed| seed < first + 40 || start.elapsed() < length);
-            scope.spawn(move || seeds.map(round).count())
-        };
-        [0, 1, 2, 3].map(worker).into_iter().map(|worker| worker.join().unwrap()).sum()
+    let rounds = AtomicUsize::new(0);
+    side_by_side(0..4, |lane| {
+        let seeds = (first + lane..).step_by(4);
+        for seed in seeds.take_while(|&seed| seed < first + 40 || start.elapsed() < length) {
+            round(seed);
+            rounds.fetch_add(1, Ordering::Relaxed);
+        }
     });
-    println!("{rounds} rounds");
+    println!("{} rounds", rounds.into_inner());
 }

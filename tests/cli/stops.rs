@@ -129,7 +129,7 @@ fn the_data_goes_on_when_stats_cannot_be_written() {
     // These take long enough for two lines of stats to fail before the last.
     let scripts = [
         ("dripfeed 20/s in --stats /dev/full", "No space left"),
-        ("mkfifo gone; : < gone & dripfeed 20/s in --stats gone", "gone"),
+        ("mkfifo s.fifo; : < s.fifo & dripfeed 20/s in --stats s.fifo", "s.fifo"),
     ];
     side_by_side(scripts, |(script, cause)| {
         let run = Sandbox::new().with("in", numbers(45)).sh(script).exits(1).prints(&numbers(45));
