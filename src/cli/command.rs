@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::args::Cli;
 use super::fields;
-use crate::jobs::{OUTPUT_BUDGET, Options, ResultsTo, RetryPolicy};
+use crate::jobs::{Options, ResultsTo, RetryPolicy};
 use crate::record::{Format, Key};
 use crate::template::{self, Template};
 use crate::units::{Rate, Unit};
@@ -63,7 +63,6 @@ pub fn options(
         shares_screen: cli.seeing.progress,
         has_header: format == Format::Csv,
         has_events: cli.replay.multiline.is_some(),
-        output_budget: OUTPUT_BUDGET,
         failed: given.failed.clone(),
         journal: given.resume.clone(),
         takes_any_journal: given.force,

@@ -8,9 +8,6 @@ use super::results;
 use super::retry::RetryPolicy;
 use crate::template::Template;
 
-/// For the captured output of all jobs together.
-pub const OUTPUT_BUDGET: u64 = 512 << 20;
-
 #[derive(Clone, Debug)]
 pub struct Options {
     pub template: Template,
@@ -29,7 +26,6 @@ pub struct Options {
     pub has_header: bool,
     /// `--multiline`: a record may be several lines.
     pub has_events: bool,
-    pub output_budget: u64,
     pub failed: Option<PathBuf>,
     pub journal: Option<PathBuf>,
     /// `--force`: the journal may be that of another command.

@@ -20,13 +20,15 @@ use super::spool::Spool;
 use super::starts::Starts;
 use super::tally::Tally;
 use crate::counters::Counters;
-use crate::limit::Allowance;
+use crate::limit::{Allowance, Late};
 use crate::os::{Ready, Waits};
 use crate::output::{Port, Purpose, Screen, SideFile, SideFiles};
 use crate::record::{Header, Records, Tag};
 use crate::sink::{Event, Feedback, Pace, Receipt, Sink, Stop, Unfinished};
 use crate::units::{Cost, Hold, Time};
 
+/// For the captured output of all jobs together. The simulation's is small, so that it is soon full.
+const OUTPUT_BUDGET: u64 = if cfg!(test) { 1 << 20 } else { 512 << 20 };
 /// No more input is read while jobs that wait for a retry, or for their turn, take this much memory.
 const MOST_HELD: usize = 64 << 20;
 /// Starting a process takes time, in which signals and other jobs go unattended.
@@ -66,7 +68,7 @@ impl Jobs {
             Some(ResultsTo::Stdout) if !options.is_dry_run => Results::Stdout,
             _ => Results::None,
         };
-        let spool = Spool::new(options.output_budget);
+        let spool = Spool::new(OUTPUT_BUDGET);
         Ok(Jobs {
             starts: Starts::new(options.batch),
             slots: Slots::new(if options.is_dry_run { STARTS_PER_TURN } else { options.slots }),
@@ -91,7 +93,7 @@ impl Jobs {
     }
 
     fn free_slots(&self) -> usize {
-        if self.queue.waiting() >= self.slots.usable() {
+        if self.starts.is_delayed() || self.queue.waiting() >= self.slots.usable() {
             return 0;
         }
         self.slots.usable().saturating_sub(self.pool.running() + self.starts.len())
@@ -101,7 +103,8 @@ impl Jobs {
         self.starts.len() > 0 && self.pool.running() < self.slots.usable()
     }
 
-    fn start(&mut self, now: Time, job: Job, receipt: Receipt) -> Result<()> {
+    fn start(&mut self, now: Time, job: Job, receipt: Receipt, is_late: bool) -> Result<()> {
+        let owes_charge = is_late && !job.tag().is_free;
         let (job, outcome, output) = match self.options.template.fill(&job.numbered()) {
             Err(why) => (job, Outcome::unusable(why), Output::empty(&self.spool)),
             Ok(invocation) if self.options.is_dry_run => {
@@ -112,6 +115,12 @@ impl Jobs {
             Ok(invocation) => match self.pool.start(now, (job, receipt), invocation) {
                 Ok(()) => {
                     self.slots.note_start(now);
+                    // Charged as of now, or the next job could start at the same moment.
+                    if owes_charge {
+                        let (cost, age) = (Cost::record(0), now - receipt.sent);
+                        let late = Late { cost, age, refills_bucket: true };
+                        self.events.push(Event::ReadLate { lane: receipt.lane, late });
+                    }
                     return Ok(());
                 }
                 Err((job, StartError::TooLong)) => {
@@ -285,8 +294,9 @@ impl Sink for Jobs {
             if !self.may_start() || now < self.slots.next_try() {
                 break;
             }
+            let is_late = self.starts.is_delayed();
             match self.starts.pop() {
-                Some((Some(job), receipt)) => self.start(now, job, receipt)?,
+                Some((Some(job), receipt)) => self.start(now, job, receipt, is_late)?,
                 Some((None, receipt)) => {
                     self.events.push(Event::Finished { receipt, feedback: Feedback::None });
                 }

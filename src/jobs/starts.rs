@@ -18,6 +18,8 @@ pub struct Starts {
     most_in_batch: usize,
     /// What the last job can still take.
     room: Option<BatchRoom>,
+    /// The waiting jobs have been kept from starting by a shortage.
+    is_delayed: bool,
 }
 
 struct BatchRoom {
@@ -30,7 +32,8 @@ struct BatchRoom {
 
 impl Starts {
     pub fn new(most_in_batch: usize) -> Starts {
-        Starts { waiting: VecDeque::new(), refused: Vec::new(), most_in_batch, room: None }
+        let (waiting, refused) = Default::default();
+        Starts { waiting, refused, most_in_batch, room: None, is_delayed: false }
     }
 
     pub fn len(&self) -> usize {
@@ -39,6 +42,10 @@ impl Starts {
 
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty() && self.refused.is_empty()
+    }
+
+    pub fn is_delayed(&self) -> bool {
+        self.is_delayed
     }
 
     /// Adds a job that takes no more records.
@@ -90,11 +97,13 @@ impl Starts {
 
     pub fn pop(&mut self) -> Option<(Option<Job>, Receipt)> {
         self.room = None;
+        self.is_delayed &= self.waiting.len() > 1;
         self.waiting.pop_front()
     }
 
     /// Puts back a job that could not be started yet.
     pub fn put_back(&mut self, job: Job, receipt: Receipt) {
+        self.is_delayed = true;
         self.waiting.push_front((Some(job), receipt));
     }
 

@@ -1,6 +1,8 @@
 //! The real loop on a fake clock, between a scripted producer and a modelled reader or command.
 
 mod harness;
+mod job_output;
+mod jobs;
 mod keys;
 mod marks;
 mod overflow;
