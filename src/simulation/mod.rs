@@ -1,5 +1,6 @@
 //! The real loop on a fake clock, between a scripted producer and a modelled reader or command.
 
+mod events;
 mod harness;
 mod job_output;
 mod jobs;
@@ -10,6 +11,7 @@ mod pacing;
 pub mod processes;
 mod properties;
 mod readers;
+mod replay;
 mod stops;
 mod support;
 pub mod traces;
