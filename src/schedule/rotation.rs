@@ -12,7 +12,7 @@ use crate::units::Time;
 struct Entry {
     lane: LaneId,
     /// In the rate's unit. A large record overdraws it, and is paid off over the next turns.
-    balance: i64,
+    balance: f64,
 }
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Rotation {
     ready: VecDeque<Entry>,
     /// Since when `ready` has not been empty.
     ready_since: Time,
-    average_record: i64,
+    average_record: f64,
     /// Waiting for their own limits. Lanes that arrived together tend to stay due together.
     asleep: BTreeMap<Time, Vec<LaneId>>,
     /// Kept from the last job slot, until the next turn of the loop.
@@ -54,7 +54,7 @@ impl Rotation {
         if self.ready.is_empty() {
             self.ready_since = since;
         }
-        self.ready.push_back(Entry { lane, balance: 0 });
+        self.ready.push_back(Entry { lane, balance: 0.0 });
     }
 
     pub fn sleep(&mut self, lane: LaneId, until: Time) {
@@ -71,7 +71,7 @@ impl Rotation {
             self.ready_since = now;
         }
         while let Some(lane) = self.parked.pop() {
-            self.ready.push_front(Entry { lane, balance: 0 });
+            self.ready.push_front(Entry { lane, balance: 0.0 });
         }
         while let Some(due) = self.asleep.first_entry().filter(|due| *due.key() <= due_by) {
             let (due, lanes) = due.remove_entry();
@@ -84,11 +84,11 @@ impl Rotation {
         loop {
             let is_alone = self.ready.len() == 1;
             let entry = self.ready.front_mut()?;
-            if entry.balance <= 0 {
+            if entry.balance <= 0.0 {
                 entry.balance =
-                    if is_alone { 0 } else { entry.balance } + self.average_record.max(1);
+                    if is_alone { 0.0 } else { entry.balance } + self.average_record.max(1.0);
             }
-            if entry.balance > 0 {
+            if entry.balance > 0.0 {
                 return Some(entry.lane);
             }
             self.ready.rotate_left(1);
@@ -97,16 +97,17 @@ impl Rotation {
 
     /// The current lane has sent one record, of `amount`, while others waited.
     pub fn spend(&mut self, amount: u64) {
-        self.average_record += (amount as i64 - self.average_record) / 8;
-        self.ready[0].balance -= amount as i64;
-        if self.ready[0].balance <= 0 {
+        // It moves slowly, so that all lanes get much the same in a round.
+        self.average_record += (amount as f64 - self.average_record) / 128.0;
+        self.ready[0].balance -= amount as f64;
+        if self.ready[0].balance <= 0.0 {
             self.ready.rotate_left(1);
         }
     }
 
     /// Ends the current lane's turn, whatever its balance.
     pub fn pass(&mut self) {
-        self.ready[0].balance = 0;
+        self.ready[0].balance = 0.0;
         self.ready.rotate_left(1);
     }
 

@@ -64,7 +64,7 @@ fn dropping_the_oldest_keeps_the_latest() {
             ("0\n5\n6\n", "1\n2\n3\n4\n")
         );
     }
-    assert_eq!(spaced("10/s --queue 1 --drop=oldest", 10, 50).output(), "0\n9\n");
+    assert_eq!(spaced("1/s --queue 1 --drop=oldest", 10, 50).output(), "0\n9\n");
 }
 
 #[test]

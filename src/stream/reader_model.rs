@@ -49,6 +49,7 @@ pub struct ReaderModel {
     /// The reader has caught up with its last absence once it has read this many bytes.
     catches_up_at: u64,
     sent_bytes: u64,
+    sent_by_last_look: u64,
     /// When output last waited for the reader, and since when it has.
     last_held: Option<Time>,
     held_since: Option<Time>,
@@ -74,6 +75,7 @@ impl ReaderModel {
             last_read: Time::START,
             catches_up_at: 0,
             sent_bytes: 0,
+            sent_by_last_look: 0,
             last_held: None,
             held_since: None,
             has_given_up_waiting: false,
@@ -150,7 +152,7 @@ impl ReaderModel {
             if !self.backlog.is_empty() {
                 self.look(now, pace, unread_bytes(), events);
             }
-            self.last_look = now;
+            (self.last_look, self.sent_by_last_look) = (now, self.sent_bytes);
         }
         self.is_tracking = self.follows_limits && pace.is_limited
             || self.is_exact
@@ -164,22 +166,17 @@ impl ReaderModel {
         let Some(first) = self.backlog.pop_read(unread_bytes) else { return };
 
         // The reader was last seen at its last read, or when data began to wait, if that is later.
-        let away = now - self.last_read.max(oldest);
-        let was_seen_away = self.last_look > oldest.max(self.last_read);
-        let is_absence = was_seen_away && (was_held && away >= CATCH_UP || away >= WORTH);
-        let mut is_rhythmic = self.has_rhythm() && !was_held;
+        let began = self.last_read.max(oldest);
+        let (away, was_seen_away) = (now - began, self.last_look > began);
+        let is_absence = was_held && away >= CATCH_UP || was_seen_away && away >= WORTH;
         if is_absence && self.cap == Cap::Automatic {
-            // A poller's absence begins at its last read, even if nothing was sent for a while.
-            let is_back_to_back = read_before.bytes <= self.catches_up_at && read_before.bytes > 0;
-            let absence = Absence {
-                length: if is_back_to_back { now - self.last_read } else { away },
-                ended: now,
-                read_before: read_before.bytes,
-                had_caught_up: read_before.bytes >= self.catches_up_at,
-            };
-            is_rhythmic = self.rhythm.note(absence, self.worth(pace));
-            self.catches_up_at = self.sent_bytes;
+            let (last_read, had_caught_up) = (self.last_read, read_before.bytes >= self.catches_up_at);
+            let absence = Absence { last_read, began, ended: now, read_before, had_caught_up };
+            self.rhythm.note(absence, self.worth(pace));
+            // What was sent since the last look may have come just too late for the reader.
+            self.catches_up_at = self.sent_by_last_look;
         }
+        let is_rhythmic = self.rhythm.is_established();
         self.last_read = now;
         self.held_since = None;
 

@@ -3,107 +3,139 @@
 //! Such a reader is away for the same time however much it takes, and catches up when it returns.
 //! After two absences that match, the backlog is allowed to double, as a trial. A reader that is
 //! simply slow for each record then stays away longer, or does not catch up, and the trial ends.
-//! Irregular stalls never match in the first place.
+//! One that passes gets a larger trial, and at last all that piles up while it is away.
 
 use std::time::Duration;
 
-use crate::units::Time;
+use crate::units::{Cost, Time};
 
 /// How far the lengths of two absences may differ, and still match.
 const LENGTH_TOLERANCE: f64 = 0.2;
-/// The same for the time, or the amount read, from one absence to the next.
-const CYCLE_TOLERANCE: f64 = 0.1;
+/// The same for the time, or the amount read, between absences.
+const PRESENCE_TOLERANCE: f64 = 0.1;
+/// A reader that leaves again this soon is away after every read. Looks are no more exact than this.
+const BRIEF: Duration = Duration::from_millis(40);
 /// The backlog may last this much longer than the usual absence. It exceeds `LENGTH_TOLERANCE`, so
 /// that a slow reader's absence always grows out of that.
 const HEADROOM: f64 = 1.3;
-/// After this many matches the rhythm is established, and need not be exact.
-const ESTABLISHED: u32 = 3;
+/// With fewer records than this behind them, matches could be chance.
+const FEWEST_RECORDS: u64 = 10;
 /// A rhythm lapses after this many cycles with no absence.
 const LAPSE_CYCLES: u32 = 4;
 
 /// A time in which data waited, and the reader took none.
 #[derive(Clone, Copy)]
 pub struct Absence {
-    pub length: Duration,
+    /// When the reader last took something, and when data then began to wait.
+    pub last_read: Time,
+    pub began: Time,
     pub ended: Time,
     /// All that the reader had taken when it left.
-    pub read_before: u64,
+    pub read_before: Cost,
     /// Whether it had taken all that its previous absence left waiting, before it left again.
     pub had_caught_up: bool,
 }
 
-/// From the end of one absence to the end of the next.
+/// A time of reading, and the absence that follows it.
 #[derive(Clone, Copy)]
 struct Cycle {
+    presence: Duration,
+    amount: Cost,
     absence: Duration,
-    length: Duration,
-    amount: u64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Watching,
+    /// The backlog may last this long, and so many absences have matched since it could.
+    Trial(Duration, u32),
+    Established,
 }
 
 #[derive(Default)]
 pub struct Rhythm {
     /// When the last absence ended, and how much had been read before it.
-    last: (Time, u64),
-    /// The cycle that later ones are compared with.
+    last: (Time, Cost),
+    /// The cycle that the next is compared with.
     pattern: Option<Cycle>,
+    stage: Stage,
+    /// The cycles that have matched in a row, and what was read in them.
     matches: u32,
+    matched: Cost,
     /// Each failed trial makes the next wait for more matches.
     failed_trials: u32,
-    /// How long the backlog may last; zero while there is no rhythm.
-    grace: Duration,
 }
 
 impl Rhythm {
+    /// How long the backlog may last; zero while there is no sign of a rhythm.
     pub fn grace(&self) -> Duration {
-        self.grace
+        match (self.stage, self.pattern) {
+            (Stage::Trial(grace, _), _) => grace,
+            (Stage::Established, Some(pattern)) => pattern.absence.mul_f64(HEADROOM),
+            _ => Duration::ZERO,
+        }
     }
 
-    /// Notes an absence, during which the backlog was allowed to last for `allowed`. True if it was
-    /// part of a rhythm, so that what the reader then takes is no flood.
-    pub fn note(&mut self, absence: Absence, allowed: Duration) -> bool {
+    /// What such a reader takes after an absence is no flood.
+    pub fn is_established(&self) -> bool {
+        self.stage == Stage::Established
+    }
+
+    /// Notes an absence, during which the backlog was allowed to last for `allowed`.
+    pub fn note(&mut self, absence: Absence, allowed: Duration) {
         let (last_end, last_read) =
             std::mem::replace(&mut self.last, (absence.ended, absence.read_before));
-        let cycle = Cycle {
-            absence: absence.length,
-            length: absence.ended - last_end,
-            amount: absence.read_before - last_read,
+        let presence = absence.last_read - last_end;
+        // A poller's absence begins at its last read, even if nothing was sent for a while.
+        let is_poller = presence <= BRIEF;
+        let began = if is_poller { absence.last_read } else { absence.began };
+        let cycle = Cycle { presence, amount: absence.read_before - last_read, absence: absence.ended - began };
+        let Some(pattern) = self.pattern.filter(|it| absence.had_caught_up && self.is_match(it, &cycle)) else {
+            self.failed_trials += u32::from(matches!(self.stage, Stage::Trial(..)));
+            self.pattern = Some(cycle);
+            return self.start_again();
         };
-        let is_on_trial = !self.grace.is_zero();
-        let matched = self.pattern.filter(|pattern| self.matches(pattern, &cycle));
-        let Some(pattern) = matched.filter(|_| absence.had_caught_up) else {
-            self.failed_trials += u32::from(is_on_trial && self.matches < ESTABLISHED);
-            (self.pattern, self.matches, self.grace) = (Some(cycle), 0, Duration::ZERO);
-            return false;
-        };
-        self.matches += 1;
         // The first length stays the measure, so that absences cannot creep up.
         self.pattern = Some(Cycle { absence: pattern.absence, ..cycle });
-        if self.matches > self.failed_trials.min(4) * 2 {
-            let growth = if is_on_trial { 4 } else { 2 };
-            self.grace = pattern.absence.mul_f64(HEADROOM).min(allowed.saturating_mul(growth));
-        }
-        is_on_trial
+        (self.matches, self.matched) = (self.matches + 1, self.matched + cycle.amount);
+        let has_enough = self.matched.records >= FEWEST_RECORDS || self.matched.records == 0;
+        let trial = |growth| allowed.saturating_mul(growth).min(pattern.absence.mul_f64(HEADROOM));
+        self.stage = match self.stage {
+            Stage::Watching if self.matches > self.failed_trials.min(4) * 2 => Stage::Trial(trial(2), 0),
+            // What a poller takes shows only in the absence after the one in which it piled up.
+            Stage::Trial(grace, passed) if is_poller && passed == 0 || !has_enough => Stage::Trial(grace, passed + 1),
+            // While the backlog is charged again, it cannot last longer than half the absence.
+            Stage::Trial(..) if trial(4) < pattern.absence / 2 + allowed => Stage::Trial(trial(4), 0),
+            Stage::Trial(..) => Stage::Established,
+            unchanged => unchanged,
+        };
     }
 
     /// Ends a rhythm that the reader has not kept up. `is_away` if data is waiting for it now.
     pub fn expire(&mut self, now: Time, is_away: bool) {
-        if let Some(pattern) = self.pattern
+        if let Some(Cycle { presence, absence, .. }) = self.pattern
             && !is_away
-            && now - self.last.0 > pattern.length.saturating_mul(LAPSE_CYCLES)
+            && now - self.last.0 > (presence + absence).saturating_mul(LAPSE_CYCLES)
         {
-            (self.matches, self.grace) = (0, Duration::ZERO);
+            self.start_again();
         }
     }
 
-    fn matches(&self, pattern: &Cycle, cycle: &Cycle) -> bool {
-        let is_near = |one: f64, other: f64, tolerance| (one - other).abs() <= tolerance * other;
-        let (away, usual) = (cycle.absence.as_secs_f64(), pattern.absence.as_secs_f64());
-        if self.matches >= ESTABLISHED && !self.grace.is_zero() {
-            return away <= usual * (1.0 + LENGTH_TOLERANCE);
+    fn start_again(&mut self) {
+        (self.stage, self.matches, self.matched) = (Stage::Watching, 0, Cost::ZERO);
+    }
+
+    fn is_match(&self, pattern: &Cycle, cycle: &Cycle) -> bool {
+        let (away, usual) = (cycle.absence, pattern.absence);
+        if self.is_established() {
+            return away <= usual.mul_f64(1.0 + LENGTH_TOLERANCE);
         }
-        let keeps_time =
-            is_near(cycle.length.as_secs_f64(), pattern.length.as_secs_f64(), CYCLE_TOLERANCE);
-        let keeps_count = is_near(cycle.amount as f64, pattern.amount as f64, CYCLE_TOLERANCE);
-        is_near(away, usual, LENGTH_TOLERANCE) && (keeps_time || keeps_count)
+        let keeps_time = cycle.presence.abs_diff(pattern.presence)
+            <= BRIEF.max(pattern.presence.mul_f64(PRESENCE_TOLERANCE));
+        let keeps_count = cycle.amount.bytes.abs_diff(pattern.amount.bytes) as f64
+            <= pattern.amount.bytes as f64 * PRESENCE_TOLERANCE
+            || cycle.amount.records.abs_diff(pattern.amount.records) < pattern.amount.records / 10;
+        away.abs_diff(usual) <= usual.mul_f64(LENGTH_TOLERANCE) && (keeps_time || keeps_count)
     }
 }
