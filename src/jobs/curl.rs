@@ -9,9 +9,9 @@ const SWITCHES: &[u8] = b"#012346BGIJLMNORSVZafgijklnpqsv";
 
 /// Adds the option that dumps the headers to `path`, if the program is curl and has no such option.
 pub fn add_header_dump(arguments: &mut Vec<CString>, path: &CStr) {
-    let is_curl = arguments[0].as_bytes().rsplit(|&byte| byte == b'/').next() == Some(b"curl");
     let options = arguments.iter().take_while(|word| word.as_bytes() != b"--").count();
-    if !is_curl || arguments[..options].iter().any(|word| dumps_headers(word.as_bytes())) {
+    if !is_curl(arguments) || arguments[..options].iter().any(|word| dumps_headers(word.as_bytes()))
+    {
         return;
     }
     // Each request after --next starts with no options.
@@ -31,10 +31,17 @@ pub fn add_header_dump(arguments: &mut Vec<CString>, path: &CStr) {
 
 /// The line of `--dry-run`. No job is there to be given a path, so a shell's variable stands in.
 pub fn describe(mut invocation: Invocation) -> String {
+    if !is_curl(&invocation.arguments) {
+        return invocation.describe();
+    }
     // A word that no record can be expected to hold, and that a shell needs no quotes for.
     let stand_in = format!("{:032x}", fastrand::u128(..));
     add_header_dump(&mut invocation.arguments, &CString::new(&*stand_in).unwrap_or_default());
     invocation.describe().replace(&stand_in, r#""${DRIPFEED_REPLY:-/dev/null}""#)
+}
+
+fn is_curl(arguments: &[CString]) -> bool {
+    arguments[0].as_bytes().rsplit(|&byte| byte == b'/').next() == Some(b"curl")
 }
 
 fn dumps_headers(word: &[u8]) -> bool {

@@ -105,11 +105,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn unusable(reason: impl ToString) -> Outcome {
-        Outcome::at_once(End::Unusable(reason.to_string()))
-    }
-
-    /// For a job that needed no process.
-    pub fn at_once(end: End) -> Outcome {
+        let end = End::Unusable(reason.to_string());
         Outcome { end, reply: Reply::default(), length: Duration::ZERO }
     }
 

@@ -6,6 +6,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::attempt::Output;
 use super::job::{Job, Outcome};
+use super::spool::Spool;
+use crate::os::BULK;
 
 pub struct Printout {
     pub output: Output,
@@ -98,6 +100,19 @@ impl PrintQueue {
         match &mut self.behind_live {
             Some(waiting) => waiting.push(printout),
             None => self.due.push_back(printout),
+        }
+    }
+
+    /// Adds a line of dripfeed's own to stdout. Lines are gathered, to save writes.
+    pub fn add_line(&mut self, line: &str, spool: &Spool) {
+        match self.due.back_mut() {
+            Some(Printout { output, kind: Kind::Aside }) if output.stdout.len() < BULK as u64 => {
+                output.stdout.push(line.as_bytes());
+            }
+            _ => {
+                self.due.push_back(Printout::without_stdout(Output::empty(spool)));
+                self.add_line(line, spool);
+            }
         }
     }
 

@@ -13,7 +13,7 @@ use super::options::{Options, ResultsTo};
 use super::order::{Kind, PrintQueue, Printout};
 use super::pool::Pool;
 use super::printer::{Printer, Results};
-use super::processes::{ExitStatus, Processes, StartError};
+use super::processes::{Processes, StartError};
 use super::retry::Retries;
 use super::slots::Slots;
 use super::spool::Spool;
@@ -75,7 +75,7 @@ impl Jobs {
             pool: Pool::new(processes, options.timeout, options.capturing(), spool.clone()),
             spool,
             retries: Retries::default(),
-            queue: PrintQueue::new(options.keeps_order),
+            queue: PrintQueue::new(options.keeps_order && !options.is_dry_run),
             printer: Printer::new(stdout, screen, results),
             ledger,
             tally: Tally::default(),
@@ -105,12 +105,10 @@ impl Jobs {
 
     fn start(&mut self, now: Time, job: Job, receipt: Receipt, is_late: bool) -> Result<()> {
         let owes_charge = is_late && !job.tag().is_free;
-        let (job, outcome, output) = match self.options.template.fill(&job.numbered()) {
-            Err(why) => (job, Outcome::unusable(why), Output::empty(&self.spool)),
+        match self.options.template.fill(&job.numbered()) {
+            Err(why) => self.refuse(job, why),
             Ok(invocation) if self.options.is_dry_run => {
-                let mut output = Output::empty(&self.spool);
-                output.stdout.push(curl::describe(invocation).as_bytes());
-                (job, Outcome::at_once(End::Exited(ExitStatus::Code(0))), output)
+                self.queue.add_line(&curl::describe(invocation), &self.spool);
             }
             Ok(invocation) => match self.pool.start(now, (job, receipt), invocation) {
                 Ok(()) => {
@@ -123,9 +121,7 @@ impl Jobs {
                     }
                     return Ok(());
                 }
-                Err((job, StartError::TooLong)) => {
-                    (job, Outcome::unusable(TOO_LONG), Output::empty(&self.spool))
-                }
+                Err((job, StartError::TooLong)) => self.refuse(job, TOO_LONG),
                 Err((job, StartError::Shortage(what))) => {
                     self.starts.put_back(job, receipt);
                     if self.pool.running() == 0 && self.pool.let_a_daemon_go() {
@@ -139,10 +135,14 @@ impl Jobs {
                     return Err(error);
                 }
             },
-        };
+        }
         self.events.push(Event::Finished { receipt, feedback: Feedback::None });
-        self.finish(job, outcome, output);
         Ok(())
+    }
+
+    /// Fails a job of which no command can be made.
+    fn refuse(&mut self, job: Job, why: impl ToString) {
+        self.finish(job, Outcome::unusable(why), Output::empty(&self.spool));
     }
 
     /// Decides what follows an attempt: a retry, a later run, or nothing.
@@ -288,7 +288,7 @@ impl Sink for Jobs {
 
     fn flush(&mut self, now: Time) -> Result<()> {
         for (job, why) in self.starts.take_refused() {
-            self.finish(job, Outcome::unusable(why), Output::empty(&self.spool));
+            self.refuse(job, why);
         }
         for _ in 0..STARTS_PER_TURN {
             if !self.may_start() || now < self.slots.next_try() {
