@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::backlog::{Backlog, Batch};
 use super::rhythm::{Absence, Rhythm};
+use super::toll::Toll;
 use crate::limit::{Allowance, CATCH_UP, Late};
 use crate::sink::{Event, Pace};
 use crate::text::{self, Noun};
@@ -19,8 +20,6 @@ const WORTH: Duration = Duration::from_millis(250);
 const LOOK_GAP: Duration = Duration::from_millis(10);
 /// A reader that has taken nothing by then may be waiting for dripfeed to exit.
 const LONGEST_START: Duration = Duration::from_secs(30);
-/// The cost of the cap to the reader is judged over this long.
-const JUDGED_OVER: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cap {
@@ -50,9 +49,8 @@ pub struct ReaderModel {
     catches_up_at: u64,
     sent_bytes: u64,
     sent_by_last_look: u64,
-    /// When output last waited for the reader, and since when it has.
+    /// When output last waited for the reader.
     last_held: Option<Time>,
-    held_since: Option<Time>,
     has_given_up_waiting: bool,
     toll: Toll,
     notice: Option<String>,
@@ -77,7 +75,6 @@ impl ReaderModel {
             sent_bytes: 0,
             sent_by_last_look: 0,
             last_held: None,
-            held_since: None,
             has_given_up_waiting: false,
             toll: Toll::new(noun),
             notice: None,
@@ -126,14 +123,16 @@ impl ReaderModel {
     /// Output is due, but must wait for the reader.
     pub fn note_held(&mut self, now: Time) {
         self.last_held = Some(now);
-        self.held_since.get_or_insert(now);
     }
 
-    /// When to look again, if output waits for the cap. That is less often as time goes by.
+    /// When to look again. Only a backlog that has held output up is watched closely, and less so
+    /// as time goes by.
     pub fn next_look(&self, now: Time) -> Time {
-        let gap =
-            |since: Time| ((now - since) / 32u32).clamp(Duration::from_micros(500), 5 * LOOK_GAP);
-        self.held_since.map_or(Time::NEVER, |since| now + gap(since))
+        if !self.is_in_the_way() {
+            return Time::NEVER;
+        }
+        let away = now - self.last_read.max(self.unread_since());
+        now + (away / 32).clamp(Duration::from_micros(500), 5 * LOOK_GAP)
     }
 
     /// Begins a turn. `unread_bytes` is called if it is time to look.
@@ -144,10 +143,7 @@ impl ReaderModel {
         unread_bytes: impl FnOnce() -> u64,
         events: &mut Vec<Event>,
     ) {
-        if self.last_held < Some(self.last_look) {
-            self.held_since = None;
-        }
-        let is_eager = self.is_exact || self.cap != Cap::Automatic || self.held_since.is_some();
+        let is_eager = self.is_exact || self.cap != Cap::Automatic || self.is_in_the_way();
         if is_eager || now >= self.last_look + LOOK_GAP {
             if !self.backlog.is_empty() {
                 self.look(now, pace, unread_bytes(), events);
@@ -162,7 +158,7 @@ impl ReaderModel {
 
     fn look(&mut self, now: Time, pace: &Pace, unread_bytes: u64, events: &mut Vec<Event>) {
         let (read_before, oldest) = (self.read, self.backlog.unread_since());
-        let was_held = self.last_held.is_some_and(|held| oldest <= held);
+        let was_held = self.is_in_the_way();
         let Some(first) = self.backlog.pop_read(unread_bytes) else { return };
 
         // The reader was last seen at its last read, or when data began to wait, if that is later.
@@ -170,7 +166,8 @@ impl ReaderModel {
         let (away, was_seen_away) = (now - began, self.last_look > began);
         let is_absence = was_held && away >= CATCH_UP || was_seen_away && away >= WORTH;
         if is_absence && self.cap == Cap::Automatic {
-            let (last_read, had_caught_up) = (self.last_read, read_before.bytes >= self.catches_up_at);
+            let (last_read, had_caught_up) =
+                (self.last_read, read_before.bytes >= self.catches_up_at);
             let absence = Absence { last_read, began, ended: now, read_before, had_caught_up };
             self.rhythm.note(absence, self.worth(pace));
             // What was sent since the last look may have come just too late for the reader.
@@ -178,7 +175,6 @@ impl ReaderModel {
         }
         let is_rhythmic = self.rhythm.is_established();
         self.last_read = now;
-        self.held_since = None;
 
         let rest = std::iter::from_fn(|| self.backlog.pop_read(unread_bytes));
         for Batch { lane, cost, sent, is_free } in std::iter::once(first).chain(rest) {
@@ -204,6 +200,11 @@ impl ReaderModel {
         }
     }
 
+    /// Whether output has had to wait for something that is still unread.
+    fn is_in_the_way(&self) -> bool {
+        self.last_held.is_some_and(|held| self.unread_since() <= held)
+    }
+
     /// How long the backlog may last.
     fn worth(&self, pace: &Pace) -> Duration {
         let burst =
@@ -220,8 +221,7 @@ impl ReaderModel {
             return;
         }
         if self.read.is_zero() && age >= LONGEST_START {
-            if self.held_since.is_some() && !std::mem::replace(&mut self.has_given_up_waiting, true)
-            {
+            if self.is_in_the_way() && !std::mem::replace(&mut self.has_given_up_waiting, true) {
                 self.notice = Some(format!(
                     "the reader has taken nothing for {}, so the pipe will now fill up; \
                      it may get all of that at once",
@@ -242,44 +242,5 @@ impl ReaderModel {
             }
             (_, None) => None,
         };
-    }
-}
-
-/// Notices when the cap keeps costing a reader that could take more: one that is prompt much of the
-/// time, but whose stalls are too irregular to make a rhythm.
-struct Toll {
-    noun: Noun,
-    /// When the time under judgement began, and what had been read by then.
-    since: (Time, Cost),
-    prompt: Duration,
-    lost: Duration,
-    stalls: u32,
-    has_told: bool,
-}
-
-impl Toll {
-    fn new(noun: Noun) -> Toll {
-        let (since, prompt, lost) = Default::default();
-        Toll { noun, since, prompt, lost, stalls: 0, has_told: false }
-    }
-
-    fn note(&mut self, now: Time, read: Cost, prompt: Duration, lost: Duration) -> Option<String> {
-        (self.prompt, self.lost) = (self.prompt + prompt, self.lost + lost);
-        self.stalls += u32::from(!lost.is_zero());
-        let span = now - self.since.0;
-        if span < JUDGED_OVER || self.stalls < 4 || self.has_told {
-            return None;
-        }
-        let unit = if self.noun == Noun::Bytes { Unit::Bytes } else { Unit::Records };
-        let rate = (read - self.since.1).of(unit) as f64 / span.as_secs_f64();
-        let has_told = self.lost >= span / 5 && self.prompt >= span / 10;
-        *self = Toll { since: (now, read), has_told, ..Toll::new(self.noun) };
-        has_told.then(|| {
-            format!(
-                "the reader stalls now and then, and time lost to that is not made up, so it gets {}; \
-                 to let more wait for it, raise --backlog",
-                self.noun.speed(rate)
-            )
-        })
     }
 }

@@ -90,8 +90,14 @@ impl Rhythm {
         // A poller's absence begins at its last read, even if nothing was sent for a while.
         let is_poller = presence <= BRIEF;
         let began = if is_poller { absence.last_read } else { absence.began };
-        let cycle = Cycle { presence, amount: absence.read_before - last_read, absence: absence.ended - began };
-        let Some(pattern) = self.pattern.filter(|it| absence.had_caught_up && self.is_match(it, &cycle)) else {
+        let cycle = Cycle {
+            presence,
+            amount: absence.read_before - last_read,
+            absence: absence.ended - began,
+        };
+        let Some(pattern) =
+            self.pattern.filter(|it| absence.had_caught_up && self.is_match(it, &cycle))
+        else {
             self.failed_trials += u32::from(matches!(self.stage, Stage::Trial(..)));
             self.pattern = Some(cycle);
             return self.start_again();
@@ -101,12 +107,17 @@ impl Rhythm {
         (self.matches, self.matched) = (self.matches + 1, self.matched + cycle.amount);
         let has_enough = self.matched.records >= FEWEST_RECORDS || self.matched.records == 0;
         let trial = |growth| allowed.saturating_mul(growth).min(pattern.absence.mul_f64(HEADROOM));
+        let half = pattern.absence / 2;
         self.stage = match self.stage {
-            Stage::Watching if self.matches > self.failed_trials.min(4) * 2 => Stage::Trial(trial(2), 0),
+            Stage::Watching if self.matches > self.failed_trials.min(4) * 2 => {
+                Stage::Trial(trial(2), 0)
+            }
             // What a poller takes shows only in the absence after the one in which it piled up.
-            Stage::Trial(grace, passed) if is_poller && passed == 0 || !has_enough => Stage::Trial(grace, passed + 1),
+            Stage::Trial(grace, passed) if is_poller && passed == 0 || !has_enough => {
+                Stage::Trial(grace, passed + 1)
+            }
             // While the backlog is charged again, it cannot last longer than half the absence.
-            Stage::Trial(..) if trial(4) < pattern.absence / 2 + allowed => Stage::Trial(trial(4), 0),
+            Stage::Trial(..) if allowed < half.mul_f64(0.9) => Stage::Trial(trial(4).min(half), 0),
             Stage::Trial(..) => Stage::Established,
             unchanged => unchanged,
         };
