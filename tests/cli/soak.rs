@@ -15,9 +15,10 @@ use crate::support::*;
 
 /// Every record is as long as this, so that any framing cuts the input at the same places.
 const LINE: usize = 16;
-/// Each record is a key and a stamp, which is this many milliseconds plus the record's number.
+/// Each record is a key, a dot and a stamp, which makes it a CSV row and a JSON value too. The stamp
+/// is this many milliseconds plus the record's number.
 const EPOCH: usize = 1_700_000_000_000;
-const CSV_HEADER: &str = "key,stamp_in_ms\n";
+const CSV_HEADER: &str = "key.stamp_in_ms\n";
 
 struct Plan {
     arguments: String,
@@ -33,60 +34,61 @@ impl Plan {
     }
 }
 
+fn pick(random: &mut Rng, choices: &[&str]) -> String {
+    random.choice(choices).unwrap().to_string()
+}
+
+/// A rate, with what is done about the excess. `amount` writes so many lines in the rate's unit.
+fn limits(random: &mut Rng, rate: usize, amount: impl Fn(usize) -> String) -> String {
+    let overflows = ["", "", "--drop", "--queue Q", "--queue Q --drop", "--queue Q --drop=oldest"];
+    let overflow = pick(random, &overflows).replace('Q', &amount(500));
+    let slower = format!("--during 00:00-23:59={}/s", amount(rate / 2));
+    let (key, total) = ("--key regex:^.", "--key regex:^. --total 90000/s");
+    let expect = format!("--expect {}/s", amount(rate / 2));
+    let modes =
+        ["", "", "", key, total, "--shared name", "--report", &slower, &expect, "--pass 77$"];
+    let burst = amount(random.choice([1, 20]).unwrap());
+    format!("{}/s --burst {burst} {overflow} {}", amount(rate), pick(random, &modes))
+}
+
 fn plan(random: &mut Rng) -> Plan {
     let (has_jobs, is_replay) = (random.u8(..4) == 0, random.u8(..6) == 0);
-    let rate = if has_jobs { 300 } else { random.choice([50, 2000, 100_000, 3_000_000]).unwrap() };
-    let in_bytes = !is_replay && random.u8(..3) == 0;
-    let amount =
-        |lines: usize| if in_bytes { format!("{}B", lines * LINE) } else { lines.to_string() };
-    let mut pick = |choices: &[&str]| random.choice(choices).unwrap().to_string();
-    let framing = pick(&["", "", "", "--lines", "--chunk 16", "--csv", "--multiline"]);
-    let pacing = if is_replay {
-        let speed = rate as f64 / 1000.0;
-        let options = pick(&["", "--max-gap 1s", "--queue 500 --drop", "--report"]);
-        format!("{speed}x --time regex:,(.*) {options} {}", framing.replace("--chunk 16", ""))
-    } else {
-        let overflow =
-            pick(&["", "", "--drop", "--queue Q", "--queue Q --drop", "--queue Q --drop=oldest"]);
-        let takes_marks = overflow.contains("drop") && !has_jobs && framing != "--csv";
-        let marks = if takes_marks && !framing.contains("chunk") {
-            pick(&["", "--mark"])
-        } else {
-            String::new()
-        };
-        let slower = format!("--during 00:00-23:59={}/s", amount(rate / 2));
-        let key = "--key regex:^.";
-        let total = format!("{key} --total 90000/s");
-        let sharing = pick(&["", "", key, &total, "--shared name", "--report", &slower]);
-        let burst = pick(&[&format!("--burst {}", amount(20)), "--burst 1"]);
-        let overflow = overflow.replace('Q', &amount(500));
-        format!("{}/s {framing} {overflow} {marks} {sharing} {burst}", amount(rate))
+    let rate = match has_jobs {
+        true => 300,
+        // A file must be this large before any of it is spliced.
+        false if random.u8(..12) == 0 => 5_000_000,
+        false => random.choice([50, 2000, 100_000, 1_000_000]).unwrap(),
     };
-    let extra = pick(&[
-        "",
-        "",
-        "",
-        "--quota 40000/300ms",
-        "--quota 10000000/day@UTC",
-        "--sleep spin",
-        "--stats stats -p",
-        "--for 0.1",
-        "--quiet",
-    ]);
+    let in_bytes = !is_replay && random.u8(..3) == 0;
+    let chunks = if is_replay { "" } else { "--chunk 16" };
+    let framing = pick(random, &["", "", "", "--lines", chunks, "--csv", "--jsonl", "--multiline"]);
+    let pacing = if is_replay {
+        let options = pick(random, &["", "--max-gap 1s", "--queue 500 --drop", "--report"]);
+        format!("{}x --time regex:(17[0-9]*) {options}", rate as f64 / 1000.0)
+    } else if in_bytes {
+        limits(random, rate, |lines| format!("{}B", lines * LINE))
+    } else {
+        limits(random, rate, |lines| lines.to_string())
+    };
+    let may_mark = pacing.contains("--drop") && !has_jobs && framing != "--chunk 16";
+    let marks = if may_mark && random.bool() { "--mark=[dripfeed:{count}]" } else { "" };
+    let quotas = ["--quota 40000/300ms", "--quota 10000000/day@UTC"];
+    let others = ["", "", "", "--sleep spin", "--stats stats -p", "--for 0.1", "--quiet"];
+    let extra = pick(random, &[&others[..], &quotas[usize::from(rate > 1_000_000)..]].concat());
     let batch = if in_bytes { "" } else { "-j2 --batch 3" };
-    let jobs =
-        ["", "-j3", "-j3 --keep-order", "--retries 2 --resume journal", "--results results", batch];
+    let resume = "--retries 2 --resume journal --force";
+    let jobs = ["", "-j3", "-j3 --keep-order", resume, "--results results", batch];
     let sink = match has_jobs {
-        true => pick(&jobs) + " --stdin -- cat",
-        false => pick(&["", "", "--backlog off", "--backlog 5000"]),
+        true => pick(random, &jobs) + " --stdin -- cat",
+        false => pick(random, &["", "", "--backlog off", "--backlog 5000"]),
     };
     let keys = if pacing.contains("--key") { 4.0 } else { 1.0 };
     let lines_per_charge = if sink.contains("--batch") { 3.0 } else { 1.0 };
     Plan {
-        arguments: format!("{pacing} {extra} --dropped dropped {sink}"),
+        arguments: format!("{pacing} {framing} {marks} {extra} --dropped dropped {sink}"),
         lines_per_second: keys * lines_per_charge * rate as f64,
         burst: keys * lines_per_charge * 21.0,
-        lines: random.usize(..=rate / 4).min(300_000),
+        lines: random.usize(..=rate / 4),
     }
 }
 
@@ -162,9 +164,8 @@ fn round(seed: u64) {
     let mut random = Rng::with_seed(seed);
     let plan = plan(&mut random);
     let context = format!("seed {seed}: {}", plan.arguments);
-    let records: String = (0..plan.lines)
-        .map(|line| format!("{},{}\n", random.char('a'..='d'), EPOCH + line))
-        .collect();
+    let records: String =
+        (0..plan.lines).map(|line| format!("{}.{}\n", random.u8(1..=4), EPOCH + line)).collect();
     let input = if plan.has("--csv") { CSV_HEADER.to_owned() + &records } else { records.clone() };
     let sandbox = Sandbox::new().with("in", &input);
     // Whatever dripfeed does not read stays in the file or the pipe, where it can be counted.
@@ -194,22 +195,23 @@ fn round(seed: u64) {
         eventually(&context, || process.child.try_wait().unwrap().is_some());
         (signal, process.finish(), reader.join().unwrap())
     });
+    let is_complete = run.status.success() || plan.has("--expect") && run.status.code() == Some(3);
     let lost_its_reader = (closes_at.is_some() && plan.has("--")).then_some(Signal::PIPE);
     let is_expected = |signal: Signal| run.status.signal() == Some(signal.as_raw());
     assert!(
-        run.status.success() || signal.into_iter().chain(lost_its_reader).any(is_expected),
+        is_complete || signal.into_iter().chain(lost_its_reader).any(is_expected),
         "{context}: {}: {}",
         run.status,
         run.stderr
     );
-    assert!(!flooded, "{context}: flood");
+    assert!(!flooded || plan.has("--pass"), "{context}: flood");
     if closes_at.is_none() {
         let unread = match is_piped {
             true => String::from_utf8(collect(Some(pipe)).join().unwrap()).unwrap(),
             false => input[file.stream_position().unwrap() as usize..].to_owned(),
         };
         let outcome = Outcome { output, dropped: data_in(&sandbox.read("dropped")), unread };
-        let ended_early = !run.status.success() || plan.has("--for");
+        let ended_early = !is_complete || plan.has("--for");
         if let Some(fault) = outcome.fault(&plan, &records, ended_early) {
             panic!("{context}: {fault}: {}: {}", run.status, run.stderr);
         }
@@ -232,13 +234,12 @@ impl Outcome {
         }
         let all = data_in(&self.output) + &self.dropped;
         if !ended_early {
-            let marks =
-                self.output.lines().filter_map(|line| line.strip_prefix("[dripfeed: dropped "));
-            let count = |mark: &str| mark.split(' ').next().unwrap().parse::<usize>().unwrap();
+            let marks = self.output.lines().filter_map(|line| line.strip_prefix("[dripfeed:"));
+            let count = |mark: &str| mark.trim_end_matches(']').parse::<usize>().unwrap();
             if plan.has("--mark") && marks.map(count).sum::<usize>() * LINE != self.dropped.len() {
                 return Some("the marks do not add up to the drops");
             }
-            return (sorted(&all) != sorted(records)).then_some("unaccounted");
+            return (all != records && sorted(&all) != sorted(records)).then_some("unaccounted");
         }
         let read = &records[..records.len().saturating_sub(self.unread.len())];
         // The start of a record whose end was never read is only counted. In a stream it is data.

@@ -185,7 +185,8 @@ fn each_attempt(trial: &Trial, check: fn(&Attempt) -> bool) -> bool {
 
 /// Whether the first `count` records went at once, where nothing else keeps them apart.
 fn begins_with(trial: &Trial, count: usize) -> bool {
-    let spreads = ["--", "--backlog", "--quota", "--total", "--seed", "--during", "--csv"];
+    let spreads =
+        ["--", "--backlog", "--quota", "--total", "--seed", "--during", "--csv", "--shared"];
     ids_in(&trial.first_read).len() >= count || trial.has_any(&spreads)
 }
 
