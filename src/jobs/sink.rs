@@ -96,11 +96,11 @@ impl Jobs {
         if self.starts.is_delayed() || self.queue.waiting() >= self.slots.usable() {
             return 0;
         }
-        self.slots.usable().saturating_sub(self.pool.running() + self.starts.len())
+        self.slots.usable().saturating_sub(self.pool.running() + self.starts.waiting())
     }
 
     fn may_start(&self) -> bool {
-        self.starts.len() > 0 && self.pool.running() < self.slots.usable()
+        self.starts.waiting() > 0 && self.pool.running() < self.slots.usable()
     }
 
     fn start(&mut self, now: Time, job: Job, receipt: Receipt, is_late: bool) -> Result<()> {

@@ -36,7 +36,7 @@ impl Starts {
         Starts { waiting, refused, most_in_batch, room: None, is_delayed: false }
     }
 
-    pub fn len(&self) -> usize {
+    pub fn waiting(&self) -> usize {
         self.waiting.len()
     }
 
