@@ -49,6 +49,14 @@ fn a_stamp_that_cannot_be_read_sends_nothing_and_the_option_that_is_shown_works(
 }
 
 #[test]
+fn a_log_whose_lines_cannot_be_found_is_refused() {
+    let sandbox =
+        Sandbox::new().with("cr", "06:00:00 a\r06:00:01 b\r").with("wide", b"\xff\xfe0\0\n\0");
+    sandbox.run("1x cr").exits(1).says("CR alone").prints("");
+    sandbox.run("1x wide").exits(1).says("UTF-16").prints("");
+}
+
+#[test]
 fn input_with_no_records_needs_no_stamp() {
     let sandbox = Sandbox::new().with("empty", "").with("blank", "\n\r\n");
     sandbox.run("1x empty").exits(0).prints("");

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result, anyhow, bail};
 
 use super::doubts::Doubts;
 use super::timeline::{Outlook, Timeline};
@@ -101,15 +101,8 @@ impl Stamps {
         if seen == 0 || !has_seen_enough {
             return Ok(());
         }
-        if let Some(ambiguity) = first.survey.ambiguity() {
-            let options =
-                ambiguity.formats.iter().map(|format| format!("\n  --time-format '{format}'"));
-            let example = text::printable(ambiguity.example.as_bytes());
-            let options: String = options.collect();
-            return Err(anyhow!(
-                "the date in `{example}` can be read in more than one way; add one of these:{options}"
-            ));
-        }
+        first.refuse_unreadable_lines(outlook)?;
+        first.refuse_ambiguous_dates()?;
         let layout = layout.ok_or_else(|| first.why_no_stamp(&mut self.place))?;
         let records = std::mem::take(&mut first.records);
         self.stage = Stage::Reading(layout, Calendar::default());
@@ -154,6 +147,33 @@ fn without_last_number(row: &[u8]) -> &[u8] {
 impl FirstRecords {
     fn is_enough_for_slow_input(&self) -> bool {
         self.survey.layout().is_some() || self.survey.records() >= SURVEYED_LIVE_RECORDS
+    }
+
+    fn refuse_ambiguous_dates(&self) -> Result<()> {
+        let Some(ambiguity) = self.survey.ambiguity() else { return Ok(()) };
+        let option = |format| format!("\n  --time-format '{format}'");
+        bail!(
+            "the date in `{}` can be read in more than one way; add one of these:{}",
+            text::printable(ambiguity.example.as_bytes()),
+            ambiguity.formats.iter().map(option).collect::<String>()
+        )
+    }
+
+    /// A file whose lines end in CR is one long record, which would go at once.
+    fn refuse_unreadable_lines(&self, outlook: Outlook) -> Result<()> {
+        match &self.records[..] {
+            [(_, text), ..] if matches!(text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
+                bail!("the log is UTF-16; convert it first with `iconv -f UTF-16 -t UTF-8`")
+            }
+            [(_, text)]
+                if outlook == Outlook::Ended
+                    && text.trim_ascii().contains(&b'\r')
+                    && !text.contains(&b'\n') =>
+            {
+                bail!("the log's lines end in CR alone; convert it first with `tr '\\r' '\\n'`")
+            }
+            _ => Ok(()),
+        }
     }
 
     fn why_no_stamp(&self, place: &mut Place) -> Error {
