@@ -1,5 +1,7 @@
 //! The real loop on a fake clock, between a scripted producer and a modelled reader or command.
 
+mod clock;
+mod downstream;
 mod events;
 mod harness;
 mod job_output;
@@ -9,6 +11,7 @@ mod marks;
 mod overflow;
 mod pacing;
 pub mod processes;
+mod progress;
 mod properties;
 mod readers;
 mod replay;

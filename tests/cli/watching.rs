@@ -95,9 +95,10 @@ fn stats_come_each_second_and_at_the_end() {
 #[test]
 fn the_report_is_printed_after_a_signal() {
     let sandbox = Sandbox::new().with("in", numbers(10));
-    let process = sandbox.spawn("100/s --ramp 200/s:1h --repeat in --report --stats s");
+    let mut process = sandbox.spawn("100/s --ramp 200/s:1h --repeat in --report --stats s");
     eventually("it has run a while", || sandbox.read("s").lines().count() >= 2);
     process.signal(Signal::TERM);
+    process.wait();
     let run = process.finish().says("lines/s  █ achieved  · asked");
     assert!(!run.stderr.contains('\x1b'));
     // Nothing reads the pipe until the run has ended.
@@ -135,8 +136,10 @@ fn expect_passes_only_what_was_asked_for_and_taken_to_the_end() {
         ("20/s -j4 --expect 5/s -- test 7 !=", "cat", 3, "not met, as runs failed"),
     ];
     side_by_side(cases, |(options, reader, status, words)| {
-        let run =
-            format!("dripfeed --for 3 --repeat in {options} && s=0 || s=$?; echo status $s >&2");
+        let (rate, options) = options.split_once(' ').unwrap();
+        let run = format!(
+            "dripfeed {rate} --for 3 --repeat in {options} && s=0 || s=$?; echo status $s >&2"
+        );
         let run =
             sandbox.sh(&format!("{{ {run}; }} | {reader}")).says(&format!("status {status}\n"));
         assert!(run.stderr.replace('\n', " ").contains(words), "{}", run.stderr);

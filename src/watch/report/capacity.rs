@@ -34,7 +34,7 @@ pub struct Capacity {
 impl Capacity {
     pub fn of(timeline: &Timeline) -> Capacity {
         let slices = timeline.slices();
-        let mut capacity = Capacity::default();
+        let (mut capacity, mut first_lag) = (Capacity::default(), None);
         // The time that a downstream takes to start says nothing about its rate.
         let mut from = timeline.first_take().map_or(slices.len(), |at| timeline.index_of(at));
         while let Some((stretch, has_recovered)) = next_shortfall(slices, from) {
@@ -46,13 +46,23 @@ impl Capacity {
             if stretch.is_empty() || sum.held_by_downstream() < sum.lost / 4.0 {
                 continue;
             }
-            let rate = rate_while_behind(timeline, stretch.clone());
+            if sum.seconds < SHORTEST_LAG_SECONDS {
+                capacity.stalled += sum.lost;
+                continue;
+            }
+            // At a steady rate one lag may be a stall, but a second shows that it had not recovered.
+            let start = if is_steady(slices) {
+                *first_lag.get_or_insert(stretch.start)
+            } else {
+                stretch.start
+            };
+            let rate = rate_while_behind(timeline, start..stretch.end);
             let later_rate = best_rate(slices, stretch.end..slices.len());
             let has_gone_faster = later_rate > rate.map(|rate| rate * (1.0 + TOLERANCE));
-            if sum.seconds < SHORTEST_LAG_SECONDS || (has_recovered && has_gone_faster) {
+            if start == stretch.start && has_recovered && has_gone_faster {
                 capacity.stalled += sum.lost;
             } else {
-                capacity.limit = Some(Lag { slices: stretch, rate });
+                capacity.limit = Some(Lag { slices: start..stretch.end, rate });
             }
         }
         capacity
@@ -138,8 +148,13 @@ pub fn best_average(slices: &[Slice], amount: fn(&Slice) -> f64) -> Option<f64> 
 
 /// A quarter of a steady run. A ramp spends little time near its top, so there it is a tenth.
 fn window_seconds(slices: &[Slice]) -> f64 {
-    let rates = || slices.iter().map(Slice::asked_rate).filter(|&rate| rate > 0.0);
-    let (lowest, highest) = (rates().fold(f64::INFINITY, f64::min), rates().fold(0.0, f64::max));
-    let share = if highest > 1.1 * lowest { 0.1 } else { 0.25 };
+    let share = if is_steady(slices) { 0.25 } else { 0.1 };
     (share * slices.iter().map(|slice| slice.seconds).sum::<f64>()).max(SHORTEST_WINDOW_SECONDS)
+}
+
+/// Whether about the same rate was asked for throughout. A replay asks for whatever its log has.
+fn is_steady(slices: &[Slice]) -> bool {
+    let rates = || slices.iter().map(Slice::asked_rate);
+    let (lowest, highest) = (rates().fold(f64::INFINITY, f64::min), rates().fold(0.0, f64::max));
+    highest <= 1.1 * lowest && slices.iter().all(|slice| slice.played == 0.0)
 }

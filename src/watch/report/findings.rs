@@ -124,7 +124,7 @@ impl Findings {
         (self.bottleneck_rate, self.sustained_rate) = (lag.rate, lag.rate);
         self.fell_behind_at_s = Some(timeline.start_of(lag.slices.start).seconds());
         // The speed at which this part of the log comes at that rate.
-        let speed = lag.rate.map(|rate| rate * behind.played / behind.achieved);
+        let speed = lag.rate.map(|rate| rate * behind.played / behind.released);
         self.sustained_speed = speed.filter(|speed| speed.is_normal());
     }
 

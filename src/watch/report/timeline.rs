@@ -179,3 +179,26 @@ pub fn divide(slices: &[&Slice], count: usize) -> Vec<Slice> {
         .map(|group| Slice::sum(slices[edge(group)..edge(group + 1)].iter().copied()))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_day_of_jobs_takes_no_more_room_than_an_hour_and_loses_none() {
+        let mut timeline = Timeline::new();
+        for second in 0..86_400 {
+            let started = Time::START + Duration::from_secs(second);
+            let latency = Duration::from_millis(second % 900);
+            timeline.spread(started, started + Duration::from_secs(1), |slice, seconds| {
+                slice.seconds += seconds;
+            });
+            timeline.slice_at(started).note_outcome(&Outcome { started, latency, failed: false });
+            assert!(timeline.slices.len() <= MOST_SLICES);
+        }
+        let histograms = timeline.slices.iter().filter_map(|slice| slice.latency.as_ref());
+        assert!(histograms.map(Histogram::distinct_values).sum::<usize>() < 2048 * MOST_SLICES);
+        let whole = Slice::sum(timeline.slices());
+        assert_eq!((whole.attempts, whole.seconds.round()), (86_400, 86_400.0));
+    }
+}

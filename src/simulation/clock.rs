@@ -1,0 +1,81 @@
+//! `--during` through the whole loop: the flow follows the timetable, and no change floods.
+
+use std::time::{Duration, SystemTime};
+
+use jiff::civil::date;
+
+use super::harness::Simulation;
+use super::processes::Behaviour;
+use super::support::*;
+use crate::control::local_zone;
+use crate::units::Time;
+
+/// A run that starts ten seconds before noon, local time, and whose clock then jumps by `step`
+/// at 100 s.
+fn near_noon(options: &str, step: Duration) -> Simulation {
+    let local = date(2027, 1, 7).at(11, 59, 50, 0);
+    let start = SystemTime::try_from(local_zone().unwrap().to_timestamp(local).unwrap()).unwrap();
+    let wall = move |now: Time| {
+        start + (now - Time::START) + if now >= ms(100_000) { step } else { Duration::ZERO }
+    };
+    Simulation::new(options).wall_clock(wall)
+}
+
+fn count(times: &[u64], from_second: u64, to_second: u64) -> usize {
+    times.iter().filter(|&&at| (from_second * 1000..to_second * 1000).contains(&at)).count()
+}
+
+#[test]
+fn a_change_of_rate_never_floods() {
+    let flows = [("", 1), ("--key field:1", 1), ("--burst 5", 5), ("-j4 -- job", 1)];
+    for (options, burst) in flows {
+        for (during, per_second) in [("pause", 0), ("1/h", 0), ("2/s", 2), ("50/s", 50)] {
+            let options = format!("20/s --during 12:00-12:01={during} {options}");
+            let run = near_noon(&options, Duration::ZERO).input(0, "x\n".repeat(7000));
+            let run = run.command(|_| Behaviour::new(millis(1), true)).until(ms(80_000));
+            let times = run.times();
+            for (from, to, rate) in [(0, 10, 20), (10, 70, per_second), (70, 80, 20)] {
+                let expected = rate * (to - from) as usize;
+                let sent = count(&times, from, to);
+                assert!(sent.abs_diff(expected) <= burst, "{options}: {sent} from {from} s");
+                let first_tenth = times.iter().filter(|&&at| at / 100 == from * 10).count();
+                assert!(first_tenth <= rate / 10 + burst, "{options}: {first_tenth} at {from} s");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_end_of_an_unlimited_span_brings_the_rate_back_at_once() {
+    let run = near_noon("10kB/s --during 11:00-12:00=unlimited", Duration::ZERO).endless_lines();
+    let run = run.with(|world| world.pipe_size = 8192).reader(|_, _| millis(10));
+    let events = run.until(ms(12_000)).events();
+    let sent = |from, to| {
+        let within = events.iter().filter(|(at, _)| (ms(from)..ms(to)).contains(at));
+        within.map(|(_, bytes)| bytes).sum::<u64>() as f64
+    };
+    assert!(sent(9000, 10_000) > 5e5);
+    assert_near(sent(10_100, 11_900), 1.8e4, 0.05);
+}
+
+#[test]
+fn a_clock_that_jumps_out_of_a_pause_earns_nothing() {
+    let run = near_noon("20/s --during 12:00-18:00=pause", Duration::from_secs(7 * 3600));
+    let run = run.endless_lines().until(ms(110_000));
+    let times = run.times();
+    assert_eq!([count(&times, 10, 100), count(&times, 101, 110)], [0, 180]);
+    assert!(count(&times, 100, 101) <= 21);
+    assert_eq!(run.stderr.text(), "dripfeed: paused by --during until Thu 18:00\n");
+}
+
+#[test]
+fn a_pause_drops_under_drop_and_holds_a_replay() {
+    let shedding = near_noon("20/s --drop --during 12:00-12:01=pause", Duration::ZERO);
+    let run = shedding.input(0, "a\n").input(30_000, "b\n").input(71_000, "c\n").run();
+    assert_eq!((run.output(), run.dropped.text()), ("a\nc\n".into(), "b\n".into()));
+
+    let log: String = (0..30).map(|second| format!("{}.000 x\n", 1_700_000_000 + second)).collect();
+    let replay = near_noon("1x --during 12:00-12:01=pause", Duration::ZERO).input(0, log).run();
+    let times = replay.times();
+    assert_eq!([count(&times, 0, 10), count(&times, 10, 70), count(&times, 70, 80)], [10, 0, 10]);
+}
