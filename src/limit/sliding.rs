@@ -90,6 +90,18 @@ impl SlidingWindow {
         self.slots.retain(|&(_, held)| held > 0);
     }
 
+    /// Makes this count at least as much as `other`, whose clock reads `other_now`, from now on.
+    pub fn top_up(&mut self, now: Time, other: &SlidingWindow, other_now: Time) {
+        let (mut theirs, length) = (0u64, self.length());
+        for &(at, amount) in other.slots.iter().rev().filter(|(at, _)| *at + length > other_now) {
+            let at = now + (at - other_now) - (other_now - at);
+            theirs = theirs.saturating_add(amount);
+            let as_recent = self.slots.iter().filter(|(time, _)| *time >= at);
+            let ours = as_recent.fold(0u64, |sum, (_, held)| sum.saturating_add(*held));
+            self.record(at, theirs.saturating_sub(ours));
+        }
+    }
+
     /// When `amount` more fits. More than the quota itself is taken to span several windows.
     pub fn when_fits(&self, now: Time, amount: u64) -> Time {
         let extra_windows = amount.saturating_sub(1) / self.quota.amount;
