@@ -1,109 +1,75 @@
-//! Real processes on one bucket.
+//! Real processes on one bucket. Rates and shares are tested on a fake clock, in `src/shared`.
 
-use std::fs::{self, File};
+#[cfg(feature = "redis")]
+mod redis;
+mod scenarios;
+
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
-use serde_json::Value;
-
-use crate::support::redis::Redis;
 use crate::support::*;
 
 #[test]
 fn in_a_directory() {
-    scenarios("--store elsewhere");
+    scenarios::all("--store elsewhere");
 }
 
 #[test]
-#[ignore = "needs redis-server"]
-fn in_redis() {
-    let server = Redis::start(&[]);
-    scenarios(&format!("--store {}", server.url()));
+fn a_file_from_version_1_opens_whole() {
+    let name = format!("{}.bucket", sha1_smol::Sha1::from("api/alice").hexdigest());
+    let store = Sandbox::new().with(&name, scenarios::version_1_bucket());
+    scenarios::the_version_1_bucket_opens_whole(&format!("--store {}", store.path("").display()));
+    assert!(store.read(&name).starts_with("dripfeed-bucket 2 "));
 }
 
-fn scenarios(store: &str) {
-    a_limit_outlasts_one_run(store);
-    take_status_and_set(store);
-    killed_and_stopped_processes_block_nobody(store);
-    a_flow_that_drops_and_one_that_waits_both_get_turns(store);
+#[test]
+fn a_crowd_of_takes_all_get_a_turn_and_leave_nothing_behind() {
+    let (sandbox, start) = (Sandbox::new(), Instant::now());
+    let take = "(dripfeed take crowd 200/s && echo ok) &";
+    let run = sandbox.sh(&format!("for n in $(seq 300); do {take} done; wait"));
+    assert_eq!(run.exits(0).prints(&"ok\n".repeat(300)).stderr, "");
+    assert!(start.elapsed() >= Duration::from_millis(299 * 5));
+    let is_empty = || fs::read_dir(sandbox.path("store")).unwrap().count() == 0;
+    eventually("it expires", || sandbox.run("status").status.success() && is_empty());
 }
 
-fn a_limit_outlasts_one_run(store: &str) {
-    let script =
-        format!("for n in 1 2 3 4 5; do echo $n | dripfeed 5/s --shared runs {store}; done");
-    assert!(
-        Sandbox::new().sh(&script).exits(0).prints(&numbers(5)).elapsed
-            >= Duration::from_millis(800)
-    );
-}
-
-fn take_status_and_set(store: &str) {
-    let sandbox = Sandbox::new();
-    let run = |arguments: &str| sandbox.run(&format!("{arguments} {store}"));
-    let status = || {
-        serde_json::from_str::<Value>(run("status '../a *' --json").text()).unwrap()["buckets"][0]
-            .clone()
-    };
-    run("take '../a *' 1/h --burst 3 --cost 2").exits(0);
-    let wait: u64 = run("take '../a *' 1/h --burst 3 --cost 2 --max-wait 5")
-        .exits(75)
-        .text()
-        .trim()
-        .parse()
-        .unwrap();
-    assert!((3500..=3600).contains(&wait));
-    assert_eq!((&status()["capacity"], &status()["available"]), (&3.into(), &1.into()));
-    assert!(
-        run("status").text().lines().any(|line| line.starts_with("../a *") && line.contains("1/h"))
-    );
-    run("take '../a *' 1MB/s").exits(2).says("cannot be mixed");
-
-    let sleeper = sandbox.spawn(&format!("take '../a *' 1/h --burst 3 --cost 3 {store}"));
-    eventually("it waits", || status()["waiting"] == 1);
-    run("set '../a *' --pause").exits(0);
-    run("take '../a *' 1/h --burst 3 --max-wait 1h").exits(75).prints("").says("paused");
-    run("set '../a *' 100/s --for 1h").exits(0);
-    sleeper.finish().exits(0).says("overridden to 100/s");
-    run("set '../a *' --clear").exits(0);
-    assert_ne!(status()["overridden"], true);
-}
-
-fn killed_and_stopped_processes_block_nobody(store: &str) {
-    let (sandbox, start) = (Sandbox::new().with("in", numbers(250)), Instant::now());
-    let begin = |index: usize| {
-        let out = File::create(sandbox.path(&index.to_string())).unwrap();
-        Process::start(sandbox.dripfeed(&format!("1000/s in --shared many {store}")).stdout(out))
-    };
-    let mut processes: Vec<Process> = (0..8).map(begin).collect();
-    for (victim, signal) in [Signal::KILL, Signal::STOP, Signal::STOP].into_iter().enumerate() {
-        pause(fastrand::u64(..200));
-        processes[victim].signal(signal);
+#[test]
+fn a_store_that_looks_like_an_address_is_refused_without_its_secret() {
+    for store in ["127.0.0.1:6379", ":secret@127.0.0.1:6379"] {
+        let run = Sandbox::new().run(&format!("status --store {store}")).exits(2).says("redis://");
+        assert!(!run.stderr.contains("secret") && run.stdout.is_empty());
     }
-    assert!(processes[3..].iter_mut().all(|process| process.wait().success()));
-    processes[1..3].iter().for_each(|process| process.signal(Signal::CONT));
-    assert!(processes[1..3].iter_mut().all(|process| process.wait().success()));
-    assert!((1..8).all(|index| sandbox.read(&index.to_string()) == numbers(250)));
-    assert!(start.elapsed() >= Duration::from_millis(7 * 250 - 1));
 }
 
-fn a_flow_that_drops_and_one_that_waits_both_get_turns(store: &str) {
-    let sandbox = Sandbox::new().with("in", numbers(10));
-    let flood = |name: &str, options: &str| {
-        let out = File::create(sandbox.path(name)).unwrap();
-        let arguments = format!("100/s in --repeat --shared mixed {options} {store}");
-        Process::start(sandbox.dripfeed(&arguments).stdout(out))
-    };
-    let sent = |name| sandbox.read(name).lines().count();
-    let _waiting = flood("waits", "");
-    eventually("one flows", || sent("waits") > 0);
-    let _dropping = flood("drops", "--drop --burst 5");
-    eventually("both flow", || sent("drops") > 20);
-    let before = sent("waits");
-    eventually("the first still flows", || sent("waits") > before + 20);
+#[test]
+fn a_mistake_in_a_calendar_quota_or_in_set_names_its_cure() {
+    let table = [
+        ("1/s --quota 5/month", "5/month@UTC"),
+        ("1/s --quota 5/2h@UTC", "minute, hour, day, week or month"),
+        ("1/s --quota 5/day@Nowhere/Else", "America/Los_Angeles"),
+        ("set a", "a RATE, --pause, --clear or --reset"),
+        ("set a 1/s --reset", "only one"),
+        ("set --pause", "NAME"),
+        ("set --pid 1 a 1/s", "not both"),
+    ];
+    for (arguments, cure) in table {
+        Sandbox::new().run(arguments).exits(2).says(cure);
+    }
+}
 
-    sandbox.run(&format!("1/h in --drop --shared left {store}")).exits(0).prints("1\n");
-    assert!(!sandbox.run(&format!("status left {store}")).exits(0).text().contains("waiting"));
+#[test]
+fn a_calendar_quota_holds_for_a_flow_and_for_each_key() {
+    let sandbox = Sandbox::new().with("in", "a\na\nb\na\nb\nb\n");
+    sandbox.run("unlimited in --drop --quota 2/Month@utc").exits(0).prints("a\na\n");
+    sandbox.run("unlimited in --drop --quota 2/month@local --key field:1").prints("a\na\nb\nb\n");
+}
+
+#[test]
+fn the_help_of_take_speaks_only_of_take() {
+    let help = Sandbox::new().run("take --help").exits(0);
+    assert!(help.text().contains("--max-wait"));
+    assert!(["--drop", "--queue", "poisson"].iter().all(|word| !help.text().contains(word)));
 }
 
 #[test]
@@ -125,37 +91,4 @@ fn a_long_wait_for_a_quota_is_announced() {
     sandbox.run("take a 1000/s --quota 2/day").exits(0);
     let run = sandbox.run("1000/s --quota 2/day --shared a in --for 2").exits(0).prints("1\n");
     run.says("flow resumes in").says("2 lines read but not sent");
-}
-
-#[test]
-#[ignore = "needs redis-server"]
-fn a_restart_of_redis_and_flushed_scripts_lose_nothing_and_forgive_nothing() {
-    let (sandbox, mut server) = (Sandbox::new().with("in", numbers(100)), Redis::start(&[]));
-    let out = File::create(sandbox.path("out")).unwrap();
-    let arguments = format!("50/s --burst 30 in --shared a --store {}", server.url());
-    let process = Process::start(sandbox.dripfeed(&arguments).stdout(out));
-    let sent = || sandbox.read("out").lines().count();
-    eventually("it flows", || sent() > 30);
-    let mut connection = ::redis::Client::open(server.url()).unwrap().get_connection().unwrap();
-    ::redis::cmd("SCRIPT").arg("FLUSH").exec(&mut connection).unwrap();
-    eventually("it goes on", || sent() > 35);
-    server.restart();
-    let run = process.finish().exits(0).says("reconnecting").says("the store is back");
-    assert!(sandbox.read("out") == numbers(100) && run.elapsed >= Duration::from_millis(1400));
-    server.stop();
-    sandbox.run(&arguments).exits(1).says("cannot use the store").prints("");
-}
-
-#[test]
-#[ignore = "needs redis-server"]
-fn a_password_works_and_is_never_shown() {
-    let (sandbox, server) = (Sandbox::new(), Redis::start(&["--requirepass", "hunter2"]));
-    let with = |password| format!("--store redis://:{password}@127.0.0.1:{}", server.port);
-    sandbox.run(&format!("take a 1/h {}", with("hunter2"))).exits(0);
-    assert!(
-        !sandbox.run(&format!("status {}", with("hunter2"))).exits(0).text().contains("hunter")
-    );
-    assert!(
-        !sandbox.run(&format!("take a 1/h {}", with("hunter3"))).exits(1).stderr.contains("hunter")
-    );
 }
