@@ -14,9 +14,6 @@ use rustix::time::ClockId;
 
 pub const CAN_SPLICE: bool = true;
 
-/// Whether /proc lists processes with their parents.
-pub const HAS_PROCESS_TABLE: bool = true;
-
 /// In a session of its own, a job that reads the terminal fails instead of stopping.
 pub const DETACH: PosixSpawnFlags =
     PosixSpawnFlags::from_bits_retain(libc::POSIX_SPAWN_SETSID as _);

@@ -8,8 +8,6 @@ use rustix::time::ClockId;
 
 pub const CAN_SPLICE: bool = false;
 
-pub const HAS_PROCESS_TABLE: bool = false;
-
 /// macOS has POSIX_SPAWN_SETSID, though the libc crate does not name it.
 pub const DETACH: PosixSpawnFlags = if cfg!(target_vendor = "apple") {
     PosixSpawnFlags::from_bits_retain(0x400)

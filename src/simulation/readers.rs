@@ -78,7 +78,8 @@ fn a_poller_gets_the_whole_rate_within_a_few_rounds() {
         let run = Simulation::new(&format!("{rate}/s")).endless_lines().late(jitter(1, millis(2)));
         let mut wobble = jitter(2, millis(gap / 50));
         let rounds = |count: u64| (count * gap).div_ceil(1000);
-        let run = run.reader(move |now, _| millis(gap) + wobble(now)).until(ms(rounds(107) * 1000));
+        let run = run.reader(move |now, _| millis(gap) + wobble(now)).until(ms(rounds(110) * 1000));
+        assert_near(rate_between(&run, rounds(10), rounds(110)), rate as f64, 0.015);
         assert_eq!(run.stderr.text(), "");
     }
 }

@@ -193,6 +193,7 @@ impl Sink for Stream {
 
     fn publish(&mut self, counters: &mut Counters) {
         counters.taken = self.reader.read();
+        counters.passed.bytes -= self.unwritten.vanished();
         counters.notices.extend(self.reader.take_notice());
         if matches!(counters.hold, Hold::Input | Hold::Nothing) && self.writer.is_blocked() {
             counters.hold = Hold::Reader;

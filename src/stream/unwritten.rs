@@ -29,6 +29,8 @@ pub struct Unwritten {
     unread: Option<(OwnedOrigin, usize)>,
     /// What went wrong in reading that, until it has been reported.
     error: Option<io::Error>,
+    /// Bytes that were sent unread, but were gone by then, as from a file that was truncated.
+    vanished: u64,
 }
 
 impl Unwritten {
@@ -41,6 +43,10 @@ impl Unwritten {
     pub fn is_in_input_pipe(&self) -> bool {
         let origin = self.origin.as_ref().or(self.unread.as_ref().map(|(origin, _)| origin));
         origin.is_some_and(|origin| origin.upstream.is_pipe())
+    }
+
+    pub fn vanished(&self) -> u64 {
+        self.vanished
     }
 
     pub fn take_error(&mut self) -> Option<io::Error> {
@@ -112,12 +118,12 @@ impl Unwritten {
     pub fn recall(&mut self) -> Vec<Unfinished> {
         self.read_unread();
         self.forget_written();
-        let Unwritten { bytes, written, pieces, .. } = std::mem::take(self);
+        let (bytes, pieces) = (std::mem::take(&mut self.bytes), std::mem::take(&mut self.pieces));
         let (mut recalled, mut rest) = (Vec::new(), &bytes[..]);
         for (index, Piece { length, framing }) in pieces.into_iter().enumerate() {
             let (piece, after) = rest.split_at(length);
             rest = after;
-            let has_begun = index == 0 && written > 0;
+            let has_begun = index == 0 && self.written > 0;
             let kept = match framing {
                 Some(framing) if has_begun => framing.first_length(piece),
                 Some(_) => 0,
@@ -131,14 +137,15 @@ impl Unwritten {
                 recalled.push(Unfinished { records, is_torn: false });
             }
         }
-        self.written = written;
+        self.origin = None;
         recalled
     }
 
     /// Gives up on the record that has begun to go out, if there is one. Call `recall` first.
     pub fn abandon(&mut self) -> Option<Unfinished> {
         self.forget_written();
-        let Unwritten { bytes, pieces, .. } = std::mem::take(self);
+        let (bytes, pieces) = (std::mem::take(&mut self.bytes), std::mem::take(&mut self.pieces));
+        self.written = 0;
         let Piece { length, framing } = pieces.front()?;
         let records = Records::counted(&bytes[..*length], (*framing)?).to_owned();
         Some(Unfinished { records, is_torn: true })
@@ -149,6 +156,7 @@ impl Unwritten {
         if let Some((origin, length)) = self.unread.take() {
             let mut bytes = Vec::new();
             self.error = origin.borrow().read(length, &mut bytes).err();
+            self.vanished += (length - bytes.len()) as u64;
             if !bytes.is_empty() {
                 self.push(&bytes, Some(Framing::Stream));
             }
