@@ -14,10 +14,12 @@ const NOTABLE_STALL_SECONDS: f64 = 0.1;
 pub fn paragraphs(options: &Options, findings: &Findings) -> Vec<String> {
     let speed = |rate| options.noun().speed(rate);
     let died = findings.reader_died_at_rate;
+    // How fast a command can fail is of no interest.
+    let is_told_by_failures = findings.failures_began_rate.is_some() && findings.bottleneck.is_none();
     let sentences = [
         died.map(|rate| format!("The reader died, or closed the pipe, at {}.", speed(rate))),
         failures(options, findings),
-        Some(throughput(options, findings)),
+        (!is_told_by_failures).then(|| throughput(options, findings)),
     ];
     let verdict = sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
     std::iter::once(verdict).chain(expectation(options, findings)).collect()
@@ -64,7 +66,7 @@ fn throughput(options: &Options, findings: &Findings) -> String {
                 String::new()
             };
             if options.has_jobs {
-                format!("Runs ended at up to {pace}{stalls}.")
+                format!("The command got through {pace}{stalls}.")
             } else {
                 format!("The reader kept up with {pace}{stalls}.")
             }
