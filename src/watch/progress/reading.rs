@@ -78,20 +78,30 @@ impl Gauges {
             }
             Some(Goal::Amount(unit, size)) => {
                 let (done, size) = (done(counters, unit), size as f64);
-                let speed = self.toward_goal.per_second(now).filter(|&speed| speed > 0.0);
-                (Some(done / size), speed.map(|speed| (size - done) / speed))
+                let speed = self.toward_goal.per_second(now).unwrap_or(0.0);
+                let is_moving = speed > 0.0 && counters.hold != Hold::Pause;
+                (Some(done / size), is_moving.then(|| (size - done) / speed))
             }
         };
         let summed = self.toward_total.per_second(now).zip(self.options.total);
         Reading {
             rate: self.released.per_second(now),
             share: share.map(|share| share.clamp(0.0, 1.0)),
-            time_left: seconds_left
-                .and_then(|seconds| Duration::try_from_secs_f64(seconds.ceil().max(1.0)).ok()),
+            time_left: seconds_left.and_then(estimate),
             hold: self.holds.main(now),
             is_at_total: summed.is_some_and(|(rate, total)| rate >= 0.9 * total.per_second()),
         }
     }
+}
+
+/// Rounds up: to the second, or the minute if it is hours, or the hour if it is days.
+fn estimate(seconds: f64) -> Option<Duration> {
+    let step = match seconds {
+        ..3600.0 => 1.0,
+        3600.0..86400.0 => 60.0,
+        _ => 3600.0,
+    };
+    Duration::try_from_secs_f64((seconds / step).ceil().max(1.0) * step).ok()
 }
 
 /// A job counts as passed when it starts, but is done only when it has ended for good.

@@ -15,7 +15,8 @@ pub fn paragraphs(options: &Options, findings: &Findings) -> Vec<String> {
     let speed = |rate| options.noun().speed(rate);
     let died = findings.reader_died_at_rate;
     // How fast a command can fail is of no interest.
-    let is_told_by_failures = findings.failures_began_rate.is_some() && findings.bottleneck.is_none();
+    let is_told_by_failures =
+        findings.failures_began_rate.is_some() && findings.bottleneck.is_none();
     let sentences = [
         died.map(|rate| format!("The reader died, or closed the pipe, at {}.", speed(rate))),
         failures(options, findings),
