@@ -42,7 +42,7 @@ pub fn check(cli: &Cli) -> Result<()> {
     refuse_if(
         !has_command,
         &for_command,
-        "needs a command; add one at the end, as in -- curl -fsO {}",
+        "needs a command; add one at the end, as in -- curl -fsSLg {} -o {:url}",
     )?;
     let for_rate = [
         ("--burst", limits.burst.is_some()),
