@@ -28,7 +28,7 @@ impl Reply {
         let mut status = None;
         let mut headers = Headers::default();
         let dump = dump.strip_prefix("\u{feff}".as_bytes()).unwrap_or(dump);
-        for line in dump.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
+        for line in dump.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii) {
             match status_in(line) {
                 Some(code) => (status, headers) = (Some(code), Headers::default()),
                 None => headers.add(line),
@@ -189,6 +189,7 @@ mod tests {
     fn every_way_to_name_a_wait_is_understood() {
         for dump in [
             "Retry-After: 30",
+            "HTTP/1.1 429 No\rRetry-After: 30\r",
             "\u{feff}retry-after:30\r\n\r\n",
             "  HTTP/1.1 429 Too Many Requests\n  RETRY-AFTER: 30.0\n",
             "not a header\n\0\nRetry-After: 30",
