@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::Time;
 
-/// The newest override is last. Each ends sooner than those that it covers.
+/// The newest override is last. Each ends sooner than those that it covers. Shared buckets store
+/// this, so its serialised form must not change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Overrides<T>(Vec<(T, Time)>);
 
@@ -33,10 +34,5 @@ impl<T: Copy> Overrides<T> {
     /// The override in force, and when it ends.
     pub fn current(&self) -> Option<(T, Time)> {
         self.0.last().copied()
-    }
-
-    /// When no override will be left.
-    pub fn last_end(&self) -> Option<Time> {
-        self.0.first().map(|&(_, ends)| ends)
     }
 }
