@@ -26,7 +26,6 @@ mod throughput;
 mod http;
 #[path = "../../tests/cli/support/proxy.rs"]
 mod proxy;
-#[allow(dead_code, reason = "the tests use more of it")]
 #[path = "../../tests/cli/support/redis.rs"]
 mod redis;
 
