@@ -2,10 +2,11 @@
 
 use anyhow::{Result, bail};
 
+use super::decision::{Block, Decision, Offer};
 use super::lanes::Lanes;
 use super::outlet::Outlet;
 use super::overflow::{Occupancy, Overflow, OverflowPolicy};
-use super::pacer::{Block, Decision, Offer, Pacer};
+use super::pacer::Pacer;
 use super::rotation::Rotation;
 use crate::limit::{Allowance, Items};
 use crate::record::{Records, Tag};

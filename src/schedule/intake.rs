@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::decision::Block;
 use super::dispatcher::{Dispatcher, Step};
 use super::lanes::{KEYLESS, MOST_KEYS, SURPLUS};
 use super::overflow::{self, Overflow, Placement, READ_AHEAD};
-use super::pacer::Block;
 use crate::limit::Items;
 use crate::record::{Input, Records, Tag};
 use crate::sink::{LaneId, Sink};

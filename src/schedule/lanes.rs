@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use super::account::Account;
 use super::drop_tally::DropTally;
 use super::key_table::{KeyHash, KeyTable};
-use super::pacer::Account;
 use super::router::Router;
 use super::wait_queue::WaitQueue;
 use crate::counters::KeyRanking;

@@ -5,131 +5,19 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
+use super::account::Account;
 use super::cadence::{Cadence, LONGEST_GATHER};
-use super::key_table::KeyHash;
+use super::decision::{Block, Decision, Offer};
 use super::poisson::Poisson;
 use super::shares::Shares;
-use super::slowdown::Slowdown;
 use crate::limit::{
-    Allowance, CATCH_UP, Claim, Credit, Items, Late, Limiter, LocalLimit, Meter, Refusal, State,
-    Wait, admit,
+    Allowance, CATCH_UP, Claim, Credit, Items, Late, Limiter, LocalLimit, Meter, Refusal, Wait,
+    admit,
 };
 use crate::os::Ready;
-use crate::record::{Framing, Records, Tag};
-use crate::sink::{Feedback, Pace};
-use crate::units::{Cost, Hold, Override, Rate, Time};
-
-/// A key that `--adaptive` has slowed is forgotten only after this long without a record.
-const LONG_IDLE: Duration = Duration::from_secs(300);
-
-/// What the limits remember of one lane.
-#[derive(Default)]
-pub struct Account {
-    /// Under `--key`, the key's bucket and quotas.
-    state: State,
-    /// Out of line, since a million lanes may have no job.
-    jobs: Option<Box<JobAccount>>,
-}
-
-#[derive(Default)]
-struct JobAccount {
-    running: u64,
-    slowdown: Slowdown,
-    /// A server asked for no calls before then.
-    paused_until: Time,
-    last_start: Time,
-}
-
-impl Account {
-    #[inline]
-    pub fn running(&self) -> u64 {
-        self.jobs.as_ref().map_or(0, |jobs| jobs.running)
-    }
-
-    #[inline]
-    pub fn slowdown(&self) -> Slowdown {
-        self.jobs.as_ref().map_or_else(Slowdown::default, |jobs| jobs.slowdown)
-    }
-
-    pub fn start_job(&mut self, now: Time) {
-        let jobs = self.jobs.get_or_insert_default();
-        (jobs.running, jobs.last_start) = (jobs.running + 1, now);
-    }
-
-    /// True if the lane has just left its full rate.
-    pub fn end_job(&mut self, feedback: Feedback, epoch: u16) -> bool {
-        let jobs = self.jobs.get_or_insert_default();
-        jobs.running -= 1;
-        jobs.slowdown.record(feedback, epoch)
-    }
-
-    pub fn pause(&mut self, until: Time) {
-        let jobs = self.jobs.get_or_insert_default();
-        jobs.paused_until = jobs.paused_until.max(until);
-    }
-
-    /// Whether a new account would have done as well, ever since `settled`.
-    pub fn is_forgettable(&self, limiter: &Limiter, settled: Time) -> bool {
-        let jobs_are_over = self.jobs.as_ref().is_none_or(|jobs| {
-            let is_slowed = jobs.slowdown.is_slowed() && settled < jobs.last_start + LONG_IDLE;
-            jobs.running == 0 && jobs.paused_until <= settled && !is_slowed
-        });
-        jobs_are_over && limiter.is_fresh(&self.state, settled)
-    }
-
-    pub fn with_same_debt(&self) -> Account {
-        Account { state: self.state.clone(), jobs: None }
-    }
-
-    #[inline]
-    fn paused_until(&self) -> Time {
-        self.jobs.as_ref().map_or(Time::START, |jobs| jobs.paused_until)
-    }
-}
-
-/// Records of one lane that ask to go.
-#[derive(Clone, Copy)]
-pub struct Offer<'a> {
-    pub records: Records<'a>,
-    pub tag: Tag,
-    pub key: KeyHash,
-    /// Since when these records have waited for their key.
-    pub queued_since: Time,
-    /// Since when there have been records ready for the limit on the whole flow.
-    pub ready_since: Time,
-    /// Otherwise what the limits refuse is dropped.
-    pub will_wait: bool,
-}
-
-/// What holds back the rest of an offer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Block {
-    /// The lane's own limits, until then. Other lanes may go.
-    Lane(Time, Hold),
-    /// The limit on the whole flow, until then.
-    Flow(Time, Hold),
-    /// The sink has no room.
-    Sink,
-    /// The last job slot is kept for another key.
-    LastSlot,
-    /// The next record is larger than this quota, so it can never go.
-    Oversize(Rate),
-}
-
-pub struct Decision {
-    /// The leading part of the offer, which has been charged and must be sent.
-    pub taken: Cost,
-    /// `None` if all was taken, or the rest may be offered again at once.
-    pub block: Option<Block>,
-    /// What the limit that blocks still allows.
-    pub left: Allowance,
-}
-
-impl Decision {
-    pub fn blocked(block: Block) -> Decision {
-        Decision { taken: Cost::ZERO, block: Some(block), left: Allowance::NONE }
-    }
-}
+use crate::record::Framing;
+use crate::sink::Pace;
+use crate::units::{Cost, Hold, Override, Time};
 
 pub struct PacerOptions {
     /// Under `--key`, the limits of each key.
@@ -215,7 +103,7 @@ impl Pacer {
     /// The level of the bucket that RATE fills for this account.
     pub fn level(&self, now: Time, account: &Account) -> u64 {
         let level = match self.key_limiter() {
-            Some(limiter) => limiter.level(&account.state, now),
+            Some(limiter) => limiter.level(account.state(), now),
             None => self.meter.level(now),
         };
         // A stretched gap raises the level by more than the units that were sent.
@@ -226,7 +114,7 @@ impl Pacer {
     /// A shortcut for the commonest case in a flood of keys: no record of any size could pass.
     #[inline(always)]
     pub fn is_full(&self, now: Time, account: &Account) -> bool {
-        self.key_limiter().is_some_and(|limiter| limiter.is_full(&account.state, now))
+        self.key_limiter().is_some_and(|limiter| limiter.is_full(account.state(), now))
     }
 
     /// When the latest wait for a quota ends.
@@ -314,11 +202,11 @@ impl Pacer {
     }
 
     pub fn settle(&self, now: Time, account: &mut Account) {
-        self.key_limiter().iter().for_each(|limiter| limiter.settle(&mut account.state, now));
+        self.key_limiter().iter().for_each(|limiter| limiter.settle(account.state_mut(), now));
     }
 
     pub fn recharge_key(&self, now: Time, account: &mut Account, late: &Late) {
-        self.key_limiter().iter().for_each(|it| it.recharge(&mut account.state, now, late));
+        self.key_limiter().iter().for_each(|it| it.recharge(account.state_mut(), now, late));
     }
 
     /// Charges for as much of the offer as the limits and `room` allow.
@@ -394,7 +282,7 @@ impl Pacer {
         let resumed = if will_wait { account.paused_until() } else { now };
         let earned = |since: Time| credit.earned(now, since.max(resumed));
 
-        let state = &mut account.state;
+        let state = account.state_mut();
         let mut key = self.per_key.as_ref().map(|it| LocalLimit { limiter: &it.in_force, state });
         let flow_stretch = if key.is_some() { 1.0 } else { stretch };
         let own = key.as_mut().map(|limit| Claim {

@@ -5,12 +5,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
+use super::account::Account;
+use super::decision::Block;
 use super::dispatcher::{Dispatcher, Step};
 use super::intake::Intake;
 use super::lanes::{KEYLESS, Lanes, SURPLUS};
 use super::outlet::Outlet;
 use super::overflow::{Overflow, OverflowPolicy};
-use super::pacer::{Account, Block, Pacer, PacerOptions};
+use super::pacer::{Pacer, PacerOptions};
 use super::rotation::Rotation;
 use super::router::Router;
 use crate::counters::{Counters, KeyRanking};
