@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 
 use rustix::process::Signal;
 
@@ -40,14 +39,18 @@ fn fewer_jobs_run_at_a_time_when_descriptors_are_short() {
 }
 
 #[test]
-#[ignore = "needs prlimit, and root, to become a user that has no other processes"]
+#[ignore = "needs prlimit, and either root or the right to make namespaces"]
 fn fewer_jobs_run_at_a_time_when_processes_are_short() {
     let sandbox = Sandbox::new().with("in", "0.1\n".repeat(100));
     fs::set_permissions(sandbox.path(""), fs::Permissions::from_mode(0o755)).unwrap();
-    sandbox.sh(&format!("cp '{DRIPFEED}' .")).exits(0);
-    let mut command = sandbox.command("prlimit");
-    command.args("--nproc=20 ./dripfeed unlimited in -j50 --results - -- /bin/sleep".split(' '));
-    let run = Process::start(command.uid(54_321)).finish().exits(0).says("short of processes");
+    // The limit does not bind root, and counts all of a user's processes in one namespace.
+    let alone = match rustix::process::geteuid().is_root() {
+        true => "setpriv --reuid 54321",
+        false => "unshare --map-root-user",
+    };
+    let limited = "prlimit --nproc=20 ./dripfeed unlimited in -j50 --results - -- /bin/sleep";
+    let run = sandbox.sh(&format!("cp '{DRIPFEED}' .; {alone} {limited}"));
+    let run = run.exits(0).says("short of processes");
     assert_eq!((run.text().lines().count(), run.stderr.lines().count()), (100, 1));
 }
 
