@@ -12,6 +12,7 @@ pub mod spawn;
 #[cfg_attr(all(target_os = "linux", not(feature = "portable")), path = "linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(feature = "portable"))), path = "portable.rs")]
 mod system;
+mod threads;
 mod waits;
 
 pub use clock::{Clock, Sleep};
@@ -20,4 +21,5 @@ pub use medium::*;
 pub use origin::{Origin, OwnedOrigin, Upstream};
 pub use signals::*;
 pub use system::*;
+pub use threads::spawn_without_signals;
 pub use waits::{Ready, Waits};

@@ -72,6 +72,19 @@ fn jobs_that_end_and_replies_that_are_lost_cost_nothing() {
 
 #[test]
 #[ignore = "needs redis-server"]
+fn a_job_that_ends_during_a_call_does_not_break_the_connection() {
+    let (sandbox, server) = (Sandbox::new().with("in", numbers(200)), Redis::start(&[]));
+    let proxy = Proxy::start(server.port, Duration::from_millis(50));
+    let before = server.statistic("total_connections_received");
+    let run =
+        sandbox.run(&format!("100/s -j32 --shared a --store {} in -- true", proxy.redis_url()));
+    assert_eq!(run.exits(0).stderr, "");
+    // The second is this question's own.
+    assert_eq!(server.statistic("total_connections_received") - before, 2);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
 fn a_connection_that_was_closed_while_idle_drops_nothing() {
     let (sandbox, server) = (Sandbox::new(), Redis::start(&[]));
     let mut process = sandbox.spawn(&format!("100/s --drop --shared a --store {}", server.url()));
