@@ -66,6 +66,25 @@ fn a_calendar_quota_holds_for_a_flow_and_for_each_key() {
 }
 
 #[test]
+fn set_on_the_bucket_comes_before_during_and_set_on_the_process_before_both() {
+    let sandbox = Sandbox::new().with("in", numbers(5));
+    let out = fs::File::create(sandbox.path("out")).unwrap();
+    let always = "--during 00:00-12:00=pause --during 12:00-00:00=pause";
+    let arguments = format!("1/h in --repeat --shared a {always}");
+    let process = Process::start(sandbox.dripfeed(&arguments).stdout(out));
+    let sent = || sandbox.read("out").lines().count();
+    pause(300);
+    assert_eq!(sent(), 0);
+    sandbox.run("set a 100/s").exits(0);
+    eventually("it flows", || sent() > 10);
+    sandbox.run(&format!("set --pid {} --pause", process.child.id())).exits(0);
+    pause(300);
+    let before = sent();
+    pause(400);
+    assert_eq!(sent(), before);
+}
+
+#[test]
 fn the_help_of_take_speaks_only_of_take() {
     let help = Sandbox::new().run("take --help").exits(0);
     assert!(help.text().contains("--max-wait"));
