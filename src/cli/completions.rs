@@ -14,9 +14,13 @@ pub fn fish(command: Command) -> String {
     let is_pacing =
         format!("\"not __fish_seen_subcommand_from {}\" -", actions(&command).join(" "));
     let script = script(Shell::Fish, command, "dripfeed");
-    let adjust = |line: &str| match line.contains(" -a \"") && !line.contains(" -l ") {
-        true => line.to_owned(),
-        false => line.replace("\"__fish_dripfeed_needs_command\" -", &is_pacing),
+    let adjust = |line: &str| {
+        let offers_action = line.contains(" -a \"") && !line.contains(" -l ");
+        if offers_action {
+            line.to_owned()
+        } else {
+            line.replace("\"__fish_dripfeed_needs_command\" -", &is_pacing)
+        }
     };
     script.split_inclusive('\n').map(adjust).collect()
 }

@@ -27,7 +27,7 @@ pub struct Lag {
 pub struct Capacity {
     /// The lag that the downstream did not later disprove by going faster.
     pub limit: Option<Lag>,
-    /// The seconds lost to the lags that it did, and to hiccups.
+    /// The seconds lost to hiccups, and to lags from which the downstream recovered.
     pub stalled: f64,
 }
 

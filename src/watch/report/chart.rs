@@ -47,9 +47,10 @@ pub fn draw(timeline: &Timeline, noun: Noun, width: usize) -> String {
     let (middle, end) = (text::span(length / 2), text::span(length));
     let left = (columns.len() + middle.len()) / 2;
     let right = columns.len() - left.min(columns.len());
-    let times = match right > end.len() {
-        true => format!("{middle:>left$}{end:>right$}"),
-        false => format!(" {end:>width$}", width = columns.len().saturating_sub(1)),
+    let times = if right > end.len() {
+        format!("{middle:>left$}{end:>right$}")
+    } else {
+        format!(" {end:>width$}", width = columns.len().saturating_sub(1))
     };
     chart + &format!("{:>LABEL$} └{}\n{:LABEL$} 0{times}\n", 0, "─".repeat(columns.len()), "")
 }
