@@ -43,7 +43,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
             repeat: cli.testing.repeat,
             transfer: transfer(&cli, framing),
             separates_files: jobs.is_some() || cli.units.csv,
-            terminates_last_line: jobs.is_some(),
+            for_jobs: jobs.is_some(),
             stops_at_boundaries: false,
             doubts_framing: unit == Unit::Records && chosen_framing(&cli.units).is_none(),
         },

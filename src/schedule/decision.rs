@@ -2,14 +2,12 @@
 
 use super::key_table::KeyHash;
 use crate::limit::Allowance;
-use crate::record::{Records, Tag};
 use crate::units::{Cost, Hold, Rate, Time};
 
-/// Records of one lane that ask to go.
-#[derive(Clone, Copy)]
-pub struct Offer<'a> {
-    pub records: Records<'a>,
-    pub tag: Tag,
+/// The terms on which records of one lane ask to go.
+pub struct Terms {
+    /// They matched `--pass`, and cost nothing.
+    pub is_free: bool,
     pub key: KeyHash,
     /// Since when these records have waited for their key.
     pub queued_since: Time,
@@ -19,7 +17,7 @@ pub struct Offer<'a> {
     pub will_wait: bool,
 }
 
-/// What holds back the rest of an offer.
+/// What holds back the rest of the records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Block {
     /// The lane's own limits, until then. Other lanes may go.
@@ -35,7 +33,7 @@ pub enum Block {
 }
 
 pub struct Decision {
-    /// The leading part of the offer, which has been charged and must be sent.
+    /// The leading part of the records, which has been charged and must be sent.
     pub taken: Cost,
     /// `None` if all was taken, or the rest may be offered again at once.
     pub block: Option<Block>,

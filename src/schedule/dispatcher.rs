@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::decision::{Block, Decision, Offer};
+use super::decision::{Block, Decision, Terms};
+use super::key_table::GROUP;
 use super::lanes::Lanes;
 use super::outlet::Outlet;
 use super::overflow::{Occupancy, Overflow, OverflowPolicy};
@@ -62,9 +63,10 @@ impl Dispatcher<'_> {
         }
         let (key, will_wait) = (self.lanes.hash_of(lane), !self.policy.drops_refused(tag));
         let (queued_since, ready_since) = (step.now, step.input_since);
-        let offer = Offer { records, tag, key, queued_since, ready_since, will_wait };
+        let terms = Terms { is_free: tag.is_free, key, queued_since, ready_since, will_wait };
         let room = step.sink.room(tag);
-        let decision = self.pacer.admit(step.now, offer, self.lanes.account_mut(lane), &room);
+        let decision =
+            self.pacer.admit(step.now, records, &terms, self.lanes.account_mut(lane), &room);
         if !decision.taken.is_zero() {
             let receipt = self.prepare_send(step, lane);
             self.outlet.send(step.sink, records.split(decision.taken).0, tag, receipt);
@@ -83,6 +85,7 @@ impl Dispatcher<'_> {
     }
 
     /// Queues records. `block` is what held them back, if they have been offered.
+    #[inline(always)]
     pub fn enqueue<S>(
         &mut self,
         step: &Step<S>,
@@ -121,6 +124,7 @@ impl Dispatcher<'_> {
         }
     }
 
+    #[inline(always)]
     pub fn occupancy(&self, now: Time, lane: LaneId) -> Occupancy {
         let (totals, limiter) = (self.lanes.totals(), self.pacer.limiter());
         // The level matters only to a policy that drops, and takes a division to find.
@@ -160,9 +164,14 @@ impl Dispatcher<'_> {
     /// batch that is not full is left for the records that are about to be read.
     pub fn serve<S: Sink>(&mut self, step: &mut Step<S>, awaits_more: bool) -> Result<()> {
         let enough = self.outlet.released().bytes + STEP_BYTES;
+        let mut turns = 0;
         while step.halt.is_none()
             && let Some(lane) = self.rotation.current()
         {
+            turns += 1;
+            if turns % GROUP == 2 {
+                self.lanes.prefetch_queues(self.rotation.upcoming().take(GROUP));
+            }
             let waiting = self.lanes.queue(lane).map_or(0, |queue| queue.waiting().records);
             let is_short_batch = awaits_more && Some(waiting) < self.policy.batch;
             if is_short_batch || self.outlet.released().bytes >= enough {
@@ -174,6 +183,7 @@ impl Dispatcher<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn serve_lane<S: Sink>(&mut self, step: &mut Step<S>, lane: LaneId) -> Result<()> {
         let (front, tag) = self.lanes.front(lane).expect("a listed lane has records");
         let (room, first) = (step.sink.room(tag), front.first());
@@ -205,6 +215,7 @@ impl Dispatcher<'_> {
     }
 
     /// Sends as much of the leading `part` of a lane's queue as may go now.
+    #[inline(always)]
     fn send_queued<S: Sink>(
         &mut self,
         step: &mut Step<S>,
@@ -221,9 +232,14 @@ impl Dispatcher<'_> {
             self.lanes.queue_and_account(lane).expect("a listed lane has a queue");
         let (front, tag) = queue.front().expect("a queue is never empty");
         let (records, will_wait) = (front.split(part).0, !self.policy.drops_refused(tag));
-        let offer =
-            Offer { records, tag, key, queued_since: queue.since(), ready_since, will_wait };
-        let decision = self.pacer.admit(now, offer, account, room);
+        let terms = Terms {
+            is_free: tag.is_free,
+            key,
+            queued_since: queue.since(),
+            ready_since,
+            will_wait,
+        };
+        let decision = self.pacer.admit(now, records, &terms, account, room);
         if decision.taken.is_zero() {
             return decision;
         }

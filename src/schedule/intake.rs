@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::decision::Block;
 use super::dispatcher::{Dispatcher, Step};
+use super::key_table::GROUP;
 use super::lanes::{KEYLESS, MOST_KEYS, SURPLUS};
 use super::overflow::{self, Overflow, Placement, READ_AHEAD};
 use crate::limit::Items;
@@ -15,8 +16,6 @@ use crate::sink::{LaneId, Sink};
 use crate::text;
 use crate::units::{Cost, Hold, Time};
 
-/// The keys of this many records are looked up together.
-const GROUP: usize = 64;
 /// How long waiting keys may fill the read-ahead before that gets a notice.
 const CLOGGED: Duration = Duration::from_secs(2);
 
@@ -76,6 +75,7 @@ impl Intake {
         }
     }
 
+    #[inline(never)]
     fn place_by_key<S: Sink>(
         &mut self,
         step: &mut Step<S>,
@@ -181,7 +181,7 @@ impl Intake {
     }
 
     /// Queues or drops what cannot go now, as far as the policy allows, and returns that much.
-    #[inline(never)]
+    #[inline(always)]
     fn hold_back<S: Sink>(
         &mut self,
         step: &mut Step<S>,
@@ -225,6 +225,7 @@ impl Intake {
     }
 
     /// A busy key can fill the read-ahead, and keep out the records of quiet keys behind it.
+    #[cold]
     fn note_no_room<S>(&mut self, step: &Step<S>, to: &Dispatcher) {
         let keys_hold_it_up = to.policy.has_keys && step.halt.is_none();
         if keys_hold_it_up && to.policy.overflow == Overflow::Wait {

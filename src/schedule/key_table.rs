@@ -7,6 +7,20 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::sink::LaneId;
 
+/// With many keys, the time goes on cache misses. Asking early for the memory of this many keys at
+/// once lets those overlap.
+pub const GROUP: usize = 64;
+
+/// Starts to bring all of `value` into the cache, and does not wait for it.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    const CACHE_LINE: usize = 64;
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for offset in (0..size_of::<T>()).step_by(CACHE_LINE).chain([size_of::<T>() - 1]) {
+        branches::prefetch_read_data::<u8, 3>(start.wrapping_add(offset));
+    }
+}
+
 /// Stands for a key, so that an entry has the same size however long its key is.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct KeyHash([u64; 2]);
@@ -63,16 +77,15 @@ impl<T: Default> KeyTable<T> {
         self.by_hash.find(key.short(), |&id| self.hash_of(id) == key).copied()
     }
 
-    /// Starts to load the entries of `keys`. With many keys, the time goes on cache misses, and
-    /// asking for a group of entries early lets those overlap.
-    pub fn prefetch(&self, keys: impl Iterator<Item = KeyHash>) {
-        // Comparing hashes would wait for each entry in turn. A wrong guess costs little.
-        for id in keys.filter_map(|key| self.by_hash.find(key.short(), |_| true)) {
-            let entry = std::ptr::from_ref(&self.entries[id.0 as usize]).cast::<u8>();
-            for offset in [0, size_of::<T>() / 2, size_of::<(KeyHash, T)>() - 1] {
-                branches::prefetch_read_data::<u8, 3>(entry.wrapping_add(offset));
-            }
-        }
+    /// The entry of `key`, or rarely another. Unlike `find`, it does not wait for any entry to load.
+    #[inline]
+    pub fn guess(&self, key: KeyHash) -> Option<LaneId> {
+        self.by_hash.find(key.short(), |_| true).copied()
+    }
+
+    #[inline]
+    pub fn prefetch(&self, id: LaneId) {
+        prefetch(&self.entries[id.0 as usize]);
     }
 
     /// `key` must not be in the table.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::account::Account;
 use super::drop_tally::DropTally;
-use super::key_table::{KeyHash, KeyTable};
+use super::key_table::{GROUP, KeyHash, KeyTable, prefetch};
 use super::router::Router;
 use super::wait_queue::WaitQueue;
 use crate::counters::KeyRanking;
@@ -108,8 +108,28 @@ impl Lanes {
         self.table.hash_of(id)
     }
 
+    /// Starts to load the lanes of up to `GROUP` keys.
     pub fn prefetch(&self, keys: impl Iterator<Item = KeyHash>) {
-        self.table.prefetch(keys);
+        let (mut ids, mut count) = ([KEYLESS; GROUP], 0);
+        for id in keys.filter_map(|key| self.table.guess(key)) {
+            self.table.prefetch(id);
+            (ids[count], count) = (id, count + 1);
+        }
+        if self.totals.memory > 0 {
+            self.prefetch_queues(ids[..count].iter().copied());
+        }
+    }
+
+    /// Starts to load lanes and the records that wait in them, a step of the way at a time.
+    #[inline(never)]
+    pub fn prefetch_queues(&self, ids: impl Iterator<Item = LaneId> + Clone) {
+        ids.clone().for_each(|id| self.table.prefetch(id));
+        let queues = ids.filter_map(|id| self.queue(id));
+        queues.clone().for_each(prefetch);
+        for bytes in queues.filter_map(|queue| Some(queue.oldest()?.0.bytes())) {
+            let last = bytes.len() - 1;
+            [0, last.min(64), last].iter().for_each(|&at| prefetch(&bytes[at]));
+        }
     }
 
     /// The lane of `key`, which is opened if it is new. `None` if there is no room for it.

@@ -81,6 +81,7 @@ impl OverflowPolicy {
         self.batch.is_some_and(|batch| batch > 1)
     }
 
+    #[inline(always)]
     pub fn place(&self, tag: Tag, occupancy: &Occupancy) -> Placement {
         let Occupancy { memory, queued, droppable, level, burst } = *occupancy;
         let has_memory = memory < self.memory_budget();

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::account::Account;
 use super::cadence::{Cadence, LONGEST_GATHER};
-use super::decision::{Block, Decision, Offer};
+use super::decision::{Block, Decision, Terms};
 use super::poisson::Poisson;
 use super::shares::Shares;
 use crate::limit::{
@@ -15,7 +15,7 @@ use crate::limit::{
     admit,
 };
 use crate::os::Ready;
-use crate::record::Framing;
+use crate::record::Records;
 use crate::sink::Pace;
 use crate::units::{Cost, Hold, Override, Time};
 
@@ -209,28 +209,32 @@ impl Pacer {
         self.key_limiter().iter().for_each(|it| it.recharge(account.state_mut(), now, late));
     }
 
-    /// Charges for as much of the offer as the limits and `room` allow.
+    /// Charges for as much of `records` as the limits and `room` allow.
     #[inline(always)]
     pub fn admit(
         &mut self,
         now: Time,
-        offer: Offer,
+        records: Records,
+        terms: &Terms,
         account: &mut Account,
         room: &Allowance,
     ) -> Decision {
-        let Offer { records, tag, .. } = offer;
         if now < account.paused_until() {
             self.lane_hold = Hold::Pause;
             return Decision::blocked(Block::Lane(account.paused_until(), Hold::Pause));
         }
-        if tag.is_free {
+        if terms.is_free {
             let taken = records.fit(room);
             let block = (taken != records.cost).then_some(Block::Sink);
             return Decision { taken, block, left: Allowance::NONE };
         }
-        let mut decision = match self.standing_block(now, &offer, room) {
+        let mut decision = match self.standing_block(now, records, terms, room) {
             Some(block) => Decision::blocked(block),
-            None => self.charge(now, offer, account, room),
+            // One record is never cut, so its cost can stand for it. That is far quicker.
+            None if records.cost.records == 1 && self.poisson.is_none() => {
+                self.charge(now, records.cost, 1.0, terms, account, room)
+            }
+            None => self.charge_slice(now, records, terms, account, room),
         };
         if decision.taken != records.cost
             && self.limiter().has_quotas()
@@ -244,40 +248,66 @@ impl Pacer {
 
     /// A block that is known without asking the limits.
     #[inline(always)]
-    fn standing_block(&self, now: Time, offer: &Offer, room: &Allowance) -> Option<Block> {
+    fn standing_block(
+        &self,
+        now: Time,
+        records: Records,
+        terms: &Terms,
+        room: &Allowance,
+    ) -> Option<Block> {
         if self.is_open {
             return None;
         }
-        if !offer.will_wait {
-            let (cost, level) = (offer.records.cost, || self.meter.level(now));
-            let withholds = |shares: &Shares| shares.withholds(now, offer.key, cost, level());
+        if !terms.will_wait {
+            let level = || self.meter.level(now);
+            let withholds =
+                |shares: &Shares| shares.withholds(now, terms.key, records.cost, level());
             let is_withheld = self.shares.as_ref().is_some_and(withholds);
             return is_withheld.then_some(Block::Flow(now, Hold::Rate));
         }
         match self.gathering {
             Some((until, block)) if now < until => Some(block),
             // Asking a shared bucket would set aside a share that cannot be used.
-            _ if self.held_since.is_some() && !room.admits(offer.records.first()) => {
-                Some(Block::Sink)
-            }
+            _ if self.held_since.is_some() && !room.admits(records.first()) => Some(Block::Sink),
             _ => None,
         }
     }
 
+    #[inline(never)]
+    fn charge_slice(
+        &mut self,
+        now: Time,
+        records: Records,
+        terms: &Terms,
+        account: &mut Account,
+        room: &Allowance,
+    ) -> Decision {
+        let Some(mut poisson) = self.poisson.take() else {
+            return self.charge(now, records, 1.0, terms, account, room);
+        };
+        let event = Poisson::event(records, self.limiter(), now, self.cadence.tick());
+        let decision =
+            self.charge(now, event, poisson.stretch(event.cost.records), terms, account, room);
+        if !decision.taken.is_zero() {
+            poisson.advance();
+        }
+        self.poisson = Some(poisson);
+        // A piece of a stream is offered as a chunk, but a stream has no records to count.
+        Decision { taken: decision.taken.least(records.cost), ..decision }
+    }
+
+    /// `stretch` multiplies the gap that follows `items`.
     #[inline(always)]
     fn charge(
         &mut self,
         now: Time,
-        offer: Offer,
+        items: impl Items,
+        stretch: f64,
+        terms: &Terms,
         account: &mut Account,
         room: &Allowance,
     ) -> Decision {
-        let Offer { mut records, will_wait, .. } = offer;
-        let mut stretch = account.slowdown().factor();
-        if self.poisson.is_some() {
-            records = Poisson::event(records, self.limiter(), now, self.cadence.tick());
-            stretch *= self.poisson.as_mut().map_or(1.0, |it| it.stretch(records.cost.records));
-        }
+        let (stretch, will_wait) = (stretch * account.slowdown().factor(), terms.will_wait);
         let credit = *self.credit.get_or_insert_with(|| Credit::starting(now));
         let resumed = if will_wait { account.paused_until() } else { now };
         let earned = |since: Time| credit.earned(now, since.max(resumed));
@@ -287,25 +317,20 @@ impl Pacer {
         let flow_stretch = if key.is_some() { 1.0 } else { stretch };
         let own = key.as_mut().map(|limit| Claim {
             limit,
-            credit: earned(offer.queued_since),
+            credit: earned(terms.queued_since),
             stretch,
             will_wait,
         });
         let common = (!self.is_open).then(|| {
-            let (limit, credit) = (&mut *self.meter, earned(offer.ready_since));
+            let (limit, credit) = (&mut *self.meter, earned(terms.ready_since));
             Claim { limit, credit, stretch: flow_stretch, will_wait }
         });
-        let admission = admit(now, records, own, common, room);
+        let admission = admit(now, items, own, common, room);
 
-        if let Some(poisson) = &mut self.poisson
-            && !admission.taken.is_zero()
-        {
-            poisson.advance();
-        }
         if let Some(shares) = &mut self.shares
             && !matches!(admission.refusal, Some(Refusal::Own(_) | Refusal::Room))
         {
-            shares.note(now, offer.key, admission.taken);
+            shares.note(now, terms.key, admission.taken);
         }
         let block = admission.refusal.map(|refusal| match refusal {
             Refusal::Room => Block::Sink,
@@ -313,10 +338,9 @@ impl Pacer {
                 self.lane_hold = wait.hold;
                 Block::Lane(self.end_of(now, wait), wait.hold)
             }
-            Refusal::Common(wait) => self.flow_block(now, wait, records.framing),
+            Refusal::Common(wait) => self.flow_block(now, wait, items.total().records == 0),
         });
-        // Poisson offers a piece of a stream as a chunk, but a stream has no records to count.
-        Decision { taken: admission.taken.least(offer.records.cost), block, left: admission.left }
+        Decision { taken: admission.taken, block, left: admission.left }
     }
 
     #[inline]
@@ -327,17 +351,17 @@ impl Pacer {
         now + wait.first
     }
 
-    fn flow_block(&mut self, now: Time, wait: Wait, framing: Framing) -> Block {
+    /// `is_stream` for bytes that are cut anywhere.
+    fn flow_block(&mut self, now: Time, wait: Wait, is_stream: bool) -> Block {
         let first_due = self.end_of(now, wait);
         if first_due == Time::NEVER {
             return Block::Flow(Time::NEVER, wait.hold);
         }
         let rate = self.meter.limiter().per_second(now);
-        let wake =
-            self.cadence.resume(now, wait, if framing == Framing::Stream { rate } else { None });
+        let wake = self.cadence.resume(now, wait, if is_stream { rate } else { None });
         let block = Block::Flow(wake, wait.hold);
         // Records go as soon as anything wakes the loop, or a small dropping queue would overflow.
-        let until = if framing == Framing::Stream { wake } else { first_due };
+        let until = if is_stream { wake } else { first_due };
         // A shared bucket may change its mind about a longer wait.
         self.gathering = (wake <= now + LONGEST_GATHER).then_some((until, block));
         block

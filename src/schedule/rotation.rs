@@ -79,6 +79,11 @@ impl Rotation {
         }
     }
 
+    /// The ready lanes, in order of turn.
+    pub fn upcoming(&self) -> impl Iterator<Item = LaneId> + Clone {
+        self.ready.iter().map(|entry| entry.lane)
+    }
+
     /// The lane whose turn it is.
     pub fn current(&mut self) -> Option<LaneId> {
         loop {

@@ -20,5 +20,4 @@ mod support;
 pub mod traces;
 mod world;
 
-pub use harness::Simulation;
 pub use support::*;

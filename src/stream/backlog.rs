@@ -28,7 +28,7 @@ impl Backlog {
     }
 
     /// What counts against the cap.
-    #[inline]
+    #[inline(always)]
     pub fn paid(&self) -> Cost {
         self.paid
     }
@@ -38,7 +38,7 @@ impl Backlog {
         self.batches.front().map_or(Time::NEVER, |oldest| oldest.sent)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, batch: Batch) {
         self.bytes += batch.cost.bytes;
         if !batch.is_free {
@@ -56,7 +56,7 @@ impl Backlog {
     }
 
     /// The next batch, or part of one, that the reader must have taken if `unread_bytes` are left.
-    #[inline]
+    #[inline(always)]
     pub fn pop_read(&mut self, unread_bytes: u64) -> Option<Batch> {
         let gone = self.bytes.checked_sub(unread_bytes).filter(|&gone| gone > 0)?;
         let oldest = self.batches.front_mut()?;

@@ -99,7 +99,7 @@ impl ReaderModel {
         self.notice.take()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn room(&self) -> Allowance {
         let paid = self.backlog.paid();
         let room = self
@@ -112,7 +112,7 @@ impl ReaderModel {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_sent(&mut self, batch: Batch) {
         if self.is_tracking {
             self.sent_bytes += batch.cost.bytes;
@@ -180,7 +180,7 @@ impl ReaderModel {
         for Batch { lane, cost, sent, is_free } in std::iter::once(first).chain(rest) {
             self.read += cost;
             let was_in_the_way = self.last_held.is_some_and(|held| sent <= held);
-            if !is_free && now - sent >= CATCH_UP && (was_in_the_way || is_rhythmic) {
+            if (was_in_the_way || is_rhythmic) && !is_free && now - sent >= CATCH_UP {
                 let refills_bucket = self.cap != Cap::Off && !is_rhythmic;
                 match events.last_mut() {
                     Some(Event::ReadLate { lane: last, late }) if *last == lane => {

@@ -55,8 +55,13 @@ impl Stream {
         if matches!(options.backlog, Some(Cap::Amount(..))) && !is_pipe {
             screen.notice("stdout is not a pipe, so --backlog has no effect");
         }
-        // Only a pipe shows what lies unread in it.
-        let cap = options.backlog.map(|cap| if is_pipe { cap } else { Cap::Off });
+        let cap = match port.medium() {
+            Medium::Pipe => options.backlog,
+            // Only a pipe shows what lies unread in it, but these too can hold a write up.
+            Medium::Socket => options.backlog.map(|_| Cap::Off),
+            _ if port.is_terminal() => options.backlog.map(|_| Cap::Off),
+            Medium::File | Medium::Device => None,
+        };
         Stream {
             screen: (port.is_terminal() && screen.is_terminal()).then(|| screen.clone()),
             writer: Writer::new(port),
@@ -84,6 +89,16 @@ impl Stream {
         });
     }
 
+    #[inline(never)]
+    fn send_bulk(&mut self, records: Records) {
+        self.write();
+        match self.unwritten.len() {
+            0 => self.unwritten.write_through(&self.writer, records),
+            _ => self.unwritten.push_records(records),
+        }
+    }
+
+    #[inline(never)]
     fn write(&mut self) {
         if self.unwritten.len() == 0 || !self.writer.is_open() {
             return;
@@ -126,7 +141,7 @@ impl Sink for Stream {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn room(&self, tag: Tag) -> Allowance {
         let may_overflow = || {
             self.reader.has_rhythm()
@@ -141,20 +156,19 @@ impl Sink for Stream {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, records: Records, tag: Tag, receipt: Receipt) {
         let (lane, sent) = (receipt.lane, receipt.sent);
         self.reader.note_sent(Batch { lane, cost: records.cost, sent, is_free: tag.is_free });
-        let is_bulk = records.cost.bytes >= BULK as u64 && self.screen.is_none();
-        if is_bulk || self.unwritten.len() >= GATHERED {
-            self.write();
-        }
-        self.last_byte = records.bytes().last().copied();
-        if is_bulk && self.unwritten.len() == 0 {
-            self.unwritten.write_through(&self.writer, records);
+        if records.cost.bytes >= BULK as u64 && self.screen.is_none() {
+            self.send_bulk(records);
         } else {
+            if self.unwritten.len() >= GATHERED {
+                self.write();
+            }
             self.unwritten.push_records(records);
         }
+        self.last_byte = records.bytes().last().copied();
     }
 
     fn mark(&mut self, count: u64, key: Option<&[u8]>) {

@@ -54,7 +54,7 @@ impl Unwritten {
     }
 
     /// Keeps a copy of `records`.
-    #[inline]
+    #[inline(always)]
     pub fn push_records(&mut self, records: Records) {
         match records.origin {
             Some(origin) if records.bytes().is_empty() => {
@@ -66,10 +66,12 @@ impl Unwritten {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, bytes: &[u8], framing: Option<Framing>) {
-        self.read_unread();
-        self.origin = None;
+        if self.unread.is_some() || self.origin.is_some() {
+            self.read_unread();
+            self.origin = None;
+        }
         self.bytes.extend_from_slice(bytes);
         match self.pieces.back_mut() {
             Some(last)
@@ -151,7 +153,7 @@ impl Unwritten {
         Some(Unfinished { records, is_torn: true })
     }
 
-    #[inline]
+    #[cold]
     fn read_unread(&mut self) {
         if let Some((origin, length)) = self.unread.take() {
             let mut bytes = Vec::new();

@@ -30,8 +30,8 @@ pub struct ReaderOptions {
     /// Each FILE is text that stands alone, as for jobs: its end ends a record, and it is refused
     /// if its lines cannot be found. Otherwise files are joined as `cat` joins them.
     pub separates_files: bool,
-    /// Even the last line of the last such file is given a newline, if it has none.
-    pub terminates_last_line: bool,
+    /// Records become jobs, so even the last line of the last file is given a newline.
+    pub for_jobs: bool,
     /// `fill` stops at each `Boundary`, and does not go past it until it is called again.
     pub stops_at_boundaries: bool,
     /// Lines were assumed, not asked for.
@@ -118,8 +118,10 @@ impl Reader {
 
     /// Whether the next `fill` has to wait for the producer.
     pub fn is_idle(&self) -> bool {
-        // After a small read from a pipe, trying again before a poll would be in vain.
+        // After a small read from a pipe, trying again before a poll is mostly in vain. But jobs
+        // are worth the try, since a batch takes all that has arrived.
         let is_drained = !self.last_was_bulk
+            && !self.options.for_jobs
             && self.supply.medium().is_some_and(|medium| medium != Medium::File);
         self.idle_since.is_some() || is_drained
     }
@@ -272,9 +274,9 @@ impl Reader {
 
     fn end_file(&mut self) -> Result<()> {
         (self.at_file_start, self.is_widened) = (true, false);
-        let ReaderOptions { separates_files, terminates_last_line, repeat, .. } = self.options;
+        let ReaderOptions { separates_files, for_jobs, repeat, .. } = self.options;
         let is_last = !repeat && self.supply.unread() == Unread::Nothing;
-        if separates_files && (terminates_last_line || !is_last) {
+        if separates_files && (for_jobs || !is_last) {
             keep(&mut self.recording, self.buffer.terminate())?;
         }
         if self.options.stops_at_boundaries && self.buffer.partial() == 0 {
