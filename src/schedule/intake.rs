@@ -88,19 +88,22 @@ impl Intake {
         let mut unplaced = records.records();
         // A small first group wastes little if nothing can be placed.
         let mut size = 1;
-        let mut group = Vec::new();
+        let (mut keyed, mut guesses) = ([(&[][..], None); GROUP], [KEYLESS; GROUP]);
         loop {
-            group.clear();
-            group.extend(unplaced.by_ref().take(size).map(|it| (it.bytes(), to.lanes.key_of(it))));
+            let mut count = 0;
+            for record in unplaced.by_ref().take(size) {
+                (keyed[count], count) = ((record.bytes(), to.lanes.key_of(record)), count + 1);
+            }
+            let (group, guesses) = (&keyed[..count], &mut guesses[..count]);
             if group.is_empty() {
                 return Ok(());
             }
-            to.lanes.prefetch(group.iter().filter_map(|&(_, key)| key));
-            let sampled =
-                if self.ranks_busiest_keys { fastrand::usize(..group.len()) } else { GROUP };
+            to.lanes.prefetch(group.iter().map(|&(_, key)| key), guesses);
+            let sampled = if self.ranks_busiest_keys { fastrand::usize(..count) } else { GROUP };
             for (index, &(bytes, key)) in group.iter().enumerate() {
                 let record = Records::new(bytes, 1, records.framing);
-                let lane = to.lanes.find_or_open(key).or_else(|| self.without_lane(to));
+                let lane =
+                    to.lanes.find_or_open(key, guesses[index]).or_else(|| self.without_lane(to));
                 let Some(lane) = lane else { return Ok(()) };
                 if index == sampled {
                     to.lanes.sample(lane, record, group.len() as u64);

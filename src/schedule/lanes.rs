@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::account::Account;
 use super::drop_tally::DropTally;
-use super::key_table::{GROUP, KeyHash, KeyTable, prefetch};
+use super::key_table::{KeyHash, KeyTable, prefetch};
 use super::router::Router;
 use super::wait_queue::WaitQueue;
 use crate::counters::KeyRanking;
@@ -108,15 +108,14 @@ impl Lanes {
         self.table.hash_of(id)
     }
 
-    /// Starts to load the lanes of up to `GROUP` keys.
-    pub fn prefetch(&self, keys: impl Iterator<Item = KeyHash>) {
-        let (mut ids, mut count) = ([KEYLESS; GROUP], 0);
-        for id in keys.filter_map(|key| self.table.guess(key)) {
-            self.table.prefetch(id);
-            (ids[count], count) = (id, count + 1);
+    /// Guesses the lanes of up to `GROUP` keys, and starts to load them.
+    pub fn prefetch(&self, keys: impl Iterator<Item = Option<KeyHash>>, guesses: &mut [LaneId]) {
+        for (key, guess) in keys.zip(&mut *guesses) {
+            *guess = key.and_then(|key| self.table.guess(key)).unwrap_or(KEYLESS);
+            self.table.prefetch(*guess);
         }
         if self.totals.memory > 0 {
-            self.prefetch_queues(ids[..count].iter().copied());
+            self.prefetch_queues(guesses.iter().copied());
         }
     }
 
@@ -134,9 +133,9 @@ impl Lanes {
 
     /// The lane of `key`, which is opened if it is new. `None` if there is no room for it.
     #[inline(always)]
-    pub fn find_or_open(&mut self, key: Option<KeyHash>) -> Option<LaneId> {
+    pub fn find_or_open(&mut self, key: Option<KeyHash>, guess: LaneId) -> Option<LaneId> {
         let Some(key) = key else { return Some(KEYLESS) };
-        self.table.find(key).or_else(|| self.open(key))
+        if self.table.hash_of(guess) == key { Some(guess) } else { self.open(key) }
     }
 
     #[inline]
@@ -312,6 +311,9 @@ impl Lanes {
 
     #[inline(never)]
     fn open(&mut self, key: KeyHash) -> Option<LaneId> {
+        if let Some(id) = self.table.find(key) {
+            return Some(id);
+        }
         // A key leaves the surplus lane only behind its own records, and with the debt there.
         let surplus = &self.table[SURPLUS];
         if self.table.len() >= MOST_KEYS || surplus.queue.is_some() {

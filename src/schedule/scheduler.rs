@@ -121,7 +121,7 @@ impl Scheduler {
             }
             Event::Retry { record, tag } => {
                 let key = self.lanes.key_of(record.as_records());
-                let lane = self.lanes.find_or_open(key).unwrap_or(SURPLUS);
+                let lane = self.lanes.find_or_open(key, KEYLESS).unwrap_or(SURPLUS);
                 if self.lanes.queue(lane).is_none() {
                     self.rotation.add(lane, now);
                 }
