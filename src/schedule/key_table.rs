@@ -17,7 +17,7 @@ pub fn prefetch<T>(value: &T) {
     const CACHE_LINE: usize = 64;
     let start = std::ptr::from_ref(value).cast::<u8>();
     for offset in (0..size_of::<T>()).step_by(CACHE_LINE).chain([size_of::<T>() - 1]) {
-        branches::prefetch_read_data::<u8, 3>(start.wrapping_add(offset));
+        branches::prefetch_read_data::<u8, 0>(start.wrapping_add(offset));
     }
 }
 

@@ -72,6 +72,8 @@ pub struct Lanes {
     forgotten: DropTally,
     sweep_at_size: usize,
     last_sweep: Time,
+    has_open_gaps: bool,
+    last_gap_check: Time,
 }
 
 impl Lanes {
@@ -84,6 +86,8 @@ impl Lanes {
             forgotten: DropTally::default(),
             sweep_at_size: MANY_KEYS,
             last_sweep: Time::START,
+            has_open_gaps: false,
+            last_gap_check: Time::START,
         }
     }
 
@@ -204,6 +208,7 @@ impl Lanes {
             drop(oldest.split(front).0, tag);
         }
         self.table[id].queue = Some(queue);
+        self.has_open_gaps |= gap > 0;
         self.change(id, |lane| {
             lane.gap += lane.queue.as_mut().map_or(0, |it| it.evict(front, gap))
         });
@@ -213,6 +218,7 @@ impl Lanes {
     #[inline]
     pub fn add_gap(&mut self, id: LaneId, gap: u64) {
         self.table[id].gap += gap;
+        self.has_open_gaps = true;
     }
 
     /// How many records were dropped before the one that goes next, once.
@@ -220,6 +226,31 @@ impl Lanes {
     pub fn take_gap(&mut self, id: LaneId) -> u64 {
         let lane = &mut self.table[id];
         lane.queue.as_mut().map_or_else(|| std::mem::take(&mut lane.gap), |queue| queue.take_gap())
+    }
+
+    /// When `mark_quiet_gaps` next has something to do.
+    pub fn next_gap_check(&self) -> Time {
+        if self.has_open_gaps { self.last_gap_check + SWEEP_GAP } else { Time::NEVER }
+    }
+
+    /// Now and then, hands `mark` the gaps that cannot grow, because the lane `is_rested`.
+    pub fn mark_quiet_gaps(
+        &mut self,
+        now: Time,
+        is_rested: impl Fn(&Account) -> bool,
+        mut mark: impl FnMut(u64, Option<&[u8]>),
+    ) {
+        if now < self.next_gap_check() {
+            return;
+        }
+        (self.last_gap_check, self.has_open_gaps) = (now, false);
+        for id in self.table.ids() {
+            let lane = &mut self.table[id];
+            if lane.gap > 0 && lane.queue.is_none() && is_rested(&lane.account) {
+                mark(std::mem::take(&mut lane.gap), self.name(id));
+            }
+            self.has_open_gaps |= self.table[id].gap > 0;
+        }
     }
 
     /// Each lane with gaps that have not been marked, and their size.

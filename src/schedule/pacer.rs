@@ -117,6 +117,14 @@ impl Pacer {
         self.key_limiter().is_some_and(|limiter| limiter.is_full(account.state(), now))
     }
 
+    /// Whether the next record of this account is sure to pass.
+    pub fn is_rested(&self, now: Time, account: &Account) -> bool {
+        match self.key_limiter() {
+            Some(limiter) => self.is_open && limiter.is_fresh(account.state(), now),
+            None => self.meter.is_rested(now),
+        }
+    }
+
     /// When the latest wait for a quota ends.
     pub fn quota_opens(&self) -> Time {
         self.quota_opens

@@ -138,6 +138,8 @@ impl Scheduler {
 
     /// Moves what can move at `now`.
     pub fn step<S: Sink>(&mut self, now: Time, input: &mut Input, sink: &mut S) -> Result<()> {
+        let is_rested = |account: &Account| self.pacer.is_rested(now, account);
+        self.lanes.mark_quiet_gaps(now, is_rested, |gap, key| sink.mark(gap, key));
         self.forget_idle_keys(now, sink);
         self.rotation.wake(now, now);
         let (input_has_ended, sent_before) = (input.has_ended(), self.outlet.released());
@@ -167,6 +169,7 @@ impl Scheduler {
         }
         let is_wanted = matches!(halt, Some(Block::Flow(..))) || !is_held && input.is_refilling();
         self.pacer.meter_mut().end_turn(now, is_wanted);
+        self.wake = self.wake.min(self.lanes.next_gap_check());
         if has_input_left && self.lanes.totals().queued != queued_when_full {
             // Room has just come free for input that was kept out.
             self.wake = now;

@@ -21,6 +21,15 @@ fn a_mark_stands_where_records_were_dropped() {
 #[test]
 fn each_key_has_its_own_marks_and_a_last_one() {
     let run = Simulation::new("1/s --drop --key field:1 --mark={key}-{count}");
-    let run = run.input(0, "a\na\na\nb\nb\n").input(9000, "a\nc").run();
-    assert_eq!(run.output(), "a\nb\na-2\na\nc\nb-1\n");
+    let run = run.input(0, "a\na\na\nb\nb\n").input(900, "c\n").input(1000, "a\nb\nb\nd").run();
+    assert_eq!(run.output(), "a\nb\nc\na-2\nb-1\na\nb\nd\nb-1\n");
+}
+
+#[test]
+fn a_stream_that_goes_quiet_gets_its_mark_once_the_gap_cannot_grow() {
+    for key in ["", "--key host"] {
+        let run = Simulation::new(&format!("1/5s --drop --mark=-{{count}} {key}"));
+        let run = run.input(0, "a\nb\nc\n").input(3000, "d\n").input(60_000, "e\n").run();
+        assert_eq!((run.output().as_str(), run.times()), ("a\n-3\ne\n", vec![0, 5000, 60_000]));
+    }
 }

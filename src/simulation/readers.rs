@@ -14,7 +14,11 @@ fn rate_between(run: &Simulation, from: u64, to: u64) -> f64 {
 
 /// A reader like xargs, which takes all there is and then makes a call for each line. Returns the
 /// most calls that started in any second.
-fn busiest_second_of_calls(mut call: impl FnMut(Time) -> Duration + 'static, seconds: u64) -> u64 {
+fn busiest_second_of_calls(
+    rate: &str,
+    mut call: impl FnMut(Time) -> Duration + 'static,
+    seconds: u64,
+) -> u64 {
     let starts = std::rc::Rc::new(std::cell::RefCell::new(Vec::new()));
     let noted = starts.clone();
     let calls = move |now: Time, taken: Cost| {
@@ -24,7 +28,7 @@ fn busiest_second_of_calls(mut call: impl FnMut(Time) -> Duration + 'static, sec
         };
         (0..taken.records).fold(now, next) - now
     };
-    Simulation::new("5/s").endless_lines().reader(calls).until(ms(seconds * 1000));
+    Simulation::new(rate).endless_lines().reader(calls).until(ms(seconds * 1000));
     busiest(&starts.take(), SECOND)
 }
 
@@ -72,13 +76,30 @@ fn a_reader_that_waits_for_the_exit_gets_an_ordinary_pipe_after_30_s() {
 
 #[test]
 fn a_poller_gets_the_whole_rate_within_a_few_rounds() {
-    for (rate, gap) in
-        [(100, 1000), (5, 1000), (1, 5000), (100, 300), (20_000, 2000), (100, 10_000)]
-    {
+    for (rate, gap) in [
+        (100, 1000),
+        (5, 1000),
+        (1, 5000),
+        (100, 300),
+        (100_000, 100),
+        (20_000, 2000),
+        (100, 10_000),
+    ] {
         let run = Simulation::new(&format!("{rate}/s")).endless_lines().late(jitter(1, millis(2)));
+        let run = run.with(|world| world.pipe_size = if gap < 250 { 4096 } else { u64::MAX });
         let mut wobble = jitter(2, millis(gap / 50));
+        // It reads on for as long as it finds the pipe full.
+        let absence = move |now, taken: Cost| match taken.bytes {
+            4096 => Duration::from_micros(50),
+            _ => millis(gap) + wobble(now),
+        };
         let rounds = |count: u64| (count * gap).div_ceil(1000);
-        let run = run.reader(move |now, _| millis(gap) + wobble(now)).until(ms(rounds(110) * 1000));
+        let run = run.reader(absence).until(ms(rounds(110) * 1000));
+        let fifth = run.reads().into_iter().filter(|read| read.0 > Time::START).nth(4).unwrap().1;
+        assert!(
+            rate < 100 || gap < 1000 || fifth >= rate * gap / 1000 * 98 / 100,
+            "{rate}/s: {fifth}"
+        );
         assert_near(rate_between(&run, rounds(10), rounds(110)), rate as f64, 0.015);
         assert_eq!(run.stderr.text(), "");
     }
@@ -102,7 +123,7 @@ fn a_bulk_loader_gets_the_whole_rate() {
         };
         let run = Simulation::new(rate).input(0, "x\n".repeat(7000)).reader(loader);
         let run = run.with(|world| world.pipe_size = pipe_size).run();
-        assert!(run.now() <= ms(11_500), "{:?} with a pipe of {pipe_size}", run.now());
+        assert!(run.now() <= ms(12_000), "{:?} with a pipe of {pipe_size}", run.now());
     }
 }
 
@@ -118,7 +139,7 @@ fn a_reader_that_is_slow_for_each_record_earns_nothing() {
     for call in [250, 500, 700, 1000] {
         for slow_until in (3000..16_000).step_by(250) {
             let calls = move |at| if at < ms(slow_until) { millis(call) } else { Duration::ZERO };
-            let most = busiest_second_of_calls(calls, 20);
+            let most = busiest_second_of_calls("5/s", calls, 20);
             assert!(most <= 9, "{most} after calls of {call} ms until {slow_until}");
         }
     }
@@ -138,9 +159,21 @@ fn slow_calls_at_random_earn_nothing() {
         let (share, length) =
             ([0.1, 0.3, 0.5][seed as usize % 3], [500, 1000, 2000, 4000][seed as usize % 4]);
         let calls = move |_| if random.f64() < share { millis(length) } else { Duration::ZERO };
-        let most = busiest_second_of_calls(calls, 120);
+        let most = busiest_second_of_calls("5/s", calls, 120);
         assert!(most <= 9, "{most} with seed {seed}");
     }
+}
+
+/// By chance, such a reader can behave just like a poller for five rounds.
+#[test]
+fn slow_calls_at_random_rarely_pass_for_a_rhythm_at_a_higher_rate() {
+    let passes = |&seed: &u64| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (share, length) = ([0.002, 0.01, 0.04][seed as usize % 3], 500 << (seed % 4));
+        let calls = move |_| if random.f64() < share { millis(length) } else { Duration::ZERO };
+        busiest_second_of_calls("100/s", calls, 120) > 100 + 50
+    };
+    assert!((0..24).filter(passes).count() <= 1);
 }
 
 #[test]

@@ -164,7 +164,8 @@ impl ReaderModel {
         // The reader was last seen at its last read, or when data began to wait, if that is later.
         let began = self.last_read.max(oldest);
         let (away, was_seen_away) = (now - began, self.last_look > began);
-        let is_absence = was_held && away >= CATCH_UP || was_seen_away && away >= WORTH;
+        let noticeable = if self.has_rhythm() { WORTH.min(self.rhythm.grace() / 2) } else { WORTH };
+        let is_absence = was_held && away >= CATCH_UP || was_seen_away && away >= noticeable;
         if is_absence && self.cap == Cap::Automatic {
             let (last_read, had_caught_up) =
                 (self.last_read, read_before.bytes >= self.catches_up_at);

@@ -3,7 +3,8 @@
 //! Such a reader is away for the same time however much it takes, and catches up when it returns.
 //! After two absences that match, the backlog is allowed to double, as a trial. A reader that is
 //! simply slow for each record then stays away longer, or does not catch up, and the trial ends.
-//! One that passes gets a larger trial, and at last all that piles up while it is away.
+//! One that passes gets all that piles up while it is away; or first a larger trial, if it takes so
+//! few records that it could have passed by chance.
 
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use crate::units::{Cost, Time};
 /// How far the lengths of two absences may differ, and still match.
 const LENGTH_TOLERANCE: f64 = 0.2;
 /// The same for the time, or the amount read, between absences.
-const PRESENCE_TOLERANCE: f64 = 0.1;
+const PRESENCE_TOLERANCE: f64 = 0.05;
 /// A reader that leaves again this soon is away after every read. Looks are no more exact than this.
 const BRIEF: Duration = Duration::from_millis(40);
 /// The backlog may last this much longer than the usual absence. It exceeds `LENGTH_TOLERANCE`, so
@@ -20,6 +21,8 @@ const BRIEF: Duration = Duration::from_millis(40);
 const HEADROOM: f64 = 1.3;
 /// With fewer records than this behind them, matches could be chance.
 const FEWEST_RECORDS: u64 = 10;
+/// With this many in a single cycle, one trial is proof enough.
+const MANY_RECORDS: u64 = 20;
 /// A rhythm lapses after this many cycles with no absence.
 const LAPSE_CYCLES: u32 = 4;
 
@@ -42,6 +45,19 @@ struct Cycle {
     presence: Duration,
     amount: Cost,
     absence: Duration,
+}
+
+impl Cycle {
+    fn is_like(&self, cycle: &Cycle) -> bool {
+        let (away, usual) = (cycle.absence, self.absence);
+        let keeps_time = cycle.presence.abs_diff(self.presence)
+            <= BRIEF.max(self.presence.mul_f64(PRESENCE_TOLERANCE));
+        let keeps_count = cycle.amount.bytes.abs_diff(self.amount.bytes) as f64
+            <= self.amount.bytes as f64 * PRESENCE_TOLERANCE
+            || (cycle.amount.records.abs_diff(self.amount.records) as f64)
+                < self.amount.records as f64 * PRESENCE_TOLERANCE;
+        away.abs_diff(usual) <= usual.mul_f64(LENGTH_TOLERANCE) && (keeps_time || keeps_count)
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -95,8 +111,7 @@ impl Rhythm {
             amount: absence.read_before - last_read,
             absence: absence.ended - began,
         };
-        let Some(pattern) =
-            self.pattern.filter(|it| absence.had_caught_up && self.is_match(it, &cycle))
+        let Some(pattern) = self.pattern.filter(|it| absence.had_caught_up && it.is_like(&cycle))
         else {
             self.failed_trials += u32::from(matches!(self.stage, Stage::Trial(..)));
             self.pattern = Some(cycle);
@@ -107,17 +122,20 @@ impl Rhythm {
         (self.matches, self.matched) = (self.matches + 1, self.matched + cycle.amount);
         let has_enough = self.matched.records >= FEWEST_RECORDS || self.matched.records == 0;
         let trial = |growth| allowed.saturating_mul(growth).min(pattern.absence.mul_f64(HEADROOM));
-        let half = pattern.absence / 2;
+        let (half, is_few) =
+            (pattern.absence / 2, (1..MANY_RECORDS).contains(&cycle.amount.records));
         self.stage = match self.stage {
             Stage::Watching if self.matches > self.failed_trials.min(4) * 2 => {
                 Stage::Trial(trial(2), 0)
             }
-            // What a poller takes shows only in the absence after the one in which it piled up.
-            Stage::Trial(grace, passed) if is_poller && passed == 0 || !has_enough => {
+            // What a reader takes shows only in the absence after the one in which it piled up.
+            Stage::Trial(grace, passed) if passed == 0 || !has_enough => {
                 Stage::Trial(grace, passed + 1)
             }
             // While the backlog is charged again, it cannot last longer than half the absence.
-            Stage::Trial(..) if allowed < half.mul_f64(0.9) => Stage::Trial(trial(4).min(half), 0),
+            Stage::Trial(..) if is_few && allowed < half.mul_f64(0.9) => {
+                Stage::Trial(trial(4).min(half), 0)
+            }
             Stage::Trial(..) => Stage::Established,
             unchanged => unchanged,
         };
@@ -135,18 +153,5 @@ impl Rhythm {
 
     fn start_again(&mut self) {
         (self.stage, self.matches, self.matched) = (Stage::Watching, 0, Cost::ZERO);
-    }
-
-    fn is_match(&self, pattern: &Cycle, cycle: &Cycle) -> bool {
-        let (away, usual) = (cycle.absence, pattern.absence);
-        if self.is_established() {
-            return away <= usual.mul_f64(1.0 + LENGTH_TOLERANCE);
-        }
-        let keeps_time = cycle.presence.abs_diff(pattern.presence)
-            <= BRIEF.max(pattern.presence.mul_f64(PRESENCE_TOLERANCE));
-        let keeps_count = cycle.amount.bytes.abs_diff(pattern.amount.bytes) as f64
-            <= pattern.amount.bytes as f64 * PRESENCE_TOLERANCE
-            || cycle.amount.records.abs_diff(pattern.amount.records) < pattern.amount.records / 10;
-        away.abs_diff(usual) <= usual.mul_f64(LENGTH_TOLERANCE) && (keeps_time || keeps_count)
     }
 }

@@ -175,6 +175,10 @@ impl Supply for Files {
         }
     }
 
+    fn offset(&self) -> Option<u64> {
+        rustix::fs::tell(self.open.as_ref()?).ok().filter(|_| self.medium() == Some(Medium::File))
+    }
+
     fn speed_up(&mut self, transfer: Transfer) {
         let (Some(file), Some(medium)) = (&self.open, self.medium()) else { return };
         if medium == Medium::Pipe {

@@ -196,6 +196,11 @@ impl Reader {
         self.fragment as u64
     }
 
+    /// After an early end: the file, and the offset in it of the first byte that is in no record.
+    pub fn stopped_at(&self) -> Option<(String, u64)> {
+        Some((self.supply.name(), self.supply.offset()?.checked_sub(self.fragment())?))
+    }
+
     /// What an early end left to read.
     pub fn unread(&self) -> Unread {
         self.unread

@@ -60,6 +60,11 @@ pub trait Supply {
     /// It takes nothing out.
     fn unread(&self) -> Unread;
 
+    /// The byte of the file at which reading would go on, from 0, if it is a regular one.
+    fn offset(&self) -> Option<u64> {
+        None
+    }
+
     /// The flow is fast, so the file that is being read is worth a wider pipe, and this `transfer`.
     fn speed_up(&mut self, transfer: Transfer);
 
