@@ -26,6 +26,10 @@ pub fn key(text: &str) -> Result<Key> {
                 path.context("a path is names with dots between, as in json:user.id")?.into(),
             ))
         }
+        (_, "") => bail!(
+            "a key is field:N, regex:RE, json:PATH or host; with --csv, write field:{} for that column",
+            crate::text::printable(kind.as_bytes())
+        ),
         _ => bail!("a key is field:N, regex:RE, json:PATH or host"),
     }
 }

@@ -2,36 +2,35 @@
 
 use std::ffi::{CStr, CString};
 
-use crate::template::Invocation;
-
-/// curl's short options that take no value, and so may stand before `D` in one word, as in `-sSD-`.
-const SWITCHES: &[u8] = b"#012346BGIJLMNORSVZafgijklnpqsv";
+use crate::template::wrappers::{program_name, programs};
+use crate::template::{Invocation, curl};
 
 /// Adds the option that dumps the headers to `path`, if the program is curl and has no such option.
 pub fn add_header_dump(arguments: &mut Vec<CString>, path: &CStr) {
-    let options = arguments.iter().take_while(|word| word.as_bytes() != b"--").count();
-    if !is_curl(arguments) || arguments[..options].iter().any(|word| dumps_headers(word.as_bytes()))
-    {
+    let Some(first) = first_argument(arguments) else { return };
+    let options =
+        first + arguments[first..].iter().take_while(|word| word.as_bytes() != b"--").count();
+    if arguments[first..options].iter().any(|word| dumps_headers(word.as_bytes())) {
         return;
     }
     // Each request after --next starts with no options.
-    for at in (1..options).rev() {
+    for at in (first..options).rev() {
         if matches!(arguments[at].as_bytes(), b"--next" | b"-:") {
             arguments.splice(at + 1..at + 1, [c"-D".into(), path.into()]);
         }
     }
     // -q works only as the first option.
-    let (at, added): (usize, &[&CStr]) = match arguments.get(1).map(CString::as_bytes) {
-        Some(b"-q" | b"--disable") => (2, &[c"-D", path]),
-        Some([b'-', b'q', ..]) => (1, &[c"-q", c"-D", path]),
-        _ => (1, &[c"-D", path]),
+    let (at, added): (usize, &[&CStr]) = match arguments.get(first).map(CString::as_bytes) {
+        Some(b"-q" | b"--disable") => (first + 1, &[c"-D", path]),
+        Some([b'-', b'q', ..]) => (first, &[c"-q", c"-D", path]),
+        _ => (first, &[c"-D", path]),
     };
     arguments.splice(at..at, added.iter().map(|&word| word.into()));
 }
 
 /// The line of `--dry-run`. No job is there to be given a path, so a shell's variable stands in.
 pub fn describe(mut invocation: Invocation) -> String {
-    if !is_curl(&invocation.arguments) {
+    if first_argument(&invocation.arguments).is_none() {
         return invocation.describe();
     }
     // A word that no record can be expected to hold, and that a shell needs no quotes for.
@@ -40,18 +39,17 @@ pub fn describe(mut invocation: Invocation) -> String {
     invocation.describe().replace(&stand_in, r#""${DRIPFEED_REPLY:-/dev/null}""#)
 }
 
-fn is_curl(arguments: &[CString]) -> bool {
-    arguments[0].as_bytes().rsplit(|&byte| byte == b'/').next() == Some(b"curl")
+/// Where curl's arguments start. As another user or on another machine, it could not use the path.
+fn first_argument(command: &[CString]) -> Option<usize> {
+    let words = Vec::from_iter(command.iter().map(CString::as_bytes));
+    let mut names = programs(&words).map(|at| (at, program_name(words[at])));
+    let (at, name) =
+        names.find(|(_, name)| matches!(*name, "curl" | "sudo" | "doas" | "ssh" | "autossh"))?;
+    (name == "curl").then_some(at + 1)
 }
 
 fn dumps_headers(word: &[u8]) -> bool {
-    match word {
-        [b'-', b'-', name @ ..] => name.starts_with(b"dump-h"),
-        [b'-', letters @ ..] => {
-            letters.iter().find(|letter| !SWITCHES.contains(letter)) == Some(&b'D')
-        }
-        _ => false,
-    }
+    word.starts_with(b"--dump-h") || curl::valued_letter(word).is_some_and(|at| word[at] == b'D')
 }
 
 #[cfg(test)]
@@ -68,6 +66,7 @@ mod tests {
     #[test]
     fn curl_gets_the_option_where_it_changes_nothing_else() {
         assert_eq!(dumped("/bin/curl -fsS -XDELETE u"), "/bin/curl -D R -fsS -XDELETE u");
+        assert_eq!(dumped("env -- timeout 5 curl u"), "env -- timeout 5 curl -D R u");
         assert_eq!(dumped("curl -q u"), "curl -q -D R u");
         assert_eq!(dumped("curl -qo f u"), "curl -q -D R -qo f u");
         assert_eq!(dumped("curl u --next v"), "curl -D R u --next -D R v");
@@ -76,7 +75,15 @@ mod tests {
 
     #[test]
     fn other_programs_and_a_dump_of_the_users_own_are_left_alone() {
-        for command in ["grpcurl u", "curl -D f u", "curl -sSD- u", "curl u --dump-header f"] {
+        for command in [
+            "grpcurl u",
+            "sudo curl u",
+            "ssh h curl u",
+            "env echo curl",
+            "curl -D f u",
+            "curl -sSD- u",
+            "curl u --dump-header f",
+        ] {
             assert_eq!(dumped(command), command);
         }
     }

@@ -12,13 +12,28 @@ use rustix::fs::OFlags;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::exit::Exit;
+use crate::record::Header;
 
 const MAGIC: &str = "dripfeed-journal";
 const VERSION: &str = "1";
 const FINGERPRINT_DIGITS: usize = 32;
 
-pub fn fingerprint(record: &[u8]) -> u128 {
-    xxh3_128(record)
+/// A CSV row, which has a `header`, counts as its names and values, so that it is the same row after
+/// a spreadsheet has saved it again. Any other record counts as its bytes.
+pub fn fingerprint(record: &[u8], header: Option<&Header>) -> u128 {
+    let Some(header) = header else { return xxh3_128(record) };
+    let names = header.names().iter().map(|name| name.to_lowercase());
+    let values = header.dialect().fields(record);
+    let values = values.map(|value| String::from_utf8_lossy(&value).replace("\r\n", "\n"));
+    let mut fields = Vec::from_iter(names.zip(values));
+    fields.retain(|(name, value)| !name.is_empty() || !value.is_empty());
+    fields.sort_by(|(name, _), (other, _)| name.cmp(other));
+    let mut spelled = Vec::new();
+    for text in fields.iter().flat_map(|(name, value)| [name, value]) {
+        // No UTF-8 has the byte 0xff, so it shows where each text ends.
+        spelled.extend(text.bytes().chain([0xff]));
+    }
+    xxh3_128(&spelled)
 }
 
 /// The COMMAND that a journal must have been made for.
@@ -40,17 +55,17 @@ impl Successes {
     }
 
     /// Uses up one success of this record, if any is left.
-    pub fn cross_off(&mut self, record: &[u8]) -> bool {
+    pub fn cross_off(&mut self, record: &[u8], header: Option<&Header>) -> bool {
         if self.0.is_empty() {
             return false;
         }
-        let Some(left @ 1..) = self.0.get_mut(&fingerprint(record)) else { return false };
+        let Some(left @ 1..) = self.0.get_mut(&fingerprint(record, header)) else { return false };
         *left -= 1;
         true
     }
 
-    pub fn has(&self, record: &[u8]) -> bool {
-        self.0.contains_key(&fingerprint(record))
+    pub fn has(&self, fingerprint: u128) -> bool {
+        self.0.contains_key(&fingerprint)
     }
 }
 
@@ -80,9 +95,8 @@ impl Journal {
         Ok((Journal { file, name, owner }, contents.successes))
     }
 
-    pub fn add<'a>(&mut self, records: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        let entries: String =
-            records.map(|record| format!("{:032x}\n", fingerprint(record))).collect();
+    pub fn add(&mut self, fingerprints: impl Iterator<Item = u128>) -> Result<()> {
+        let entries: String = fingerprints.map(|entry| format!("{entry:032x}\n")).collect();
         let written = self.file.write_all(entries.as_bytes());
         written.with_context(|| format!("cannot write to {}", self.name))
     }

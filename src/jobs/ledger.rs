@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::job::Job;
-use super::journal::{Journal, Owner, Successes};
+use super::journal::{Journal, Owner, Successes, fingerprint};
 use super::old_failures::{OldFailures, own_file_length};
 use super::options::Options;
 use crate::output::{Purpose, SideFile, SideFiles};
@@ -22,6 +22,7 @@ pub struct Ledger {
     failed_path: Option<PathBuf>,
     /// Rows must not go to the failed file before it is known to have their header.
     awaits_header: bool,
+    header: Option<Header>,
     old_failures: Option<OldFailures>,
 }
 
@@ -74,7 +75,7 @@ impl Ledger {
                 header.origin(),
             );
         }
-        self.awaits_header = false;
+        (self.awaits_header, self.header) = (false, Some(header.clone()));
         if let Some(failed) = &self.failed {
             failed.append_header(Records::new(header.line(), 1, Framing::Grouped));
         }
@@ -89,12 +90,13 @@ impl Ledger {
         if let Some(old_failures) = &mut self.old_failures {
             old_failures.note_record(record);
         }
-        self.earlier_successes.cross_off(record.text())
+        self.earlier_successes.cross_off(record.text(), self.header.as_ref())
     }
 
     pub fn add_success(&mut self, job: &Job) -> Result<()> {
-        let records = job.records().iter().map(|record| record.text());
-        self.journal.as_mut().map_or(Ok(()), |journal| journal.add(records))
+        let header = self.header.as_ref();
+        let entries = job.records().iter().map(|record| fingerprint(record.text(), header));
+        self.journal.as_mut().map_or(Ok(()), |journal| journal.add(entries))
     }
 
     pub fn add_failure(&mut self, job: &Job) {

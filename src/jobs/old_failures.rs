@@ -25,9 +25,7 @@ pub struct OldFailures {
 enum Layout {
     Unknown,
     Plain(Framing),
-    Csv {
-        separator: u8,
-    },
+    Csv(Header),
     /// `--multiline`, with the fingerprint of each event's first line.
     Events(HashSet<u128>),
 }
@@ -41,16 +39,18 @@ impl OldFailures {
     }
 
     pub fn note_header(&mut self, header: &Header) {
-        self.layout = Layout::Csv { separator: header.dialect().separator() };
+        self.layout = Layout::Csv(header.clone());
     }
 
     pub fn note_record(&mut self, record: Records) {
         match &mut self.layout {
             Layout::Unknown => self.layout = Layout::Plain(record.framing),
             Layout::Events(starts) => {
-                starts.extend(lines(record.bytes()).next().map(|line| fingerprint(line.text())));
+                starts.extend(
+                    lines(record.bytes()).next().map(|line| fingerprint(line.text(), None)),
+                );
             }
-            Layout::Plain(_) | Layout::Csv { .. } => {}
+            Layout::Plain(_) | Layout::Csv(_) => {}
         }
     }
 
@@ -73,13 +73,12 @@ impl OldFailures {
             offset += part.bytes().len();
             offset - part.bytes().len() < self.length
         });
-        let mut listed: HashSet<&[u8]> = new.iter().map(Records::text).collect();
-        let is_still_failed = |part: &Records| {
-            let text = Records::text(part);
-            part.cost.records == 0 || !successes.has(text) && !listed.contains(text)
-        };
-        let old = Vec::from_iter(old.into_iter().filter(is_still_failed));
-        let old = old.iter().filter(|part| part.cost.records == 0 || listed.insert(part.text()));
+        let header = if let Layout::Csv(header) = &self.layout { Some(header) } else { None };
+        let entry = |part: &Records| fingerprint(part.text(), header);
+        let mut listed: HashSet<u128> = new.iter().map(entry).collect();
+        let old = old.iter().filter(|part| {
+            part.cost.records == 0 || !successes.has(entry(part)) && listed.insert(entry(part))
+        });
         old.chain(&new).flat_map(Records::bytes).copied().collect()
     }
 
@@ -88,12 +87,12 @@ impl OldFailures {
         match &self.layout {
             Layout::Unknown => vec![Records::new(contents, 0, Framing::Stream)],
             Layout::Plain(framing) => Records::counted(contents, *framing).records().collect(),
-            Layout::Csv { separator } => split_rows(contents, *separator),
+            Layout::Csv(header) => split_rows(contents, header.dialect().separator()),
             Layout::Events(starts) => {
                 let mut lengths: Vec<usize> = Vec::new();
                 for line in lines(contents) {
                     match lengths.last_mut() {
-                        Some(length) if !starts.contains(&fingerprint(line.text())) => {
+                        Some(length) if !starts.contains(&fingerprint(line.text(), None)) => {
                             *length += line.bytes().len();
                         }
                         _ => lengths.push(line.bytes().len()),

@@ -144,16 +144,20 @@ fn number(text: &str) -> Option<f64> {
 
 /// Seconds since 1970, from an HTTP date in any of its three forms, or an RFC 3339 one.
 fn date(text: &str) -> Option<f64> {
-    let obsolete = |format| {
+    // These also read the last day of 9999, which is past the range of a `Timestamp`.
+    const IN_UTC: [&str; 4] = [
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%A, %d-%b-%y %H:%M:%S GMT",
+        "%a %b %e %H:%M:%S %Y",
+        "%Y-%m-%dT%H:%M:%SZ",
+    ];
+    let in_utc = |format| {
         let civil = jiff::fmt::strtime::parse(format, text).ok()?.to_datetime().ok()?;
-        jiff::tz::Offset::UTC.to_timestamp(civil).ok()
+        Some(civil.duration_since(jiff::civil::date(1970, 1, 1).into()).as_secs_f64())
     };
     let moment = DateTimeParser::new().relaxed_weekday(true).parse_timestamp(text).ok();
-    let moment = moment
-        .or_else(|| text.parse().ok())
-        .or_else(|| obsolete("%A, %d-%b-%y %H:%M:%S GMT"))
-        .or_else(|| obsolete("%a %b %e %H:%M:%S %Y"));
-    moment.map(epoch_of)
+    let moment = moment.or_else(|| text.parse().ok());
+    moment.map(epoch_of).or_else(|| IN_UTC.into_iter().find_map(in_utc))
 }
 
 fn epoch_of(moment: Timestamp) -> f64 {
@@ -183,6 +187,13 @@ mod tests {
         let dump = "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 301 Moved\r\nRetry-After: 9\r\n\r\nHTTP/2 404 \r\n\r\n";
         assert_eq!(parse(dump), Reply { status: Some(404), wait: None });
         assert_eq!(parse(""), Reply::default());
+    }
+
+    #[test]
+    fn the_last_date_of_all_is_a_wait_of_a_day() {
+        for date in ["Fri, 31 Dec 9999 23:59:59 GMT", "9999-12-31T23:59:59Z"] {
+            assert_eq!(parse(format!("Retry-After: {date}")).wait, Some(LONGEST_WAIT));
+        }
     }
 
     #[test]

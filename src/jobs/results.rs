@@ -13,15 +13,16 @@ pub fn line(
     stdout: &[u8],
     template: &Template,
 ) -> String {
-    let has_run = !matches!(outcome.end, End::Unusable(_));
+    let error = if let End::Unusable(reason) = &outcome.end { Some(&**reason) } else { None };
     format!(
-        r#"{{"number":{},"record":{},"ok":{},"exit":{},"status":{},"attempts":{},"seconds":{:.3},"stdout":{}}}"#,
+        r#"{{"number":{},"record":{},"ok":{},"exit":{},"status":{},"error":{},"attempts":{},"seconds":{:.3},"stdout":{}}}"#,
         record.number,
         template.record_json(record.text()),
         outcome.is_success(),
         serde_json::Value::from(outcome.exit_code()),
         serde_json::Value::from(outcome.reply.status),
-        u64::from(job.tag().retries) + u64::from(has_run),
+        serde_json::Value::from(error),
+        u64::from(job.tag().retries) + u64::from(error.is_none()),
         outcome.length.as_secs_f64(),
         serde_json::Value::from(String::from_utf8_lossy(stdout)),
     ) + "\n"

@@ -170,6 +170,7 @@ impl Jobs {
             match self.options.retry.wait(retries, &outcome) {
                 Some(wait) if live != Live::Both => {
                     self.queue.add(Printout::without_stdout(output));
+                    self.tally.count_retry();
                     self.retries.add(job, now + wait);
                 }
                 _ => self.finish(job, outcome, output),
@@ -382,6 +383,9 @@ impl Sink for Jobs {
         let refused = self.starts.take_refused().into_iter().map(|(job, _)| job);
         let mut records = std::mem::take(&mut self.unfinished);
         records.extend(undelivered.into_iter().chain(refused).flat_map(Job::into_records));
+        if records.is_empty() {
+            self.tally.note_all_finished();
+        }
         records.sort_by_key(|record| record.number);
         records.into_iter().map(|it| Unfinished { records: it.data, is_torn: false }).collect()
     }

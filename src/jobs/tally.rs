@@ -18,7 +18,12 @@ pub struct Tally {
     succeeded: u64,
     failed: u64,
     resumed: u64,
+    succeeded_jobs: u64,
     failed_jobs: u64,
+    retries: u64,
+    /// Those of `retries` whose job has succeeded since.
+    rewarded_retries: u64,
+    has_told_of_status: bool,
     ended: Vec<counters::Outcome>,
     /// The end of the last pause that got a notice.
     told_pause_ends: Time,
@@ -39,13 +44,45 @@ impl Tally {
         self.ended.push(counters::Outcome { started: receipt.sent, latency, failed });
     }
 
+    pub fn count_retry(&mut self) {
+        self.retries += 1;
+    }
+
     pub fn count_finished(&mut self, job: &Job, outcome: &Outcome) {
         let records = job.records().len() as u64;
         if outcome.is_success() {
             self.succeeded += records;
+            self.succeeded_jobs += 1;
+            self.rewarded_retries += u64::from(job.tag().retries);
+            self.note_status(job, outcome);
         } else {
             self.failed += records;
             self.failed_jobs += 1;
+        }
+    }
+
+    /// A 304 is an answer that the job asked for.
+    fn note_status(&mut self, job: &Job, success: &Outcome) {
+        let Some(status @ (300..=303 | 305..)) = success.reply.status else { return };
+        if !std::mem::replace(&mut self.has_told_of_status, true) {
+            let cure =
+                if status < 400 { "-L to follow redirects" } else { "-f to make that a failure" };
+            let record = text::excerpt(job.records()[0].text());
+            self.notices.push(format!(
+                "a job got HTTP {status} but exited with 0, so it counts as a success (at {record}); give curl {cure}"
+            ));
+        }
+    }
+
+    /// The errors of retried attempts are on the screen, and would otherwise be the last word.
+    pub fn note_all_finished(&mut self) {
+        if self.retries > 0 && self.retries == self.rewarded_retries && self.failed_jobs == 0 {
+            let jobs = match self.succeeded_jobs {
+                1 => "the job".to_owned(),
+                jobs => format!("all {jobs} jobs"),
+            };
+            let attempts = text::count(self.retries, "attempt");
+            self.notices.push(format!("retried {attempts}; {jobs} succeeded"));
         }
     }
 

@@ -1,15 +1,16 @@
 //! One argument of COMMAND: how records fill it, and the checks that keep their data from being
 //! taken for syntax.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::encoding::{Encoding, Value, is_unencoded};
 use super::form::{Form, Part, Placeholder};
-use super::position::Position;
+use super::position::{JsonPart, Position};
+use super::refusals::{is_bare_record, refuse_as_code, refuse_as_program, refuse_repeating};
 use super::roles::Role;
+use super::shell::ShellPlace;
 use super::source::{Layout, Numbered, Source};
 use super::unusable::{Fault, Unusable};
-use crate::text;
 
 /// What the system keeps for an argument besides its text: a pointer and a NUL.
 const ARGUMENT_OVERHEAD: usize = size_of::<usize>() + 1;
@@ -40,6 +41,7 @@ impl Argument {
         let mut copies = Copies::OnePerJob(batching.cloned());
         for placeholder in form.placeholders() {
             refuse_as_code(placeholder, role)?;
+            refuse_as_program(placeholder, role)?;
             let is_given_once = placeholder.source == Source::Number
                 || placeholder.encoding == Some(Encoding::Json)
                 || batching.is_none_or(|batching| batching.is_key(&placeholder.source));
@@ -85,7 +87,11 @@ impl Argument {
             text.map_err(|fault| Unusable::new(fault, &placeholder.name))
         })?;
         match self.form.parts().first() {
-            Some(Part::Placeholder(first)) if self.is_like_an_option(first, &filled) => {
+            Some(Part::Placeholder(first))
+                if first.encoding != Some(Encoding::Raw)
+                    && !self.role.is_past_options
+                    && is_like_an_option(&filled) =>
+            {
                 Err(Unusable::new(Fault::LikeAnOption, &first.name))
             }
             _ => Ok(filled),
@@ -123,39 +129,44 @@ impl Argument {
     ) -> Result<Vec<u8>, Fault> {
         let Placeholder { source, encoding, .. } = placeholder;
         // `{}` goes in as it is, since a record is often a whole URL, path or piece of JSON.
-        let is_verbatim = *source == Source::Record && encoding.is_none();
-        let position = if is_verbatim { Position::default() } else { placeholder.position };
-        let text = value.encode(*encoding, position, before)?;
-        match encoding {
-            _ if text.contains(&0) => Err(Fault::Nul),
-            Some(Encoding::Raw) => Ok(text),
-            // Quotes hide a dash from ssh, but not from the command that it runs.
-            Some(Encoding::Shell) => {
-                let is_remote_word = self.role.is_remote && before.is_empty();
-                if is_remote_word && self.is_like_an_option(placeholder, &value.text()?) {
-                    return Err(Fault::LikeAnOption);
-                }
-                Ok(text)
+        let position = match placeholder.position {
+            position if !is_bare_record(placeholder) => position,
+            Position { json: json @ Some(JsonPart::String), .. } => {
+                Position { json, ..Position::default() }
             }
+            _ => Position::default(),
+        };
+        let text = value.encode(*encoding, position, before)?;
+        if text.contains(&0) {
+            return Err(Fault::Nul);
+        }
+        if *encoding == Some(Encoding::Raw) {
+            return Ok(text);
+        }
+        // Quotes hide a dash from the shell, but not from the command that it runs.
+        if placeholder.shell_place == ShellPlace::PossibleOption
+            && matches!(encoding, None | Some(Encoding::Shell))
+            && !self.role.is_past_options
+            && is_like_an_option(&value.text()?)
+        {
+            return Err(Fault::LikeAnOptionInScript);
+        }
+        let curl_value = self.role.curl_value();
+        curl_value.map_or(Ok(()), |value| value.check(before, &text))?;
+        match encoding {
+            Some(Encoding::Shell) => Ok(text),
+            _ if self.role.is_remote && text.is_empty() => Err(Fault::EmptyForSsh),
             _ if self.role.is_remote && has_shell_syntax(&text) => Err(Fault::RemoteShellSyntax),
             None if source.is_field()
                 && self.form.parts().len() > 1
                 && is_unencoded(position, before)
+                && !curl_value.is_some_and(|value| value.may_have_line_breaks())
                 && memchr::memchr2(b'\n', b'\r', &text).is_some() =>
             {
                 Err(Fault::LineBreak)
             }
             _ => Ok(text),
         }
-    }
-
-    fn is_like_an_option(&self, first: &Placeholder<Source>, text: &[u8]) -> bool {
-        let is_number = matches!(text, [_, b'0'..=b'9' | b'.', ..])
-            && str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok());
-        text.starts_with(b"-")
-            && !is_number
-            && !self.role.is_past_options
-            && first.encoding != Some(Encoding::Raw)
     }
 }
 
@@ -165,53 +176,15 @@ impl Batching {
     }
 }
 
+fn is_like_an_option(text: &[u8]) -> bool {
+    let is_number = matches!(text, [_, b'0'..=b'9' | b'.', ..])
+        && str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok());
+    text.starts_with(b"-") && !is_number
+}
+
 fn has_shell_syntax(text: &[u8]) -> bool {
     let is_plain = |byte: &u8| {
         !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"_-./:@%+=,~".contains(byte)
     };
     text.starts_with(b"~") || !text.iter().all(is_plain)
-}
-
-fn refuse_as_code(placeholder: &Placeholder<Source>, role: Role) -> Result<()> {
-    let name = text::printable(placeholder.name.as_bytes());
-    let is_quoted = placeholder.encoding == Some(Encoding::Shell);
-    let reaches_shell = role.is_remote || role.script.is_some();
-    match role.script {
-        _ if placeholder.encoding == Some(Encoding::Raw) => Ok(()),
-        _ if placeholder.source == Source::Number => Ok(()),
-        // A script that ssh carries is read by two shells, and quotes last for only one.
-        Some(script) if !is_quoted || !script.is_posix_shell() || role.is_remote => {
-            let escape = if placeholder.source.is_field() {
-                "(if these braces belong to the script, put it in a file)"
-            } else {
-                "(if this belongs to the script, choose another placeholder with -I)"
-            };
-            bail!(
-                "a record inside a script would run as code; pass it as an argument: {} {}\n{escape}",
-                script.safe_form,
-                placeholder.spelling,
-            )
-        }
-        _ if is_quoted && reaches_shell && !placeholder.is_outside_shell_quotes => bail!(
-            "{{{name}:sh}} brings its own quotes, which do not protect it inside other quotes or a here-document; move it outside them"
-        ),
-        _ => Ok(()),
-    }
-}
-
-/// A second copy of a JSON body or of a script would not be read as more of the first.
-fn refuse_repeating(placeholder: &Placeholder<Source>, role: Role) -> Result<()> {
-    let name = text::printable(placeholder.name.as_bytes());
-    if placeholder.position.json.is_some() {
-        bail!(
-            "under --batch, {} has a value for each record; write {{{name}:json}} for an array of them",
-            placeholder.spelling
-        );
-    }
-    if role.script.is_some() {
-        bail!(
-            "under --batch, give a script its records as arguments: sh -c '… \"$@\"' _ {{{name}}}"
-        );
-    }
-    Ok(())
 }

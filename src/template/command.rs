@@ -11,6 +11,7 @@ use super::argument::{Argument, Batching};
 use super::form::{self, Form, Part, Placeholder};
 use super::invocation::Invocation;
 use super::names::{Names, is_plainly_a_field};
+use super::refusals::refuse_as_empty_object;
 use super::roles::{self, Role};
 use super::source::{Layout, Numbered, Source};
 use super::unusable::{Fault, Unusable};
@@ -117,7 +118,9 @@ impl Template {
     fn parse(&self, header: Option<&Header>) -> Result<Vec<Argument>> {
         let Options { format, uses_stdin, is_batched, ref key, .. } = self.options;
         let token = self.options.record_token();
-        let names = Names { format, header, has_own_token: token != DEFAULT_RECORD_TOKEN };
+        let has_own_token = token != DEFAULT_RECORD_TOKEN;
+        let is_header_known = header.is_some_and(|header| self.names_a_column(header));
+        let names = Names { format, header, has_own_token, is_header_known };
         // The record may yet be appended, and that last word needs a role too.
         let roles = roles::of(&[&self.words[..], &[token.to_vec()]].concat());
         let forms =
@@ -135,9 +138,15 @@ impl Template {
         if !has_fields && !has_record && !names.has_own_token {
             self.refuse_fields(&roles)?;
         }
+        // Alone, a JSON line is sound where JSON wants a value. A CSV row never is.
+        let has_others = placeholders()
+            .any(|placeholder| placeholder.spelling != "{}" || placeholder.encoding.is_some());
+        if !has_own_token && (format == Format::Csv || has_fields && has_others) {
+            placeholders().try_for_each(refuse_as_empty_object)?;
+        }
         let awaits_header = format == Format::Csv && header.is_none();
         if placeholders().next().is_none() && !uses_stdin && !awaits_header {
-            forms.push(Form::new(vec![whole_record(token)]));
+            forms.push(Form::new(vec![whole_record(token)], roles[forms.len()]));
         }
         let batching = Batching { key: key.as_ref().and_then(Source::of_key) };
         let batching = is_batched.then_some(&batching);
@@ -156,7 +165,18 @@ impl Template {
             }
             parts.extend(form::split(text, |braces| names.resolve(braces, role))?);
         }
-        Ok(Form::new(parts))
+        Ok(Form::new(parts, role))
+    }
+
+    fn names_a_column(&self, header: &Header) -> bool {
+        let mut is_found = false;
+        for word in &self.words {
+            let _ = form::split::<Source>(word, |braces| {
+                is_found |= header.find(braces.name_and_encoding().0)?.is_some();
+                Ok(None)
+            });
+        }
+        is_found
     }
 
     /// Without this, `{id}` would go to the command as it is, with the record appended.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use super::position::{JsonPart, Position, UrlPart, after_scheme};
+use super::position::{JsonPart, Position, UrlPart, after_scheme, ends_in_name};
 use super::unusable::Fault;
 use crate::record::json;
 
@@ -49,7 +49,11 @@ impl Value<'_> {
         match self {
             Value::Text(text) | Value::Cell(text) => Ok(Cow::Borrowed(text)),
             Value::Path(path) => Ok(Cow::Borrowed(path)),
-            Value::Json(written) => json::text_of(written).ok_or(Fault::Null),
+            Value::Json(written) => json::text_of(written).ok_or(if written == "null" {
+                Fault::Null
+            } else {
+                Fault::LoneSurrogate
+            }),
         }
     }
 
@@ -74,7 +78,8 @@ impl Value<'_> {
             Some(Encoding::Shell) => shell_word(&self.text()?)?,
             Some(Encoding::Json) => self.json()?.into_bytes(),
             None if wants_value => match self {
-                Value::Cell(cell) if is_json_literal(cell) => cell.to_vec(),
+                Value::Cell(cell) if is_json_number(cell) => cell.to_vec(),
+                Value::Cell(cell) if is_boolean(cell) => cell.to_ascii_lowercase(),
                 _ => self.json()?.into_bytes(),
             },
             None => self.text()?.into_owned(),
@@ -88,8 +93,12 @@ impl Value<'_> {
         let is_url_already = asked == Some(Encoding::Url) && position.json.is_none();
         let is_path = matches!(self, Value::Path(_)) && asked.is_none();
         match position.url {
-            Some(UrlPart::Host) if text.iter().any(leaves_host) => Err(Fault::NotAHost),
+            Some(UrlPart::Host) if changes_host(before, &text) => Err(Fault::NotAHost),
+            Some(UrlPart::AfterHost) if !text.is_empty() => Err(Fault::NotAHost),
             Some(UrlPart::AfterBase) if after_scheme(before).is_none() => Ok(text),
+            Some(_) if text.is_empty() && position.ends_segment && starts_segment(before) => {
+                Err(Fault::EmptySegment)
+            }
             Some(UrlPart::Component | UrlPart::AfterBase) if !is_url_already => {
                 let syntax = if is_path { URL_SYNTAX_BUT_SLASH } else { URL_SYNTAX };
                 Ok(url_component(&text, syntax, before))
@@ -108,8 +117,16 @@ pub fn is_unencoded(position: Position, before: &[u8]) -> bool {
     !is_in_url && position.json.is_none()
 }
 
-fn leaves_host(byte: &u8) -> bool {
-    matches!(byte, 0..=b' ' | b'/' | b'?' | b'#' | b'@' | b'\\' | b'{' | b'}')
+fn changes_host(before: &[u8], text: &[u8]) -> bool {
+    text.iter().any(|byte| match byte {
+        0..=b' ' | b'/' | b'?' | b'#' | b'@' | b'\\' | b'{' | b'}' => true,
+        b'.' | b':' => ends_in_name(before),
+        _ => false,
+    })
+}
+
+fn starts_segment(url: &[u8]) -> bool {
+    url.ends_with(b"/") && memchr::memchr2(b'?', b'#', url).is_none()
 }
 
 fn url_component(text: &[u8], syntax: &'static AsciiSet, before: &[u8]) -> Vec<u8> {
@@ -129,11 +146,15 @@ fn json_string(text: &[u8]) -> Result<String, Fault> {
     Ok(serde_json::Value::from(text).to_string())
 }
 
-fn is_json_literal(text: &[u8]) -> bool {
-    let is_number = matches!(text, [b'-' | b'0'..=b'9', ..])
+/// Spreadsheets write `TRUE`.
+fn is_boolean(text: &[u8]) -> bool {
+    text.eq_ignore_ascii_case(b"true") || text.eq_ignore_ascii_case(b"false")
+}
+
+fn is_json_number(text: &[u8]) -> bool {
+    matches!(text, [b'-' | b'0'..=b'9', ..])
         && text.last().is_some_and(u8::is_ascii_digit)
-        && serde_json::from_slice::<serde::de::IgnoredAny>(text).is_ok();
-    is_number || matches!(text, b"true" | b"false")
+        && serde_json::from_slice::<serde::de::IgnoredAny>(text).is_ok()
 }
 
 fn shell_word(text: &[u8]) -> Result<Vec<u8>, Fault> {

@@ -6,7 +6,9 @@ use anyhow::Result;
 use memchr::{memchr, memchr2, memmem};
 
 use super::encoding::Encoding;
-use super::position::{Outline, Position, STAND_IN, is_outside_shell_quotes};
+use super::position::{Outline, Position, STAND_IN};
+use super::roles::Role;
+use super::shell::ShellPlace;
 use crate::text;
 
 /// A placeholder, with `S` for where its value comes from.
@@ -19,7 +21,7 @@ pub struct Placeholder<S> {
     pub spelling: String,
     pub encoding: Option<Encoding>,
     pub position: Position,
-    pub is_outside_shell_quotes: bool,
+    pub shell_place: ShellPlace,
 }
 
 impl<S> Placeholder<S> {
@@ -30,7 +32,7 @@ impl<S> Placeholder<S> {
             spelling: format!("{{{}}}", text::printable(name.as_bytes())),
             encoding,
             position: Position::default(),
-            is_outside_shell_quotes: true,
+            shell_place: ShellPlace::default(),
         }
     }
 }
@@ -63,7 +65,7 @@ pub struct Form<S> {
 
 impl<S> Form<S> {
     /// Works out where each placeholder among `parts` stands.
-    pub fn new(mut parts: Vec<Part<S>>) -> Form<S> {
+    pub fn new(mut parts: Vec<Part<S>>, role: Role) -> Form<S> {
         parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
         let (mut text, mut placeholders) = (Vec::new(), Vec::new());
         for part in &mut parts {
@@ -75,10 +77,17 @@ impl<S> Form<S> {
                 }
             }
         }
-        let outline = Outline::new(&text, placeholders.first().is_some_and(|&(at, _)| at == 0));
+        let starts_with_placeholder = placeholders.first().is_some_and(|&(at, _)| at == 0);
+        let is_form_body = !placeholders.is_empty()
+            && role.curl_value().is_some_and(|value| value.is_form_body(&text));
+        let outline = Outline::new(&text, starts_with_placeholder, is_form_body);
+        // ssh joins its arguments, so all but the first carry on a command.
+        let command: &[u8] = if role.is_remote && !role.is_program { b"program " } else { b"" };
         for (at, placeholder) in placeholders {
             placeholder.position = outline.position(at);
-            placeholder.is_outside_shell_quotes = is_outside_shell_quotes(&text[..at]);
+            if role.reaches_shell() {
+                placeholder.shell_place = ShellPlace::after(&[command, &text[..at]].concat());
+            }
         }
         Form { parts }
     }

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::encoding::{Encoding, Value, is_unencoded};
 use super::form::{self, Form, Placeholder};
 use super::position::JsonPart;
+use super::roles::Role;
 use crate::text;
 
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +64,7 @@ fn parse(template: &[u8]) -> Result<Form<Source>> {
         };
         Ok(Some(Placeholder::new(source, name, encoding)))
     })?;
-    Ok(Form::new(parts))
+    Ok(Form::new(parts, Role::default()))
 }
 
 fn key_value<'a>(

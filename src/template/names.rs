@@ -1,6 +1,6 @@
 //! Decides which braces in COMMAND are placeholders, and which belong to the command itself.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::encoding::Encoding;
 use super::form::{Braces, Placeholder};
@@ -21,6 +21,8 @@ pub struct Names<'a> {
     pub header: Option<&'a Header>,
     /// `-I` chose other text for the record, so `{}`, `{/}` and their kin are the command's own.
     pub has_own_token: bool,
+    /// COMMAND names one of the columns, so the header is no title.
+    pub is_header_known: bool,
 }
 
 impl Names<'_> {
@@ -30,9 +32,17 @@ impl Names<'_> {
         if let Some(source) = Source::built_in(name) {
             // A bare `{}` that is the record has already been cut out.
             let is_ours = encoding.is_some() || !(name.is_empty() || self.has_own_token);
+            let is_path = !matches!(source, Source::Record | Source::Number);
+            ensure!(
+                !(is_ours && is_path && matches!(self.format, Format::Csv | Format::JsonLines)),
+                "{{{name}}} would take the whole row for a path; name a field, and cut it in a script: sh -c '… \"$(basename \"$1\")\"' _ {{file}}\n\
+                 (if these braces belong to the command, add -I TEXT)"
+            );
             return Ok(is_ours.then(|| placeholder(source)));
         }
         match (self.format, self.header) {
+            // GraphQL writes `{ name }`.
+            _ if braces.inside.trim() != braces.inside => Ok(None),
             (Format::Csv, Some(header)) => {
                 // A column may be called `og:url`.
                 for (name, encoding) in [(braces.inside, None), (name, encoding)] {
@@ -42,8 +52,12 @@ impl Names<'_> {
                 }
                 if role.script.is_none() || encoding.is_some() {
                     refuse_unknown_encoding(name, encoding)?;
-                    if looks_like_name(name) {
-                        header.column(name)?;
+                    if looks_like_column(name, header) {
+                        bail!(
+                            "{}\n(if these braces belong to the command, write {{ {} }} with blanks, or put them in a script: sh -c '…')",
+                            header.lacks(name, !self.is_header_known),
+                            text::printable(name.as_bytes()),
+                        );
                     }
                 }
                 Ok(None)
@@ -52,7 +66,9 @@ impl Names<'_> {
                 if role.script.is_none() {
                     refuse_unknown_encoding(name, encoding)?;
                 }
-                let is_name = |path: &&str| encoding.is_some() || looks_like_name(path);
+                // MongoDB writes names such as `_id.$oid`.
+                let is_name =
+                    |path: &&str| encoding.is_some() || looks_like_name(&path.replace(".$", "."));
                 let path = json::path(name).filter(is_name);
                 Ok(path.map(|path| placeholder(Source::JsonPath(path.into()))))
             }
@@ -63,6 +79,14 @@ impl Names<'_> {
             _ => Ok(None),
         }
     }
+}
+
+/// A sign that some column has, as in `Price ($)`, is no reason to take the text for code.
+fn looks_like_column(text: &str, header: &Header) -> bool {
+    let is_in_header = |sign: char| {
+        "$,;=|*<>[]".contains(sign) && header.names().iter().any(|name| name.contains(sign))
+    };
+    looks_like_name(&text.replace(is_in_header, "%"))
 }
 
 fn looks_like_name(text: &str) -> bool {

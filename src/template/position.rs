@@ -12,6 +12,8 @@ pub const STAND_IN: &[u8] = b"null";
 pub struct Position {
     pub json: Option<JsonPart>,
     pub url: Option<UrlPart>,
+    /// Nothing follows it before the next `/`, `?` or `#`.
+    pub ends_segment: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +25,9 @@ pub enum JsonPart {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UrlPart {
     Host,
-    /// The path, query or fragment, or a user name or password.
+    /// Straight after a whole host or port, as in `http://x.test{a}`.
+    AfterHost,
+    /// The path, query or fragment, a user name or password, or part of a form's body.
     Component,
     /// As the id in `{base}/users/{id}`: a component, if the base turns out to be a URL.
     AfterBase,
@@ -33,25 +37,33 @@ pub enum UrlPart {
 pub struct Outline<'a> {
     text: &'a [u8],
     starts_with_placeholder: bool,
+    is_form_body: bool,
     json_start: Option<usize>,
 }
 
 impl<'a> Outline<'a> {
-    pub fn new(text: &'a [u8], starts_with_placeholder: bool) -> Outline<'a> {
-        Outline { text, starts_with_placeholder, json_start: json_start(text) }
+    pub fn new(text: &'a [u8], starts_with_placeholder: bool, is_form_body: bool) -> Outline<'a> {
+        Outline { text, starts_with_placeholder, is_form_body, json_start: json_start(text) }
     }
 
     pub fn position(&self, at: usize) -> Position {
+        let next = self.text.get(at + STAND_IN.len());
+        let ends_segment = matches!(next, None | Some(b'/' | b'?' | b'#'));
         match self.json_start {
             // A URL may hold JSON in its query. One inside a JSON string is only text.
-            Some(start) if start < at => {
-                Position { json: Some(json_part(&self.text[start..at])), url: self.url_part(start) }
-            }
-            _ => Position { json: None, url: self.url_part(at) },
+            Some(start) if start < at => Position {
+                json: Some(json_part(&self.text[start..at])),
+                url: self.url_part(start),
+                ends_segment: false,
+            },
+            _ => Position { json: None, url: self.url_part(at), ends_segment },
         }
     }
 
     fn url_part(&self, at: usize) -> Option<UrlPart> {
+        if self.is_form_body {
+            return Some(UrlPart::Component);
+        }
         let ends_url = |byte: &u8| byte.is_ascii_whitespace();
         let start = self.text[..at].iter().rposition(ends_url).map_or(0, |blank| blank + 1);
         let before = &self.text[start..at];
@@ -63,9 +75,20 @@ impl<'a> Outline<'a> {
         };
         let ends_host = |byte: &u8| matches!(byte, b'/' | b'?' | b'#') || ends_url(byte);
         let is_user = self.text[at..].split(ends_host).next()?.contains(&b'@');
-        let is_component = is_user || address.iter().any(ends_host);
-        Some(if is_component { UrlPart::Component } else { UrlPart::Host })
+        if is_user || address.iter().any(ends_host) {
+            return Some(UrlPart::Component);
+        }
+        let host = address.rsplit(|&byte| byte == b'@').next()?;
+        let is_whole = host.iter().any(|byte| matches!(byte, b'.' | b':'))
+            && ends_in_name(host)
+            && !matches!(self.text.get(at + STAND_IN.len()), Some(b'.' | b'-'));
+        Some(if is_whole { UrlPart::AfterHost } else { UrlPart::Host })
     }
+}
+
+/// Whether what comes next would be glued to a name, rather than follow a `.`, `-` or `:`.
+pub fn ends_in_name(host: &[u8]) -> bool {
+    host.last().is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b']')
 }
 
 /// What follows a leading `http://` or `https://`.
@@ -98,21 +121,4 @@ fn json_part(before: &[u8]) -> JsonPart {
         }
     }
     if is_in_string { JsonPart::String } else { JsonPart::Value }
-}
-
-/// Whether a shell that has read `before` would take a quoted word that comes next for one word.
-pub fn is_outside_shell_quotes(before: &[u8]) -> bool {
-    let (mut bytes, mut quote) = (before.iter().peekable(), None);
-    while let Some(&byte) = bytes.next() {
-        match (quote, byte) {
-            (Some(open), _) if byte == open => quote = None,
-            (Some(b'\''), _) => {}
-            (_, b'\\') if bytes.next().is_none() => return false,
-            (None, b'\'' | b'"' | b'`') => quote = Some(byte),
-            // Quotes mean nothing in a here-document.
-            (None, b'<') if bytes.peek() == Some(&&b'<') => return false,
-            _ => {}
-        }
-    }
-    quote.is_none()
 }

@@ -1,5 +1,8 @@
 //! What the command will make of each of its arguments: code to run, a possible option, or data.
 
+use super::curl::{self, OptionValue};
+use super::wrappers::{self, program_name};
+
 struct Interpreter {
     names: &'static [&'static str],
     /// The short options that bring a script, and the long ones.
@@ -74,12 +77,6 @@ const INTERPRETERS: &[Interpreter] = &[
 /// Programs that hand the word after `-c` to a shell, wherever it stands.
 const SHELL_CALLERS: &[&str] = &["su", "runuser", "flock", "script"];
 
-/// Programs that run the rest of their arguments as a command, so that an `ssh` among those is one.
-const WRAPPERS: &[&str] = &[
-    "env", "sudo", "doas", "timeout", "time", "nice", "ionice", "nohup", "setsid", "stdbuf",
-    "sshpass",
-];
-
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Role {
     /// The argument is run as code.
@@ -88,6 +85,16 @@ pub struct Role {
     pub is_past_options: bool,
     /// ssh hands it to a shell on another machine.
     pub is_remote: bool,
+    /// It is the program, or one that a wrapper such as `env` runs.
+    pub is_program: bool,
+    pub curl: Option<CurlArgument>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CurlArgument {
+    pub value: Option<OptionValue>,
+    /// The command fails if any of its URLs does.
+    pub reports_any_failure: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -105,16 +112,19 @@ impl Script {
 /// A role for each word. Any word may be an interpreter, since `env` or `sudo` can come first.
 pub fn of(command: &[Vec<u8>]) -> Vec<Role> {
     let mut roles = vec![Role::default(); command.len()];
-    // The ssh in `sudo rsync -e ssh` is not given the words that follow it.
-    let is_wrapped = WRAPPERS.contains(&program_name(&command[0]))
+    for at in wrappers::programs(command) {
+        // A wrapper's `--` means nothing to the program that it runs.
+        roles[at..].iter_mut().for_each(|role| role.is_past_options = false);
+        roles[at].is_program = true;
+        assign_program_roles(program_name(&command[at]), &command[at + 1..], &mut roles[at + 1..]);
+    }
+    // Behind a wrapper, an ssh counts wherever it is, but for the one in `sudo rsync -e ssh`.
+    let is_wrapped = roles[1..].iter().any(|role| role.is_program)
         && !command.iter().any(|word| program_name(word) == "rsync");
     for (at, word) in command.iter().enumerate() {
         let (later_words, later_roles) = (&command[at + 1..], &mut roles[at + 1..]);
         match program_name(word) {
-            _ if word == b"--" => {
-                later_roles.iter_mut().for_each(|role| role.is_past_options = true)
-            }
-            "ssh" | "autossh" if at == 0 || is_wrapped => {
+            "ssh" | "autossh" if is_wrapped => {
                 later_roles.iter_mut().for_each(|role| role.is_remote = true);
             }
             name if SHELL_CALLERS.contains(&name) => {
@@ -134,11 +144,50 @@ pub fn of(command: &[Vec<u8>]) -> Vec<Role> {
     roles
 }
 
-/// Without its directory or version: `python` for `/usr/bin/python3.12`.
-fn program_name(word: &[u8]) -> &str {
-    let name = word.rsplit(|&byte| byte == b'/').next().unwrap_or(word);
-    let is_version = |letter: char| letter.is_ascii_digit() || letter == '.';
-    str::from_utf8(name).unwrap_or_default().trim_end_matches(is_version)
+fn assign_program_roles(program: &str, arguments: &[Vec<u8>], roles: &mut [Role]) {
+    if let Some(at) = arguments.iter().position(|word| word == b"--") {
+        roles[at + 1..].iter_mut().for_each(|role| role.is_past_options = true);
+    }
+    match program {
+        "ssh" | "autossh" => roles.iter_mut().for_each(|role| role.is_remote = true),
+        "awk" | "gawk" | "mawk" | "nawk" => {
+            if let Some(at) = awk_script(arguments) {
+                roles[at].script = Some(Script { safe_form: "awk 'BEGIN { … ARGV[1] }'" });
+            }
+        }
+        "curl" => {
+            let reports_any_failure = curl::reports_any_failure(arguments);
+            for (role, value) in roles.iter_mut().zip(curl::option_values(arguments)) {
+                role.curl = Some(CurlArgument { value, reports_any_failure });
+                role.is_past_options |= value.is_some();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The first operand, unless an option names a file for the script.
+fn awk_script(arguments: &[Vec<u8>]) -> Option<usize> {
+    let mut words = arguments.iter().enumerate();
+    loop {
+        let (at, word) = words.next()?;
+        match &word[..] {
+            [b'-', b'f' | b'E', ..] | [b'-', b'-', b'f', b'i', b'l', ..] => return None,
+            b"-v" | b"-F" | b"-i" | b"-W" | b"--assign" => drop(words.next()),
+            [b'-', ..] => {}
+            _ => return Some(at),
+        }
+    }
+}
+
+impl Role {
+    pub fn curl_value(self) -> Option<OptionValue> {
+        self.curl?.value
+    }
+
+    pub fn reaches_shell(self) -> bool {
+        self.is_remote || self.script.is_some()
+    }
 }
 
 impl Interpreter {

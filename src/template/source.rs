@@ -106,7 +106,9 @@ impl Layout {
                 Value::Cell(cell.ok_or(Fault::Missing)?)
             }
             Source::JsonPath(path) => {
-                Value::Json(json::value_at(text, path).ok_or(Fault::Missing)?.into())
+                let is_array = text.trim_ascii_start().starts_with(b"[");
+                let fault = if is_array { Fault::MissingInArray } else { Fault::Missing };
+                Value::Json(json::value_at(text, path).ok_or(fault)?.into())
             }
         })
     }

@@ -9,13 +9,23 @@ pub enum Fault {
     /// The parser's complaint.
     NotJson(String),
     Missing,
+    /// The value is missing, from a line that is an array.
+    MissingInArray,
     Null,
+    LoneSurrogate,
     NotUtf8,
     Nul,
     NotAHost,
     LikeAnOption,
+    LikeAnOptionInScript,
+    EmptySegment,
+    EmptyForSsh,
     RemoteShellSyntax,
     LineBreak,
+    CurlBodyFile,
+    CurlHeaderFile,
+    CurlUrlencodeSyntax,
+    CurlFormSyntax,
 }
 
 /// The record fails alone, and another attempt would fare no better.
@@ -39,10 +49,16 @@ impl fmt::Display for Unusable {
         let message = match &self.fault {
             Fault::NotJson(why) => {
                 format!(
-                    "it is not JSON ({why}); --jsonl needs one value on each line, as from `jq -c`"
+                    "it is not JSON ({why}); --jsonl needs one value on each line, as from `jq -c .`, or `jq -c '.[]'` for an array"
                 )
             }
             Fault::Missing => format!("it has no {name}"),
+            Fault::MissingInArray => {
+                format!("it is an array, and has no {name}; `jq -c '.[]'` gives each item a line")
+            }
+            Fault::LoneSurrogate => format!(
+                "{value} holds half of a surrogate pair, which is not text; {{{name}:json}} passes that on"
+            ),
             Fault::Null => {
                 format!("{value} is null, which is not text; {{{name}:json}} passes that on")
             }
@@ -55,6 +71,27 @@ impl fmt::Display for Unusable {
             ),
             Fault::LikeAnOption => format!(
                 "{value} would be taken for an option; put -- before it in COMMAND, or write {{{name}:raw}} to allow that"
+            ),
+            Fault::LikeAnOptionInScript => format!(
+                "{value} would be taken for an option; put -- before it in the shell's command"
+            ),
+            Fault::EmptySegment => format!(
+                "{value} is empty, so the URL would name something else; write {{{name}:raw}} to allow that"
+            ),
+            Fault::EmptyForSsh => format!(
+                "{value} is empty, so the shell behind ssh would not see it; write {{{name}:sh}} to quote it"
+            ),
+            Fault::CurlBodyFile => format!(
+                "{value} starts with @, so curl would send a file; use --data-raw for the text, or type the @ in COMMAND"
+            ),
+            Fault::CurlHeaderFile => format!(
+                "{value} starts with @, so curl would send a file as headers; write {{{name}:raw}} to allow that"
+            ),
+            Fault::CurlUrlencodeSyntax => format!(
+                "{value} has = or @, which curl would take for the end of a name or for a file; write name={{{name}}} or ={{{name}}}"
+            ),
+            Fault::CurlFormSyntax => format!(
+                "{value} would be taken by curl -F for a file or for its own syntax; use --form-string name={{{name}}} for text"
             ),
             Fault::RemoteShellSyntax => format!(
                 "{value} has characters that the shell behind ssh would act on; write {{{name}:sh}} to quote them"

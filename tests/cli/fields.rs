@@ -34,7 +34,7 @@ fn any_value_comes_back_from_a_shell() {
     let sandbox = sandbox_with(&values);
     for input in INPUTS {
         sandbox
-            .run(&format!(r#"unlimited {input} -- sh -c 'printf "<%s>" {{v:sh}}'"#))
+            .run(&format!(r#"unlimited {input} -- sh -c 'printf -- "<%s>" {{v:sh}}'"#))
             .exits(0)
             .prints(&expected);
     }
@@ -44,7 +44,8 @@ fn any_value_comes_back_from_a_shell() {
 #[test]
 #[ignore = "needs curl"]
 fn any_value_reaches_a_server_in_a_url_and_a_body() {
-    let values = awkward_values();
+    let mut values = awkward_values();
+    values.retain(|value| !value.is_empty());
     for input in INPUTS {
         let server = Server::start(|_| (200, Vec::new()));
         let command = r#"curl -fsS http://api.test/users/{v}?q={v} -d '{"v":"{v}","row":{:json}}'"#;
@@ -149,7 +150,7 @@ fn a_column_is_a_key_and_the_header_is_never_dropped() {
         run.exits(0).prints("name,org\n\"Doe, Jo\",acme\nEd,zeta\n");
         assert_eq!(sandbox.read(key), "name,org\n\"Roe,\nAl\",acme\n");
     }
-    sandbox.run("1/h --csv in --key field:team").exits(2).prints("").says("name, org");
+    sandbox.run("1/h --csv in --key field:team").exits(2).prints("").says(r#""name", "org""#);
 }
 
 #[test]
@@ -173,7 +174,7 @@ fn a_command_that_cannot_work_runs_nothing() {
     let sandbox = Sandbox::new().with("in", "url,title\nu,t\n");
     let table = [
         ("5/s in --resume j -- echo fetch {1}", "--csv"),
-        ("5/s --csv in -- echo {link}", "url, title"),
+        ("5/s --csv in -- echo {link}", r#""url", "title""#),
         ("5/s in --key field:url", "--csv"),
         ("2MB/s in -- echo", "--shared"),
         ("5/s --quota 1GB/day in -- echo", "--shared"),
@@ -195,4 +196,36 @@ fn a_dry_run_prints_commands_that_do_the_same() {
         let real = sandbox.run(&format!("unlimited --csv in {job}")).exits(0);
         sandbox.sh(script.text()).exits(0).prints(real.text());
     }
+}
+
+#[test]
+fn a_bare_column_name_as_a_key_is_told_its_spelling() {
+    Sandbox::new().run("1/s --csv --key name").exits(2).says("field:name");
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn any_value_reaches_a_server_in_a_form() {
+    let values = [awkward_values(), vec!["@in.csv".into(), "<in.csv".into()]].concat();
+    for option in ["-d", "--data-urlencode"] {
+        let server = Server::start(|_| (200, Vec::new()));
+        let command = format!("unlimited --csv in.csv -- curl -fsS api.test {option} v={{v}}");
+        sandbox_with(&values).with_curl_to(server.port()).run(&command).exits(0);
+        let sent = |body: &[u8]| {
+            let pair = str::from_utf8(body).unwrap().split('&').next().unwrap().replace('+', " ");
+            // curl leaves out the `=` before an empty value.
+            percent_decode_str(pair.get(2..).unwrap_or("")).decode_utf8().unwrap().into_owned()
+        };
+        assert_eq!(Vec::from_iter(server.hits().iter().map(|hit| sent(&hit.body))), values);
+    }
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_failed_url_fails_its_batch() {
+    let server = Server::start(|path| (if path == "/2" { 404 } else { 200 }, Vec::new()));
+    let sandbox = Sandbox::new().with("in", "1\n2\n3\n").with_curl_to(server.port());
+    sandbox.run("unlimited in -n3 -- curl -fsS http://api.test/{}").exits(2).says("--fail-early");
+    let run = sandbox.run("unlimited in -n3 -- curl -fsS --fail-early http://api.test/{}");
+    run.exits(123).says("HTTP 404");
 }

@@ -90,23 +90,32 @@ impl Header {
 
     /// Like `find`, but a column that is not there is a usage error too.
     pub fn column(&self, name: &str) -> Result<usize> {
-        self.find(name)?.ok_or_else(|| {
-            let separator_hint =
-                if self.names.len() == 1 { ", or name its separator with --delimiter" } else { "" };
-            Exit::Usage.because(format!(
-                "there is no column {}; the header, {}, has: {}\n\
-                 (if that line is a title, delete it{separator_hint})",
-                text::excerpt(name.as_bytes()),
-                self.origin,
-                self.listed(),
-            ))
-        })
+        self.find(name)?.ok_or_else(|| Exit::Usage.because(self.lacks(name, true)))
+    }
+
+    /// The message for a name that no column has.
+    pub fn lacks(&self, name: &str, may_be_title: bool) -> String {
+        let hint = match self.names.len() {
+            _ if !may_be_title => "",
+            1 => "\n(if that line is a title, delete it, or name its separator with --delimiter)",
+            _ => "\n(if that line is a title, delete it)",
+        };
+        let name = text::excerpt(name.as_bytes());
+        format!(
+            "there is no column {name}; the header, {}, has: {}{hint}",
+            self.origin,
+            self.listed()
+        )
     }
 
     /// The names, for a message.
-    pub fn listed(&self) -> String {
+    fn listed(&self) -> String {
         const MOST: usize = 100;
-        let shown = self.names.iter().take(MOST).map(|name| text::excerpt(name.as_bytes()));
+        let shown = self
+            .names
+            .iter()
+            .take(MOST)
+            .map(|name| format!("\"{}\"", text::excerpt(name.as_bytes())));
         let more = (self.names.len() > MOST).then(|| "...".to_owned());
         shown.chain(more).collect::<Vec<_>>().join(", ")
     }

@@ -115,6 +115,7 @@ impl Csv {
         }
         self.awaits_header = false;
         let Some(first) = &self.header else {
+            refuse_data(&header)?;
             self.header = Some(header);
             return Ok(Some(Piece { kind: Kind::Header, ..row }));
         };
@@ -149,6 +150,16 @@ impl Csv {
         }
         if !self.has_rows && columns == 1 && self.given_separator.is_none() {
             refuse_title(header, lines)?;
+        }
+        if !self.has_rows
+            && separator.is_padded
+            && is_bare_names(&lines[..row.bytes], separator.byte)
+        {
+            bail!(
+                "{} has spaces after its separators and the line below has none, so it looks like a title; delete the lines above the header\n\
+                 (if it is the header, take those spaces out)",
+                header.origin()
+            );
         }
         if fields != columns {
             return Err(self.ragged(header, fields));
@@ -269,6 +280,33 @@ fn is_blank(row: &[u8], separator: u8) -> bool {
     let is_filler = |byte: &u8| *byte == separator || matches!(byte, b' ' | b'\t' | b'"');
     let is_empty = |field: &[u8]| matches!(field.trim_ascii(), b"" | b"\"\"");
     row.iter().all(is_filler) && row.split(|&byte| byte == separator).all(is_empty)
+}
+
+/// Whether a row is nothing but single words, as a header often is.
+fn is_bare_names(row: &[u8], separator: u8) -> bool {
+    let is_name = |field: &[u8]| {
+        !field.is_empty() && field.iter().all(|byte| byte.is_ascii_alphabetic() || *byte == b'_')
+    };
+    Framing::LINES.text(row).split(|&byte| byte == separator).all(is_name)
+}
+
+/// Taken for a header, the first row of data would be lost.
+fn refuse_data(header: &Header) -> Result<()> {
+    let is_number =
+        |name: &String| !name.contains(char::is_alphabetic) && name.parse::<f64>().is_ok();
+    let is_address = |name: &String| {
+        let is_email =
+            name.split_once('@').is_some_and(|(user, host)| !user.is_empty() && host.contains('.'));
+        !name.contains(' ') && (is_email || name.contains("://"))
+    };
+    if header.names().iter().all(is_number) || header.names().iter().any(is_address) {
+        bail!(
+            "{} looks like data, not a header: `{}`; add a line above it that names the columns",
+            header.origin(),
+            text::excerpt(header.text()),
+        );
+    }
+    Ok(())
 }
 
 /// A header with one column is a title if the lines just below it have more.

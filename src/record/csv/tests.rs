@@ -102,7 +102,8 @@ fn each_file_has_its_header() {
 
 #[test]
 fn a_title_is_named_before_any_row_is_used() {
-    let files: [&[u8]; 6] = [
+    let files: [&[u8]; 7] = [
+        b"Users, March\nid,name\n1,a\n",
         b"Users\nid,name\n1,a\n",
         b"Users\n\nid;name\n1;a\n",
         b"Users\nAs of March\nid,name\n1,a\n",
@@ -113,6 +114,14 @@ fn a_title_is_named_before_any_row_is_used() {
     for file in files {
         assert_stops(&[file], 0, &["line 1 of 1.csv", "title", "delete"]);
     }
+}
+
+#[test]
+fn a_first_row_that_is_plainly_data_is_no_header() {
+    for file in ["1,-2.5\n3,4\n", "7\n8\n", "1,ann@x.test\n", "https://x.test/\n"] {
+        assert_stops(&[file.as_bytes()], 0, &["line 1 of 1.csv", "add a line"]);
+    }
+    assert_rows(&[b"@id,2024,inf\n1,2,3\n"], &[&["1", "2", "3"]]);
 }
 
 #[test]
@@ -142,7 +151,9 @@ fn a_column_is_found_by_name_and_then_by_number() {
         ["é-MAIL", " id", "ID", "1", "2", "7", "0", ""].map(|name| header.find(name).unwrap());
     assert_eq!(found, [Some(0), Some(1), Some(2), Some(3), Some(1), None, None, None]);
     assert!(header.find("x").unwrap_err().to_string().contains("columns 5 and 6"));
-    assert!(header.column("mail").unwrap_err().to_string().contains("É-mail, id, ID, 1, x, x"));
+    assert!(
+        header.column("mail").unwrap_err().to_string().contains(r#""É-mail", "id", "ID", "1""#)
+    );
 }
 
 proptest! {

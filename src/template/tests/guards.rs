@@ -2,7 +2,18 @@ use super::support::*;
 
 #[test]
 fn a_record_cannot_become_an_option() {
-    for command in ["rm", "rm {}", "rm {/}.bak", "perl -e 1 {}", "ssh h rm {:sh}"] {
+    for command in [
+        "rm",
+        "rm {}",
+        "rm {/}.bak",
+        "perl -e 1 {}",
+        "ssh h rm {:sh}",
+        "env -- ls",
+        "ssh h -- ls",
+        "sh -c 'ls {:sh}'",
+        "sh -c 'a -- b; ls {:sh}'",
+        "ssh h 'ls {}'",
+    ] {
         lines().assert_fails_alone(command, "--version", "put -- before it");
     }
     csv("a,b").assert_fails_alone("x {a}{b}", ",-f", "{a:raw}");
@@ -16,7 +27,7 @@ fn a_record_cannot_become_an_option() {
 
 #[test]
 fn a_record_cannot_become_a_remote_command() {
-    for command in ["ssh host ls {}", "/usr/bin/ssh host", "timeout 5 ssh host 'ls {/}'"] {
+    for command in ["ssh host ls {}", "/usr/bin/ssh host ls", "timeout 5 ssh host 'ls {/}'"] {
         for record in ["a;b", "a b", "$(a)", "a*", "~a"] {
             lines().assert_fails_alone(command, record, ":sh}");
         }
@@ -90,4 +101,69 @@ fn a_field_needs_a_format() {
     for command in commands_own {
         assert_eq!(lines().fill(command, "r").last().unwrap(), "r", "{command}");
     }
+}
+
+#[test]
+fn a_quoted_word_stands_only_where_the_script_is_plain() {
+    let scripts = [
+        "# don't\necho '{v:sh}'",
+        "echo # {v:sh}",
+        "echo $(( {v:sh} ))",
+        "echo $[{v:sh}]",
+        "[[ 1 -eq {v:sh} ]]",
+        "echo ${x:1:{v:sh}}",
+        r"echo $'\' {v:sh}'",
+        r#"echo "$(echo "{v:sh}")""#,
+        "cat <<<{v:sh}",
+    ];
+    for script in scripts {
+        let template = csv("v").template_of(["bash", "-c", script].map(String::from).into());
+        let why = template.expect_err(script).to_string();
+        assert!(why.contains("cannot be sure") && why.contains("\"$1\""), "{why}");
+    }
+    for script in ["[ -f ${HOME}/{v:sh} ]", "a=$(ls -- {v:sh})", "X={v:sh} y", "x \"#\" > {v:sh}"] {
+        assert!(csv("v").fill(&format!("sh -c '{script}'"), "-f")[1].contains("''-f"));
+    }
+}
+
+#[test]
+fn a_record_cannot_be_the_program_behind_another() {
+    let commands = [
+        "timeout -s KILL 5 {v}",
+        "env A=1 nice -n 5 {v}",
+        "sudo -u me",
+        "ssh -p 22 h {v}",
+        "ssh h 'cd x; {v:sh}'",
+        "sh -c '{v:sh} x'",
+        "sh -c 'if a; then A=1 timeout 5 {v:sh}; fi'",
+    ];
+    for command in commands {
+        csv("v").assert_refused(command, "cannot be the program");
+    }
+    csv("v").assert_refused("awk -F , 'BEGIN{ print {v} }'", "ARGV[1]");
+    let sound = ["timeout {v} x", "sudo -u {v} x", "env A={v} x", "ssh -- {v} x", "env {v:raw}"];
+    for command in sound.into_iter().chain(["awk -v a={v} 1 {v}", "awk -f x {v}", "grep awk {v}"]) {
+        assert!(csv("v").fill(command, "5").concat().contains('5'), "{command}");
+    }
+}
+
+#[test]
+fn an_empty_field_cannot_shift_what_follows() {
+    for command in ["x http://h/u/{v}", "x http://h/{v:url}/a", "x {base}/{v}?a", "x http://{v}/a"]
+    {
+        csv("v,base").assert_fails_alone(command, ",http://h", "empty");
+    }
+    let filled = csv("v,dir").fill("x http://h/{v}.a?q=/{v} http://h/{v:raw} {dir}/{v}", ",d");
+    assert_eq!(filled, ["http://h/.a?q=/", "http://h/", "d/"]);
+    csv("v,w").assert_fails_alone("ssh h mv {v} {w}", ",a", "{v:sh}");
+}
+
+#[test]
+fn a_field_cannot_lengthen_a_host() {
+    for value in [".evil.test", ":81", "ing"] {
+        csv("v").assert_fails_alone("x http://x.test{v}", value, "host");
+    }
+    csv("v").assert_fails_alone("x http://localhost{v}/", ".evil.test", "host");
+    let filled = csv("v").fill("x http://web{v}/ http://a.b{v}.test http://x.test:{v}", "81");
+    assert_eq!(filled, ["http://web81/", "http://a.b81.test", "http://x.test:81"]);
 }

@@ -20,8 +20,17 @@ fn the_record_is_appended_only_without_a_placeholder() {
 
 #[test]
 fn other_braces_belong_to_the_command() {
-    let own =
-        ["%{http_code}", "${id}", "${#}", "{{.Id}}", "{{id}}", "{a,b}", "{print}", "{id: .id}"];
+    let own = [
+        "%{http_code}",
+        "${id}",
+        "${#}",
+        "{{.Id}}",
+        "{{id}}",
+        "{a,b}",
+        "{print}",
+        "{id: .id}",
+        "{ id }",
+    ];
     let command = format!("x '{}'", own.join("' '"));
     for (setup, record) in [(lines(), "r"), (csv("id"), "r"), (jsonl(), "{\"id\":1}")] {
         assert_eq!(setup.fill(&command, record), [&own[..], &[record]].concat());
@@ -49,10 +58,10 @@ fn another_token_gives_the_plain_braces_back_but_keeps_fields() {
 #[test]
 fn columns_go_by_name_or_number() {
     let setup = csv("id, First Name ,og:url,Price ($)");
-    let filled = setup
-        .fill("x {ID} '{first name}' {3} {og:url} '{price ($)}' '{ id }'", "1,\"Doe, Jo\",u,9");
+    let filled =
+        setup.fill("x {ID} '{first name}' {3} {og:url} '{price ($)}' {id}", "1,\"Doe, Jo\",u,9");
     assert_eq!(filled, ["1", "Doe, Jo", "u", "u", "9", "1"]);
-    setup.assert_refused("x /users/{mail}", "id, First Name, og:url, Price ($)");
+    setup.assert_refused("x /users/{mail}", r#""id", "First Name", "og:url", "Price ($)""#);
     setup.assert_refused("x {5}", "no column 5");
     setup.assert_refused("x {id:uri}", ":url, :json, :sh or :raw");
     lines().assert_refused("x {:uri}", ":url, :json, :sh or :raw");
@@ -143,4 +152,38 @@ fn fingerprints_stay_the_same() {
     for (setup, command, fingerprint) in table {
         assert_eq!(setup.template(command).unwrap().fingerprint(), fingerprint, "{command}");
     }
+}
+
+#[test]
+fn bare_braces_cannot_spoil_a_json_body() {
+    let body = r#"x '{"id":{id},"meta":{}}'"#;
+    csv("id").assert_refused(body, "{ }");
+    jsonl().assert_refused(body, "{:json}");
+    assert_eq!(jsonl().fill(r#"x '{"event":{}}'"#, "[1]"), [r#"{"event":[1]}"#]);
+    assert_eq!(csv("id").fill(r#"x '[{id},{ }]'"#, "TRUE"), ["[true,{ }]"]);
+    assert_eq!(lines().fill(r#"x '{"name":"{}"}'"#, r#"x","a":1"#), [r#"{"name":"x\",\"a\":1"}"#]);
+}
+
+#[test]
+fn a_name_with_signs_in_it_is_not_left_unfilled() {
+    assert_eq!(jsonl().fill("x {_id.$oid}", r#"{"_id":{"$oid":"a"}}"#), ["a"]);
+    csv("Price ($)").assert_refused("x '{Prize ($)}'", "no column Prize ($)");
+}
+
+#[test]
+fn a_row_has_no_parts_of_a_path() {
+    csv("a").assert_refused("x {.}", "whole row");
+    jsonl().assert_refused("x {/:url}", "whole row");
+}
+
+#[test]
+fn a_message_names_the_likely_cause() {
+    let why = |command| csv("id").template(command).unwrap_err().to_string();
+    assert!(why("x {name}").contains("title"));
+    assert!(!why("x {name} {id}").contains("title"));
+    assert!(why("x {name} {id}").contains("{ name }"));
+    for line in ["[", r#"[{"id":1}]"#] {
+        jsonl().assert_fails_alone("x {id}", line, "jq -c '.[]'");
+    }
+    jsonl().assert_fails_alone("x {id}", r#"{"id":"\ud83d"}"#, "surrogate");
 }

@@ -10,7 +10,7 @@ use crate::template::{Mark, Numbered};
 const PIECES: &[&str] = &[
     "{", "}", "{}", "{v}", "{v", "{#}", "{/.}", "{:json}", ":url}", ":sh}", ":json}", ":raw}", ":",
     "{key}", "{count}", "%", "$", "\"", "'", "\\", "[", "]", "{\"a\":", ",", "=", "http://", "/",
-    "@", "?", " ", "-", ".", "1", "é", "\n",
+    "@", "?", " ", "-", ".", "1", "é", "\n", "-d",
 ];
 
 fn any_word() -> impl Strategy<Value = String> {
@@ -29,11 +29,11 @@ proptest! {
         let row = format!("1,\"{}\"", value.replace('"', "\"\""));
         let line = json!({"id": "1", "v": value}).to_string();
         for (setup, record) in [(csv("id,v"), row), (jsonl(), line)] {
-            let command = r#"x http://h/{v}?q={v} '{"a":"{v}","b":{v:json},"c":{:json}}' {v:sh}"#;
+            let command = r#"x http://h/_{v}?q={v} '{"a":"{v}","b":{v:json},"c":{:json}}' {v:sh}"#;
             let [url, body, word] = setup.fill(command, &record).try_into().unwrap();
             let components: Vec<_> = url["http://h/".len()..].split(['/', '?', '=', '&', '#', '+', ' ']).collect();
             let decoded: Vec<_> = components.iter().map(|part| percent_decode_str(part).decode_utf8().unwrap()).collect();
-            prop_assert_eq!(decoded, [&value, "q", &value]);
+            prop_assert_eq!(decoded, [&format!("_{value}"), "q", &value]);
             let body: serde_json::Value = serde_json::from_str(&body).unwrap();
             prop_assert_eq!(body, json!({"a": value, "b": value, "c": {"id": "1", "v": value}}));
             prop_assert_eq!(shlex::split(&format!("x {word} y")).unwrap(), ["x", &value, "y"]);
@@ -47,7 +47,7 @@ proptest! {
 
     #[test]
     fn whatever_is_typed_is_refused_or_sound(
-        program in prop::sample::select(vec!["x", "x --", "ssh h", "sh -c", "sh -c : _", "perl -e"]),
+        program in prop::sample::select(vec!["x", "x --", "ssh h", "sh -c", "sh -c : _", "perl -e", "curl -d", "curl -F", "curl", "env"]),
         words in prop::collection::vec(any_word(), 1..4),
         (format, is_batched, uses_stdin) in (0..3usize, any::<bool>(), any::<bool>()),
         value in any_value(),

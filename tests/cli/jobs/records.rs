@@ -23,7 +23,8 @@ fn each_finished_record_has_one_result() {
     assert_eq!(to_file.stdout, b"a \"b\"\xff\nbad\xff\nkilled\xff\n");
     let result = |number, record: &str, exit: Option<u8>, attempts: u8| {
         let stdout = if attempts > 0 { format!("{record}\u{fffd}\n") } else { String::new() };
-        json!({"number": number, "record": record, "ok": exit == Some(0), "exit": exit,
+        let refusal = "it would be taken for an option; put -- before it in COMMAND, or write {:raw} to allow that";
+        json!({"error": (attempts == 0).then_some(refusal), "number": number, "record": record, "ok": exit == Some(0), "exit": exit,
             "status": null, "attempts": attempts, "stdout": stdout})
     };
     let expected = [
@@ -133,4 +134,27 @@ fn failed_rows_are_never_put_under_another_header() {
     let sandbox = Sandbox::new().with("in", "id,name\n1,a\n").with("f", "name,id\nb,2\n");
     sandbox.run("10/s --csv in --failed f -- false").exits(1).says("give --failed another file");
     assert_eq!(sandbox.read("f"), "name,id\nb,2\n");
+}
+
+#[test]
+fn a_row_is_known_by_its_columns_however_it_is_saved() {
+    let run = |file: &str, sandbox: Sandbox, printed| {
+        let sandbox = sandbox.with("in", file);
+        sandbox.run("unlimited --csv in --resume j -- echo {to}").exits(0).prints(printed);
+        sandbox
+    };
+    let sandbox = run("from,to\n\"a\nb\",c\n1,2\n", Sandbox::new(), "c\n2\n");
+    let sandbox = run("From;To\r\n\"a\r\nb\";\"c\"\r\n\"1\";2\r\n", sandbox, "");
+    let sandbox = run("to,from\nc,\"a\r\nb\"\n", sandbox, "");
+    run("to,from\n1,2\n", sandbox, "1\n");
+}
+
+#[test]
+fn failed_rows_are_pruned_however_they_were_saved() {
+    let command = "unlimited --csv in --resume j --failed f -- test -e {id}";
+    let sandbox = Sandbox::new().with("in", "id,n\na,1\nb,2\n");
+    sandbox.run(command).exits(123);
+    let sandbox = sandbox.with("a", "").with("in", "id,n\n\"a\",1\n\"b\",2\n");
+    sandbox.run(command).exits(123);
+    assert_eq!(sandbox.read("f"), "id,n\n\"b\",2\n");
 }

@@ -72,3 +72,21 @@ fn a_dry_run_shows_the_dump_that_curl_is_given() {
     sandbox.sh("dripfeed 1/s in --dry-run -- curl -f | sh").prints("-D /dev/null -f u\n");
     sandbox.run("1/s in --dry-run -- curl -D h").exits(0).prints("curl -D h u\n");
 }
+
+#[test]
+fn a_success_with_a_doubtful_status_gets_one_notice() {
+    let job = r#"echo "HTTP/2 $1" > "$DRIPFEED_REPLY""#;
+    for (statuses, cure) in [("200\n404\n500\n", "-f"), ("304\n301\n302\n", "-L")] {
+        let sandbox = Sandbox::new().with("in", statuses).with("job", job);
+        let run = sandbox.run("unlimited in -- sh job").exits(0).says(cure);
+        assert_eq!(run.stderr.lines().count(), 1);
+    }
+}
+
+#[test]
+fn a_run_that_retries_saved_says_so() {
+    let sandbox = Sandbox::new().with("in", "a\nb\n").with("job", "[ -e $1 ] || ! touch $1");
+    let command = "unlimited in --retries 1 --backoff 1ms -- sh job";
+    sandbox.run(command).exits(0).says("retried 2 attempts; all 2 jobs succeeded");
+    assert_eq!(sandbox.run(command).exits(0).stderr, "");
+}
