@@ -40,7 +40,7 @@ pub fn refuse_as_code(placeholder: &Placeholder<Source>, role: Role) -> Result<(
                 format!("pass it as an argument: sh -c '… \"$1\"' _ {{{name}}}")
             };
             bail!(
-                "dripfeed cannot be sure that the shell would read {{{name}:sh}} as one word; {cure}\n\
+                "the shell might not read {{{name}:sh}} as one word here; {cure}\n\
                  (:sh brings its own quotes, so it must stand outside others, and before any #, <<, backquote, arithmetic or nested quoting)"
             )
         }

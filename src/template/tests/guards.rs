@@ -119,7 +119,7 @@ fn a_quoted_word_stands_only_where_the_script_is_plain() {
     for script in scripts {
         let template = csv("v").template_of(["bash", "-c", script].map(String::from).into());
         let why = template.expect_err(script).to_string();
-        assert!(why.contains("cannot be sure") && why.contains("\"$1\""), "{why}");
+        assert!(why.contains("might not read") && why.contains("\"$1\""), "{why}");
     }
     for script in ["[ -f ${HOME}/{v:sh} ]", "a=$(ls -- {v:sh})", "X={v:sh} y", "x \"#\" > {v:sh}"] {
         assert!(csv("v").fill(&format!("sh -c '{script}'"), "-f")[1].contains("''-f"));
