@@ -17,10 +17,7 @@ pub fn check(cli: &Cli) -> Result<()> {
     let ramps_to =
         |is_speed| cli.testing.ramp.iter().any(|(to, _)| to.speed().is_some() == is_speed);
     let is_capped = keys.total.is_some_and(|total| total.0.is_some()) || !limits.quota.is_empty();
-    let can_refuse = is_capped
-        || overflow.queue.is_some()
-        || cli.sharing.shared.is_some()
-        || !cli.command.is_empty();
+    let can_refuse = is_capped || overflow.queue.is_some() || cli.sharing.shared.is_some();
     let is_multiline = replay.multiline.is_some();
     let finds_events_by_stamp = matches!(replay.multiline, Some(None));
 
@@ -51,7 +48,7 @@ pub fn check(cli: &Cli) -> Result<()> {
         ),
         (
             overflow.drop.is_some() && !can_refuse,
-            "a replay has no excess to --drop; add --total RATE, or --queue AMOUNT to drop what a slow reader leaves",
+            "a replay has no excess to --drop; add --total RATE, or use --queue N --drop to shed what a slow reader or command leaves",
         ),
         (
             overflow.queue.is_some() && overflow.drop.is_none(),

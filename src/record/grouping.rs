@@ -1,6 +1,6 @@
 //! Divides the lines that have been read into records: CSV rows, events, or the lines as they are.
 //!
-//! Records of one line each stay together in one `Span`, so that they still move as whole slices.
+//! Records of one line each stay together in one `Stretch`, so that they still move as whole slices.
 
 use std::collections::VecDeque;
 
@@ -24,7 +24,7 @@ pub enum Grouping {
 
 /// Lines in a row that are all to be treated alike.
 #[derive(Clone, Copy, Debug)]
-pub struct Span {
+pub struct Stretch {
     /// Counts lines as records, as the reader does.
     pub lines: Cost,
     pub content: Content,
@@ -73,25 +73,29 @@ impl Grouper {
         }
     }
 
-    /// Adds the leading `lines` that make whole records to `spans`. The rest are to be shown again.
+    /// Adds the leading `lines` that make whole records to `stretches`. The rest are to be shown again.
     pub fn divide(
         &mut self,
         lines: Records,
         sequel: Sequel,
-        spans: &mut VecDeque<Span>,
+        stretches: &mut VecDeque<Stretch>,
     ) -> Result<()> {
         match self {
             Grouper::None if lines.is_empty() => {}
-            Grouper::None => spans.push_back(Span { lines: lines.cost, content: Content::Records }),
-            Grouper::Csv(csv) => divide_rows(csv, lines.bytes(), sequel, spans)?,
-            Grouper::Events(events) => events.divide(lines, sequel, spans),
+            Grouper::None => {
+                stretches.push_back(Stretch { lines: lines.cost, content: Content::Records })
+            }
+            Grouper::Csv(csv) => divide_rows(csv, lines.bytes(), sequel, stretches)?,
+            Grouper::Events(events) => events.divide(lines, sequel, stretches),
         }
         Ok(())
     }
 
     pub fn start_file(&mut self, name: impl FnOnce() -> String) {
-        if let Grouper::Csv(csv) = self {
-            csv.start_file(name());
+        match self {
+            Grouper::None => {}
+            Grouper::Csv(csv) => csv.start_file(name()),
+            Grouper::Events(events) => events.starts.start_file(),
         }
     }
 
@@ -120,7 +124,7 @@ fn divide_rows(
     csv: &mut Csv,
     mut bytes: &[u8],
     sequel: Sequel,
-    spans: &mut VecDeque<Span>,
+    stretches: &mut VecDeque<Stretch>,
 ) -> Result<()> {
     while let Some(piece) = csv.next(bytes, sequel == Sequel::FileEnd)? {
         let content = match piece.kind {
@@ -131,7 +135,7 @@ fn divide_rows(
             csv::Kind::Blank | csv::Kind::RepeatedHeader => Content::Surplus,
         };
         let lines = Cost { records: piece.lines, bytes: piece.bytes as u64 };
-        spans.push_back(Span { lines, content });
+        stretches.push_back(Stretch { lines, content });
         bytes = &bytes[piece.bytes..];
     }
     Ok(())
@@ -146,40 +150,40 @@ pub struct Events {
 }
 
 impl Events {
-    fn divide(&mut self, lines: Records, sequel: Sequel, spans: &mut VecDeque<Span>) {
+    fn divide(&mut self, lines: Records, sequel: Sequel, stretches: &mut VecDeque<Stretch>) {
         let unseen = lines.split(self.open).1;
         self.starts.survey(unseen.records().map(|line| line.text()));
-        // Events of one line that are not in `spans` yet.
+        // Events of one line that are not in `stretches` yet.
         let mut short = Cost::ZERO;
         for line in unseen.records() {
             let is_start = self.starts.is_start(line.text());
             if is_start || self.open.bytes >= LONGEST_EVENT {
                 self.has_cut |= !is_start;
-                self.close(&mut short, spans);
+                self.close(&mut short, stretches);
             }
             self.open += line.cost;
         }
         if matches!(sequel, Sequel::Quiet | Sequel::FileEnd) {
-            self.close(&mut short, spans);
+            self.close(&mut short, stretches);
         }
-        add_short(&mut short, spans);
+        add_short(&mut short, stretches);
     }
 
     #[inline]
-    fn close(&mut self, short: &mut Cost, spans: &mut VecDeque<Span>) {
+    fn close(&mut self, short: &mut Cost, stretches: &mut VecDeque<Stretch>) {
         let lines = std::mem::take(&mut self.open);
         if lines.records <= 1 {
             *short += lines;
         } else {
-            add_short(short, spans);
-            spans.push_back(Span { lines, content: Content::Group });
+            add_short(short, stretches);
+            stretches.push_back(Stretch { lines, content: Content::Group });
         }
     }
 }
 
 #[inline]
-fn add_short(short: &mut Cost, spans: &mut VecDeque<Span>) {
+fn add_short(short: &mut Cost, stretches: &mut VecDeque<Stretch>) {
     if !short.is_zero() {
-        spans.push_back(Span { lines: std::mem::take(short), content: Content::Records });
+        stretches.push_back(Stretch { lines: std::mem::take(short), content: Content::Records });
     }
 }

@@ -4,7 +4,7 @@
 //! a header, is taken out.
 
 use super::csv::Header;
-use super::grouping::{Content, Grouping, Span};
+use super::grouping::{Content, Grouping, Stretch};
 use super::lookahead::Lookahead;
 use super::pass::Pass;
 use super::pattern::Pattern;
@@ -196,7 +196,7 @@ impl Input {
     fn next_head(&mut self, now: Time) -> Option<Head> {
         self.next_due = None;
         self.skip_non_records(now);
-        let Span { lines, content } = self.lookahead.front()?;
+        let Stretch { lines, content } = self.lookahead.front()?;
         let due = lines.least(self.lookahead.due(now));
         if due.is_zero() {
             self.next_due = self.lookahead.replay().and_then(|replay| replay.next_due());
@@ -218,19 +218,22 @@ impl Input {
 
     #[inline]
     fn skip_non_records(&mut self, now: Time) {
-        while let Some(span) = self.lookahead.front() {
-            let lines = match span.content {
+        while let Some(stretch) = self.lookahead.front() {
+            let lines = match stretch.content {
                 Content::Header => {
                     self.header =
-                        Some(as_records(self.lookahead.lines(span.lines), true).to_owned());
-                    span.lines
+                        Some(as_records(self.lookahead.lines(stretch.lines), true).to_owned());
+                    stretch.lines
                 }
-                Content::Surplus => span.lines,
+                Content::Surplus => stretch.lines,
                 _ if !self.for_jobs => return,
-                Content::EmptyRows => span.lines,
+                Content::EmptyRows => stretch.lines,
                 Content::Records | Content::Group => leading_blanks(
-                    as_records(self.lookahead.lines(span.lines), span.content == Content::Group),
-                    span,
+                    as_records(
+                        self.lookahead.lines(stretch.lines),
+                        stretch.content == Content::Group,
+                    ),
+                    stretch,
                 ),
             };
             if lines.is_zero() {
@@ -259,14 +262,14 @@ fn as_records(lines: Records<'_>, is_group: bool) -> Records<'_> {
     if is_group { Records::new(lines.bytes(), 1, Framing::Grouped) } else { lines }
 }
 
-/// The lines at the start of `span` that make blank records.
-fn leading_blanks(lines: Records, span: Span) -> Cost {
+/// The lines at the start of `stretch` that make blank records.
+fn leading_blanks(lines: Records, stretch: Stretch) -> Cost {
     let is_blank = |record: &Records| record.text().trim_ascii().is_empty();
     match lines.framing {
         Framing::LINES => {
             lines.records().take_while(is_blank).fold(Cost::ZERO, |sum, line| sum + line.cost)
         }
-        Framing::Grouped if is_blank(&lines) => span.lines,
+        Framing::Grouped if is_blank(&lines) => stretch.lines,
         _ => Cost::ZERO,
     }
 }

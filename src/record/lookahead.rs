@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::csv::Header;
-use super::grouping::{Content, Grouper, Grouping, Sequel, Span};
+use super::grouping::{Content, Grouper, Grouping, Sequel, Stretch};
 use super::records::{Framing, Records};
 use super::replay::{Replay, ReplayOptions};
 use super::source::{Boundary, Reader, ReaderOptions, Supply, Unread};
@@ -25,8 +25,8 @@ pub struct Lookahead {
     grouper: Grouper,
     replay: Option<Box<Replay>>,
     /// The whole records at the front of the reader's buffer.
-    spans: VecDeque<Span>,
-    /// How much of the input has been removed, and how much has been put in `spans`.
+    stretches: VecDeque<Stretch>,
+    /// How much of the input has been removed, and how much has been put in `stretches`.
     removed: Cost,
     divided: Cost,
     /// When the wait for the producer will have lasted for `QUIET`.
@@ -37,7 +37,7 @@ pub struct Lookahead {
     arrived: Time,
     /// The run has ended early, so stamps no longer count.
     is_stopped: bool,
-    /// The lines after `spans` could not be made sense of. To the user they are unread input.
+    /// The lines after `stretches` could not be made sense of. To the user they are unread input.
     has_refused: bool,
 }
 
@@ -56,7 +56,7 @@ impl Lookahead {
             reader,
             grouper,
             replay: replay.map(|options| Box::new(Replay::new(options))),
-            spans: VecDeque::new(),
+            stretches: VecDeque::new(),
             removed: Cost::ZERO,
             divided: Cost::ZERO,
             quiet_at: None,
@@ -84,7 +84,7 @@ impl Lookahead {
         if was_starved {
             self.arrived = if is_quiet { now } else { self.reader.flowing_since() };
         }
-        let sorted = self.sort_out(is_quiet);
+        let sorted = self.sort_out(now, is_quiet);
         if sorted.is_err() {
             self.reader.stop();
             self.has_refused = true;
@@ -94,8 +94,8 @@ impl Lookahead {
 
     /// The lines at the front that are to be treated alike, whether or not they are due.
     #[inline]
-    pub fn front(&self) -> Option<Span> {
-        self.spans.front().copied()
+    pub fn front(&self) -> Option<Stretch> {
+        self.stretches.front().copied()
     }
 
     /// The leading `lines` of the input.
@@ -113,14 +113,14 @@ impl Lookahead {
         }
     }
 
-    /// Removes leading `lines` of the front span.
+    /// Removes leading `lines` of the front stretch.
     #[inline]
     pub fn remove(&mut self, now: Time, lines: Cost) {
         self.reader.consume(lines);
         self.removed += lines;
-        match self.spans.front_mut() {
+        match self.stretches.front_mut() {
             Some(front) if front.lines != lines => front.lines -= lines,
-            _ => drop(self.spans.pop_front()),
+            _ => drop(self.stretches.pop_front()),
         }
         if let Some(replay) = &mut self.replay {
             replay.send(now, self.removed);
@@ -134,7 +134,7 @@ impl Lookahead {
     /// Whether nothing can be offered, at any time, until more has been read.
     pub fn is_starved(&self) -> bool {
         !self.reader.has_ended()
-            && (self.spans.is_empty() || self.replay().is_some_and(|replay| !replay.has_cues()))
+            && (self.stretches.is_empty() || self.replay().is_some_and(|replay| !replay.has_cues()))
     }
 
     pub fn end_turn(&mut self, now: Time) {
@@ -157,6 +157,9 @@ impl Lookahead {
             || self.replay().is_some_and(|replay| replay.awaits_quiet());
         if let (true, Some(quiet_at)) = (is_held, self.quiet_at) {
             waits.until(quiet_at);
+        }
+        if let Some(deadline) = self.replay().and_then(Replay::deadline) {
+            waits.until(deadline);
         }
     }
 
@@ -205,13 +208,13 @@ impl Lookahead {
 
     fn wants_more(&self) -> bool {
         !self.reader.has_ended()
-            && (self.spans.is_empty() || self.replay().is_some_and(Replay::wants_more))
+            && (self.stretches.is_empty() || self.replay().is_some_and(Replay::wants_more))
     }
 
     /// Makes records of the lines that are new, and gives them their times.
-    fn sort_out(&mut self, is_quiet: bool) -> Result<()> {
+    fn sort_out(&mut self, now: Time, is_quiet: bool) -> Result<()> {
         let boundary = self.reader.boundary();
-        let (first_new, start) = (self.spans.len(), self.divided);
+        let (first_new, start) = (self.stretches.len(), self.divided);
         let divided = self.divide(match boundary {
             Some(_) => Sequel::FileEnd,
             None if is_quiet => Sequel::Quiet,
@@ -221,26 +224,27 @@ impl Lookahead {
             self.grouper.start_file(|| self.reader.file_name());
         }
         let boundary = if divided.is_err() { Some(Boundary::End) } else { boundary };
-        let timed = self.time(first_new, start, boundary, is_quiet);
+        let timed = self.time(now, first_new, start, boundary, is_quiet);
         if timed.is_err() {
             // No record may go unpaced.
-            self.spans.clear();
+            self.stretches.clear();
             self.divided = self.removed;
         }
         divided.and(timed)
     }
 
     fn divide(&mut self, sequel: Sequel) -> Result<()> {
-        let first_new = self.spans.len();
+        let first_new = self.stretches.len();
         let undivided = self.reader.records().split(self.divided - self.removed).1;
-        let result = self.grouper.divide(undivided, sequel, &mut self.spans);
-        self.spans.range(first_new..).for_each(|span| self.divided += span.lines);
+        let result = self.grouper.divide(undivided, sequel, &mut self.stretches);
+        self.stretches.range(first_new..).for_each(|stretch| self.divided += stretch.lines);
         result
     }
 
-    /// Shows a replay the spans from `first_new` on, which start `through` into the input.
+    /// Shows a replay the stretches from `first_new` on, which start `through` into the input.
     fn time(
         &mut self,
+        now: Time,
         first_new: usize,
         mut through: Cost,
         boundary: Option<Boundary>,
@@ -248,10 +252,10 @@ impl Lookahead {
     ) -> Result<()> {
         let Some(replay) = &mut self.replay else { return Ok(()) };
         let mut rest = self.reader.records().split(through - self.removed).1;
-        for span in self.spans.range(first_new..) {
-            let (lines, after) = rest.split(span.lines);
-            let end = through + span.lines;
-            match (span.content, self.grouper.header()) {
+        for stretch in self.stretches.range(first_new..) {
+            let (lines, after) = rest.split(stretch.lines);
+            let end = through + stretch.lines;
+            match (stretch.content, self.grouper.header()) {
                 (Content::Records | Content::EmptyRows, _) => lines.records().for_each(|line| {
                     through += line.cost;
                     replay.add(through, line.text());
@@ -263,6 +267,6 @@ impl Lookahead {
             }
             (through, rest) = (end, after);
         }
-        replay.place(boundary, is_quiet)
+        replay.place(now, boundary, is_quiet)
     }
 }

@@ -128,6 +128,73 @@ fn midnight_and_new_year_are_steps_forward() {
 }
 
 #[test]
+fn with_no_date_or_year_only_a_long_step_back_is_midnight_or_new_year() {
+    assert_eq!(times("3600x", "21:00:00\n08:00:00\n09:00:00\n".into()), [0, 11_000, 12_000]);
+    assert_eq!(times("3600x", "17:00:00\n08:00:00\n09:00:00\n".into()), [0, 0, 1000]);
+    let days =
+        |days: [&str; 3]| times("86400x", days.map(|day| format!("{day} 00:00:00\n")).concat());
+    assert_eq!(days(["Dec  1", "Feb  1", "Feb  2"]), [0, 62_000, 63_000]);
+    assert_eq!(days(["Nov  1", "Jun  1", "Jun  2"]), [0, 0, 1000]);
+}
+
+/// A line for each second, whose stamp starts with `date`.
+fn dated_log(date: &str, seconds: u64) -> String {
+    (0..seconds).map(|at| format!("{date}06:{:02}:{:02}.0 x\n", at / 60, at % 60)).collect()
+}
+
+#[test]
+fn a_log_keeps_its_pace_when_its_style_changes() {
+    for (first, second) in [(20, 30), (30, 20), (1500, 1500)] {
+        let iso = dated_log("2027-01-02T", first);
+        let log = format!("{iso}{}{iso}", dated_log("Jan  2 ", second));
+        let (third, end) = (first + second - 2, 2 * first + second - 2);
+        let seconds = (0..first).chain(first - 1..=third).chain(third..end);
+        assert!(times("1x", log).into_iter().map(|at| at / 1000).eq(seconds), "{first}, {second}");
+    }
+}
+
+#[test]
+fn a_banner_that_comes_alone_does_not_fix_the_style() {
+    let run = Simulation::new("1x").input(0, "Server built Jan  2 05:00:00 2027\n");
+    let times = run.input(300, dated_log("2027-01-02T", 9)).run().times();
+    assert_eq!(times[9] - times[1], 8000);
+}
+
+#[test]
+fn a_few_times_in_a_message_do_not_change_the_style() {
+    let input = format!("{}09:00:00 a\n10:00:00 b\n{}", log([0]), log([1000, 2000, 3000]));
+    assert_eq!(times("1x", input), [0, 0, 0, 1000, 2000, 3000]);
+}
+
+#[test]
+fn a_number_that_time_points_at_is_seconds() {
+    let json = "{\"t\":0.5}\n{\"t\":3}\n{\"t\":6.5}\n";
+    assert_eq!(times("10x --time json:t", json.into()), [0, 250, 600]);
+    assert_eq!(times("10x --time field:1", "0 a\n2.5 a\n6 a\n9 a\n".into()), [0, 250, 600, 900]);
+    let clock = "06:00:00 a\n3 more\n06:00:02 b\n";
+    assert_eq!(times("1x --time field:1", clock.into()), [0, 0, 2000]);
+}
+
+#[test]
+fn live_input_with_no_stamp_gets_a_notice_and_then_an_error() {
+    let run = Simulation::new("10x").input(0, "{\"ts\":1798871080}\n").input(60_000, "{}\n");
+    let run = run.until(ms(1000));
+    assert!(run.stderr.text().contains("--time json:ts"), "{}", run.stderr.text());
+    assert_eq!(run.run().now(), ms(3000));
+    let trickle = (0..45).fold(Simulation::new("10x"), |run, line| run.input(line * 100, "hi\n"));
+    assert_eq!(trickle.run().now(), ms(3000));
+    let inside_a_trace = Simulation::new("1x").input(0, "\tat a\n").input(60_000, log([0]));
+    assert_eq!(inside_a_trace.run().passed(), 2);
+}
+
+#[test]
+fn a_first_stamp_that_never_changes_is_pointed_out_if_a_later_one_does() {
+    let notices = |rows| Simulation::new("1x").input(0, rows).run().stderr.text();
+    assert!(notices(dated_log("2027-01-01 00:00:00,2027-01-02 ", 3)).contains("--time"));
+    assert_eq!(notices(coarse_log([0, 0, 0])), "");
+}
+
+#[test]
 fn a_repeated_log_keeps_its_rate_however_short_it_is() {
     let table = [
         (log([0, 500, 1000]), vec![0, 500, 1000, 1500, 2000, 2500, 3000]),

@@ -35,6 +35,8 @@ fn a_stamp_that_cannot_be_read_sends_nothing_and_the_option_that_is_shown_works(
         ("01/02/2027 06:24:42 a\n01/02/2027 06:24:43 b\n", "--time-format '%d/%m/%Y %H:%M:%S'"),
         ("{\"level\":30,\"time\":1798871082123}\n", "--time json:time"),
         ("web GET 1798871082.5 /a\n", "--time field:3"),
+        ("ts=1798871010 a\n", "--time 'regex:ts=([0-9.]+)'"),
+        ("msg=audit(1798871010.123:4)\n", r#"--time "regex:audit\\(([0-9.]+)""#),
     ];
     for (log, option) in cases {
         let sandbox = Sandbox::new().with("log", log);
@@ -70,6 +72,15 @@ fn files_are_joined_as_cat_joins_them_and_each_keeps_its_pace() {
     let finished =
         sandbox.run("20x a b").exits(0).prints(&(sandbox.read("a") + &sandbox.read("b")));
     assert!(finished.elapsed >= Duration::from_millis(400));
+}
+
+#[test]
+fn each_file_has_its_own_style() {
+    let sandbox = Sandbox::new().with("iso", "2027-01-02T06:00:00Z a\n").with("plain", "a\nb\n");
+    let sandbox = sandbox.with("syslog", "Jan  2 06:00:00 b\nJan  2 06:00:06 c\n");
+    assert!(sandbox.run("20x iso syslog").exits(0).elapsed >= Duration::from_millis(300));
+    sandbox.run("20x iso plain").exits(0).says("found no timestamp");
+    sandbox.run("1000/s --multiline iso plain -- printf '<%.1s>'").exits(0).prints("<2><a><b>");
 }
 
 #[test]
@@ -118,6 +129,7 @@ fn what_makes_no_sense_with_a_speed_or_without_one_is_a_usage_error() {
         ("1x --ramp 50/s:1", "50x:1min"),
         ("1x --key field:1", "--quota"),
         ("1x --drop", "--total"),
+        ("1x --drop -- true", "--queue N --drop"),
         ("1x --queue 5", "--drop"),
         ("0x", "0.000001x"),
         ("1x --time-format yyyy-MM-dd", "strptime"),

@@ -56,6 +56,23 @@ fn a_crash_in_a_log_with_no_stamps_is_an_event() {
 }
 
 #[test]
+fn a_cause_whose_frames_are_all_left_out_ends_its_trace() {
+    assert_kept_whole(&[
+        "Exception in thread \"main\" java.lang.X: y\n\tat a\nCaused by: z\n\t... 3 more\n",
+        "ERROR failed\njava.lang.IllegalStateException: q\n\tat b\n",
+        "end\n",
+    ]);
+}
+
+#[test]
+fn events_stay_apart_when_the_style_of_stamp_changes() {
+    let iso = ["2027-01-02T06:00:00Z a\nmore\n"; 200];
+    assert_kept_whole(&[iso, ["Jan  2 06:00:00 b\nmore\n"; 200], iso].concat());
+    let log = iso.concat() + &"::1 - - [02/Jan/2027:06:00:00 +0000] c\n".repeat(200);
+    assert_eq!(events(&log, EventStart::Stamp(None), 1000).len(), 391);
+}
+
+#[test]
 fn in_a_stamped_log_any_line_without_a_stamp_goes_on() {
     assert_kept_whole(&["06:24:58 query\nSELECT 1\nFROM t\n", "06:24:59 done\n"]);
 }

@@ -13,7 +13,7 @@ pub struct Doubts {
     /// Each counts records in a row.
     unstamped: u32,
     steps_back: u32,
-    doubt: Option<&'static str>,
+    notice: Option<String>,
     has_spoken: bool,
 }
 
@@ -23,9 +23,10 @@ impl Doubts {
         let Some(Stamp { nanos, .. }) = stamp else {
             self.unstamped = self.unstamped.saturating_add(1);
             if self.unstamped == MANY_UNSTAMPED {
-                self.doubt = Some(
-                    "many records in a row have no stamp like those at the start, so they go at once; replay logs of different styles apart",
-                );
+                self.raise(|| {
+                    "many records in a row have no stamp that can be read, so they go at once"
+                        .into()
+                });
             }
             return;
         };
@@ -36,16 +37,23 @@ impl Doubts {
             _ => {}
         }
         if self.steps_back == MANY_STEPS_BACK {
-            self.doubt = Some(
-                "the stamps run backwards, so records go at once; put the oldest first, as with `tac`",
-            );
+            self.raise(|| "the stamps run backwards, so records go at once; put the oldest first, as with `tac`".into());
         }
     }
 
-    /// One notice is enough for a run.
+    /// One doubt is enough for a run.
+    #[cold]
+    pub fn raise(&mut self, doubt: impl FnOnce() -> String) {
+        if !std::mem::replace(&mut self.has_spoken, true) {
+            self.tell(doubt());
+        }
+    }
+
+    pub fn tell(&mut self, notice: String) {
+        self.notice = Some(notice);
+    }
+
     pub fn take_notice(&mut self) -> Option<String> {
-        let doubt = if self.has_spoken { None } else { self.doubt };
-        self.has_spoken |= doubt.is_some();
-        doubt.map(String::from)
+        self.notice.take()
     }
 }

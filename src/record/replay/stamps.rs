@@ -1,112 +1,117 @@
-//! Reads each record's stamp for replay, once the first records have shown how they are written.
+//! Reads each record's stamp for replay, once a survey has shown how they are written.
+//!
+//! The first records of each FILE are surveyed, and so is any run of records that do not fit the
+//! layout but may have stamps. Only the very first survey can fail the run.
 
-use std::borrow::Cow;
+use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow, bail};
+use anyhow::Result;
 
+use super::cue_sheet::{CueSheet, Outlook};
 use super::doubts::Doubts;
-use super::timeline::{Outlook, Timeline};
+use super::held::{Held, Occasion};
+use super::locator::Locator;
 use crate::record::csv::Header;
 use crate::record::key::Key;
-use crate::record::stamp::{Calendar, Layout, Scope, Survey, TimeFormat};
-use crate::text;
-use crate::units::Cost;
+use crate::record::stamp::{Calendar, Scope, StampLayout, TimeFormat, is_indented, may_have_stamp};
+use crate::units::{Cost, Time};
 
-/// The most records that are looked at for a first stamp.
-const SURVEYED_RECORDS: usize = 1000;
-/// Fewer are enough when the input is slow, but `tail -F` may start inside a stack trace.
-const SURVEYED_LIVE_RECORDS: usize = 50;
+/// How long a live input may go without a first stamp before the notice, and before the error.
+const NOTICE_AFTER: Duration = Duration::from_millis(500);
+const ERROR_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Stamps {
-    place: Place,
-    stage: Stage,
+    locator: Locator,
+    format: Option<TimeFormat>,
+    /// `None` until the first survey ends.
+    layout: Option<StampLayout>,
+    has_changed_layout: bool,
+    calendar: Calendar,
+    held: Option<Box<Held>>,
+    patience: Patience,
     doubts: Doubts,
 }
 
-/// Where in a record its stamp is looked for.
-struct Place {
-    key: Option<Key>,
-    csv_separator: Option<u8>,
-}
-
-enum Stage {
-    Surveying(Box<FirstRecords>),
-    Reading(Layout, Calendar),
-}
-
-struct FirstRecords {
-    survey: Survey,
-    format: Option<TimeFormat>,
-    /// Where each record ends, and its text.
-    records: Vec<(Cost, Vec<u8>)>,
+/// The wait for the first stamp of all.
+#[derive(Clone, Copy)]
+enum Patience {
+    Untried,
+    NoticeAt(Time),
+    ErrorAt(Time),
+    /// The input has been all stack frames, as when `tail -F` starts inside a trace.
+    InsideTrace,
 }
 
 impl Stamps {
     pub fn new(key: Option<Key>, format: Option<TimeFormat>) -> Stamps {
-        let scope = if key.is_some() { Scope::Field } else { Scope::Record };
-        let first = FirstRecords {
-            survey: Survey::new(format.clone(), scope),
-            format,
-            records: Vec::new(),
-        };
+        let locator = Locator::new(key);
         Stamps {
-            place: Place { key, csv_separator: None },
-            stage: Stage::Surveying(Box::new(first)),
+            held: Some(Held::new(Occasion::Start, format.clone(), &locator)),
+            locator,
+            format,
+            layout: None,
+            has_changed_layout: false,
+            calendar: Calendar::default(),
+            patience: Patience::Untried,
             doubts: Doubts::default(),
         }
     }
 
     pub fn bind(&mut self, header: &Header) -> Result<()> {
-        self.place.csv_separator = Some(header.dialect().separator());
-        self.place.key.as_mut().map_or(Ok(()), |key| key.bind(header))
+        self.locator.bind(header)
     }
 
-    /// Whether there is a survey that quiet input would end.
-    pub fn can_end_survey(&self) -> bool {
-        matches!(&self.stage, Stage::Surveying(first) if first.is_enough_for_slow_input())
+    /// Whether records are held that quiet input would let go.
+    pub fn awaits_quiet(&self) -> bool {
+        self.held.as_ref().is_some_and(|held| {
+            !held.is_empty() && (self.layout.is_some() || held.has_seen_enough(Outlook::Quiet))
+        })
     }
 
-    /// Passes a record on to `timeline`, now or when the survey ends.
+    /// When `end_survey` has something to say, even if no more input comes.
+    pub fn deadline(&self) -> Option<Time> {
+        match (&self.layout, self.patience) {
+            (None, Patience::NoticeAt(time) | Patience::ErrorAt(time)) => Some(time),
+            _ => None,
+        }
+    }
+
+    /// Passes a record on to `cue_sheet`, now or when a survey ends.
     #[inline]
-    pub fn add(&mut self, through: Cost, text: &[u8], timeline: &mut Timeline) {
-        match &mut self.stage {
-            Stage::Reading(layout, calendar) => {
-                let written = layout.find(&self.place.within(text));
-                let stamp = written.and_then(|written| calendar.stamp(written));
+    pub fn add(&mut self, through: Cost, text: &[u8], cue_sheet: &mut CueSheet) {
+        if let (Some(layout), None) = (&self.layout, &self.held) {
+            let searched = self.locator.within(text);
+            let written = layout.find(&searched);
+            if written.is_some() || is_indented(text) || !may_have_stamp(&searched) {
+                let stamp = written.and_then(|written| self.calendar.stamp(written));
                 self.doubts.see(stamp);
-                timeline.add(through, stamp);
-            }
-            Stage::Surveying(first) => {
-                if first.survey.records() < SURVEYED_RECORDS && !text.trim_ascii().is_empty() {
-                    first.survey.add(&self.place.within(text));
-                }
-                first.records.push((through, text.to_vec()));
+                return cue_sheet.add(through, stamp);
             }
         }
+        self.hold(through, text, cue_sheet);
     }
 
     /// Fixes the style if enough has been seen, or says why there is none to go by.
-    pub fn end_survey(&mut self, outlook: Outlook, timeline: &mut Timeline) -> Result<()> {
-        let Stage::Surveying(first) = &mut self.stage else { return Ok(()) };
-        let (layout, seen) = (first.survey.layout(), first.survey.records());
-        let has_seen_enough = match outlook {
-            Outlook::Open => seen >= SURVEYED_RECORDS,
-            Outlook::Quiet => first.is_enough_for_slow_input(),
-            Outlook::Full | Outlook::Ended => true,
-        };
-        if seen == 0 {
-            // Blank lines say nothing of the style, and have no time to wait for.
-            first.records.drain(..).for_each(|(through, _)| timeline.add(through, None));
+    pub fn end_survey(
+        &mut self,
+        now: Time,
+        outlook: Outlook,
+        cue_sheet: &mut CueSheet,
+    ) -> Result<()> {
+        while let Some(held) = self.held.take_if(|held| held.has_seen_enough(outlook)) {
+            if self.layout.is_none() {
+                held.refuse_unreadable_lines(outlook)?;
+                held.layout(&mut self.locator)?;
+            }
+            self.conclude(*held, cue_sheet);
         }
-        if seen == 0 || !has_seen_enough {
-            return Ok(());
+        let Some(held) = &mut self.held else { return Ok(()) };
+        // Blank lines say nothing of the style, and have no time to wait for.
+        if held.survey().records() == 0 || self.layout.is_some() && outlook != Outlook::Open {
+            held.take_records().iter().for_each(|(through, _)| cue_sheet.add(*through, None));
+        } else if self.layout.is_none() {
+            return self.wait_for_first_stamp(now);
         }
-        first.refuse_unreadable_lines(outlook)?;
-        first.refuse_ambiguous_dates()?;
-        let layout = layout.ok_or_else(|| first.why_no_stamp(&mut self.place))?;
-        let records = std::mem::take(&mut first.records);
-        self.stage = Stage::Reading(layout, Calendar::default());
-        records.iter().for_each(|(through, text)| self.add(*through, text, timeline));
         Ok(())
     }
 
@@ -114,107 +119,88 @@ impl Stamps {
         self.doubts.take_notice()
     }
 
+    /// Ends the survey of one FILE, unless no stamp has been found yet, and starts the next one's.
+    pub fn start_file(&mut self, now: Time, cue_sheet: &mut CueSheet) -> Result<()> {
+        if self.layout.is_some() {
+            self.end_survey(now, Outlook::Ended, cue_sheet)?;
+            self.held = Some(Held::new(Occasion::Start, self.format.clone(), &self.locator));
+        }
+        Ok(())
+    }
+
     /// The log starts again, so its next stamp is not to be taken for the following day or year.
     pub fn start_pass(&mut self) {
-        if let Stage::Reading(_, calendar) = &mut self.stage {
-            *calendar = Calendar::default();
-        }
-    }
-}
-
-impl Place {
-    #[inline]
-    fn within<'a>(&mut self, text: &'a [u8]) -> Cow<'a, [u8]> {
-        let runs_on = matches!(self.key, Some(Key::Field { delimiter: None, .. }));
-        match self.key.as_mut().map(|key| key.find(text)) {
-            None if self.csv_separator == Some(b',') => without_last_number(text).into(),
-            None => text.into(),
-            // A stamp with blanks in it starts in the field that was named, and goes on.
-            Some(Some(Cow::Borrowed(field))) if runs_on => {
-                text[field.as_ptr().addr() - text.as_ptr().addr()..].into()
-            }
-            Some(field) => field.unwrap_or_default(),
-        }
-    }
-}
-
-/// In a row that ends `06:24:42,200`, the 200 is a column, though in a log it would be milliseconds.
-fn without_last_number(row: &[u8]) -> &[u8] {
-    let digits = row.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-    row[..row.len() - digits].strip_suffix(b",").unwrap_or(row)
-}
-
-impl FirstRecords {
-    fn is_enough_for_slow_input(&self) -> bool {
-        self.survey.layout().is_some() || self.survey.records() >= SURVEYED_LIVE_RECORDS
-    }
-
-    fn refuse_ambiguous_dates(&self) -> Result<()> {
-        let Some(ambiguity) = self.survey.ambiguity() else { return Ok(()) };
-        let option = |format| format!("\n  --time-format '{format}'");
-        bail!(
-            "the date in `{}` can be read in more than one way; add one of these:{}",
-            text::printable(ambiguity.example.as_bytes()),
-            ambiguity.formats.iter().map(option).collect::<String>()
-        )
-    }
-
-    /// A file whose lines end in CR is one long record, which would go at once.
-    fn refuse_unreadable_lines(&self, outlook: Outlook) -> Result<()> {
-        match &self.records[..] {
-            [(_, text), ..] if matches!(text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
-                bail!("the log is UTF-16; convert it first with `iconv -f UTF-16 -t UTF-8`")
-            }
-            [(_, text)]
-                if outlook == Outlook::Ended
-                    && text.trim_ascii().contains(&b'\r')
-                    && !text.contains(&b'\n') =>
-            {
-                bail!("the log's lines end in CR alone; convert it first with `tr '\\r' '\\n'`")
-            }
-            _ => Ok(()),
+        self.calendar = Calendar::default();
+        if self.has_changed_layout {
+            self.held = Some(Held::new(Occasion::Start, self.format.clone(), &self.locator));
         }
     }
 
-    fn why_no_stamp(&self, place: &mut Place) -> Error {
-        let mut texts = self.records.iter().map(|(_, text)| text.as_slice());
-        let first = texts.find(|text| !text.trim_ascii().is_empty()).unwrap_or_default();
-        let records = match self.survey.records() {
-            1 => "the first record".to_owned(),
-            count => format!("the first {count} records"),
+    #[cold]
+    fn hold(&mut self, through: Cost, text: &[u8], cue_sheet: &mut CueSheet) {
+        let ends_misfits = |held: &mut Box<Held>| {
+            let fits = |layout: &StampLayout| layout.find(&self.locator.within(text)).is_some();
+            held.occasion() == Occasion::Misfits && self.layout.as_ref().is_some_and(fits)
         };
-        let searched = place.within(first);
-        let example = text::excerpt(if searched.is_empty() { first } else { &searched });
-        let cure = match (&self.format, &place.key) {
-            (_, Some(_)) if searched.is_empty() => "--time points at nothing there; correct it".into(),
-            (Some(format), _) => format!("--time-format '{}' does not fit; correct it", format.as_str()),
-            (None, Some(_)) if searched.first().is_some_and(u8::is_ascii_digit) => {
-                "add --time-format with its strptime format, which is %s for a count of seconds".into()
-            }
-            (None, Some(_)) => "point --time at the stamp, or add --time-format with its strptime format".into(),
-            (None, None) => match key_of_epoch(first, place.csv_separator) {
-                Some(key) => format!("if its time is the long number, add --time {key}"),
-                None => "say where it is, as in --time field:2, and how it is written, as in --time-format '%Y%m%d %H%M%S'\n\
-                         (for an even pace, give a rate like 10/s instead)".into(),
-            },
-        };
-        anyhow!("found no timestamp in {records}, such as `{example}`\n{cure}")
+        if let Some(misfits) = self.held.take_if(ends_misfits) {
+            self.conclude(*misfits, cue_sheet);
+            return self.add(through, text, cue_sheet);
+        }
+        let misfits = || Held::new(Occasion::Misfits, self.format.clone(), &self.locator);
+        self.held.get_or_insert_with(misfits).add(through, text, &mut self.locator);
     }
-}
 
-/// The `--time` that points at the first value in `record` that looks like an epoch.
-fn key_of_epoch(record: &[u8], csv_separator: Option<u8>) -> Option<String> {
-    let is_epoch = |value: &[u8]| {
-        let mut survey = Survey::new(None, Scope::Record);
-        survey.add(value);
-        survey.layout().is_some()
-    };
-    if let Ok(serde_json::Value::Object(members)) = serde_json::from_slice(record) {
-        let (name, _) = members.iter().find(|(_, value)| is_epoch(value.to_string().as_bytes()))?;
-        return Some(text::shell_word(format!("json:{name}").as_bytes()));
+    /// Takes the layout that a survey has found, if any, and lets its records go.
+    fn conclude(&mut self, mut held: Held, cue_sheet: &mut CueSheet) {
+        if held.occasion() == Occasion::Start || held.survey().shows_change() {
+            match held.layout(&mut self.locator) {
+                Ok(layout) => return self.read_with(layout, held, cue_sheet),
+                Err(why) => self.doubts.raise(|| format!("some records go at once: {why}")),
+            }
+        }
+        for (through, _) in held.take_records() {
+            self.doubts.see(None);
+            cue_sheet.add(through, None);
+        }
     }
-    let divides = |byte: &u8| csv_separator.map_or(byte.is_ascii_whitespace(), |at| at == *byte);
-    let mut fields =
-        record.split(divides).filter(|field| csv_separator.is_some() || !field.is_empty());
-    fields.position(is_epoch).map(|index| format!("field:{}", index + 1))
+
+    fn read_with(&mut self, layout: StampLayout, mut held: Held, cue_sheet: &mut CueSheet) {
+        if self.locator.scope() == Scope::Record && held.only_later_stamp_moves(&layout) {
+            self.doubts.raise(|| {
+                "the first records all start with the same stamp; to go by their later one, point --time at it, as in --time field:3".into()
+            });
+        }
+        if self.layout.as_ref().is_some_and(|old| !old.has_style_of(&layout)) {
+            // Stamps of two styles may differ in zone, or in what they count from.
+            cue_sheet.start_log();
+            self.calendar = Calendar::default();
+        }
+        self.has_changed_layout |= self.layout.as_ref().is_some_and(|old| *old != layout);
+        self.layout = Some(layout);
+        held.take_records().iter().for_each(|(through, text)| self.add(*through, text, cue_sheet));
+    }
+
+    fn wait_for_first_stamp(&mut self, now: Time) -> Result<()> {
+        let Some(held) = &self.held else { return Ok(()) };
+        self.patience = match self.patience {
+            _ if held.survey().layout().is_some() => Patience::Untried,
+            Patience::Untried => Patience::NoticeAt(now + NOTICE_AFTER),
+            Patience::NoticeAt(time) if now >= time => {
+                let why = held.why_no_stamp(&mut self.locator);
+                self.doubts.tell(format!("waiting for a stamp: {why}"));
+                Patience::ErrorAt(time + (ERROR_AFTER - NOTICE_AFTER))
+            }
+            Patience::ErrorAt(time) if now >= time && held.is_all_indented() => {
+                Patience::InsideTrace
+            }
+            Patience::ErrorAt(time) if now >= time => {
+                return Err(held.why_no_stamp(&mut self.locator));
+            }
+            Patience::InsideTrace if !held.is_all_indented() => {
+                Patience::ErrorAt(now + ERROR_AFTER)
+            }
+            unchanged => unchanged,
+        };
+        Ok(())
+    }
 }

@@ -107,9 +107,34 @@ pub fn month_first(text: &[u8]) -> Found<'_> {
     Some((dated(year, month, day)?, rest))
 }
 
-/// `27/01/02 `, in which any of the numbers could be the day.
-pub fn short_year(text: &[u8]) -> Found<'_> {
-    three_numbers(text, b"/-.", 2).map(|(_, rest)| (Day::Unnamed, rest))
+/// The order of the numbers in a date such as `27/01/02`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    DayFirst,
+    MonthFirst,
+    YearFirst,
+}
+
+/// `27/01/02 `. As in strptime, the years run from 1969 to 2068.
+pub fn short_year(text: &[u8], order: Order) -> Found<'_> {
+    let ([first, second, third], rest) = three_numbers(text, b"/-.", 2)?;
+    let (year, month, day) = match order {
+        Order::DayFirst => (third, second, first),
+        Order::MonthFirst => (third, first, second),
+        Order::YearFirst => (first, second, third),
+    };
+    let year = year + if year < 69 { 2000 } else { 1900 };
+    // An order that gives a day such as 31 April is ruled out.
+    jiff::civil::Date::new(year as i16, month as i8, day as i8).ok()?;
+    Some((dated(year, month, day)?, rest))
+}
+
+/// `20270102T`
+pub fn compact(text: &[u8]) -> Found<'_> {
+    let mut text = Backwards(text);
+    text.byte(b"T")?;
+    let digits = text.number(8..=8)?;
+    Some((dated(digits / 10_000, digits / 100 % 100, digits % 100)?, text.0))
 }
 
 fn three_numbers<'a>(

@@ -15,15 +15,19 @@ pub enum Scope {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct StampLayout {
     style: Style,
     /// If so, a time further along a line is part of a message, and no stamp.
     stamp_leads: bool,
 }
 
-impl Layout {
-    pub fn new(style: Style, stamp_leads: bool) -> Layout {
-        Layout { style, stamp_leads }
+impl StampLayout {
+    pub fn new(style: Style, stamp_leads: bool) -> StampLayout {
+        StampLayout { style, stamp_leads }
+    }
+
+    pub fn has_style_of(&self, other: &StampLayout) -> bool {
+        self.style == other.style
     }
 
     pub fn stamp_leads(&self) -> bool {

@@ -13,11 +13,12 @@ pub fn leading_epoch(text: &[u8]) -> Option<Written> {
     epoch(text).filter(|epoch| LIKELY_EPOCHS.contains(&epoch.nanos))
 }
 
-/// An epoch of any year, or seconds with a fraction. A small whole number is more likely to be a
-/// status or a size, in a field that was chosen by mistake.
+/// An epoch of any year, or a number of seconds, but not the hour of a time of day.
 #[inline]
 pub fn chosen_epoch(text: &[u8]) -> Option<Written> {
-    epoch(text).filter(|epoch| !epoch.is_whole_second || epoch.end - epoch.start >= 9)
+    epoch(text).filter(|epoch| {
+        epoch.end - epoch.start > 2 || !matches!(text[epoch.end..], [b':', b'0'..=b'9', ..])
+    })
 }
 
 #[inline]

@@ -1,5 +1,6 @@
 //! The ways in which logs write a time, and the search for a stamp in one of them.
 
+use super::date::Order;
 use super::format::TimeFormat;
 use super::written::{Day, Written, starts_apart};
 use super::{date, number, time_of_day};
@@ -8,6 +9,8 @@ use super::{date, number, time_of_day};
 pub enum Style {
     /// `2027-01-02T06:24:42.123Z`, `2027/01/02 06:24:42`
     Iso,
+    /// `20270102T062442Z`
+    BasicIso,
     /// `02/Jan/2027:06:24:42 +0000` in access logs, `02 Jan 2027 06:24:42.123` in Redis's
     Access,
     /// `Tue Mar 07 09:12:30 2006`
@@ -25,7 +28,7 @@ pub enum Style {
     /// `01/31/2027 06:24:42`
     MonthFirst,
     /// `27/01/02 06:24:42`
-    ShortYear,
+    ShortYear(Order),
     /// `06:24:42`
     TimeOfDay,
     /// `1798871082.123`, at the start of a record
@@ -39,8 +42,9 @@ pub enum Style {
 
 impl Style {
     /// Those that are tried on any log. Of two that read the same text, the earlier wins.
-    pub const KNOWN: [Style; 13] = [
+    pub const KNOWN: [Style; 16] = [
         Style::Iso,
+        Style::BasicIso,
         Style::Access,
         Style::Ctime,
         Style::MonthNameFirst,
@@ -49,7 +53,9 @@ impl Style {
         Style::Android,
         Style::DayFirst,
         Style::MonthFirst,
-        Style::ShortYear,
+        Style::ShortYear(Order::DayFirst),
+        Style::ShortYear(Order::MonthFirst),
+        Style::ShortYear(Order::YearFirst),
         Style::TimeOfDay,
         Style::Epoch,
         Style::Dmesg,
@@ -63,6 +69,7 @@ impl Style {
             Style::Epoch => number::leading_epoch(text),
             Style::ChosenEpoch => number::chosen_epoch(text),
             Style::Dmesg => number::uptime(text),
+            Style::BasicIso => basic_iso(text, reach),
             Style::Format(format) => format.find(text, reach),
             _ => memchr::memchr_iter(b':', &text[..text.len().min(reach)])
                 .find_map(|colon| self.around(text, colon)),
@@ -84,7 +91,7 @@ impl Style {
             Style::Android => date::android(before)?,
             Style::DayFirst => date::day_first(before)?,
             Style::MonthFirst => date::month_first(before)?,
-            Style::ShortYear => date::short_year(before)?,
+            Style::ShortYear(order) => date::short_year(before, *order)?,
             _ if time_of_day::has_seconds(text, colon) && !is_in_address(before, after) => {
                 (Day::Unnamed, before)
             }
@@ -92,6 +99,22 @@ impl Style {
         };
         starts_apart(before).then_some(Written { start: before.len(), day, ..time })
     }
+}
+
+/// Whether any known style might find a stamp in `text`. It is far quicker than trying each.
+pub fn may_have_stamp(text: &[u8]) -> bool {
+    memchr::memchr_iter(b':', text).any(|colon| time_of_day::around(text, colon).is_some())
+        || [Style::BasicIso, Style::Epoch, Style::Dmesg]
+            .iter()
+            .any(|style| style.find(text, usize::MAX).is_some())
+}
+
+fn basic_iso(text: &[u8], reach: usize) -> Option<Written> {
+    memchr::memchr_iter(b'T', &text[..text.len().min(reach)]).find_map(|letter| {
+        let time = time_of_day::compact(text, letter + 1)?;
+        let (day, before) = date::compact(&text[..time.start])?;
+        starts_apart(before).then_some(Written { start: before.len(), day, ..time })
+    })
 }
 
 /// Parts of MAC and IPv6 addresses look like times of day.

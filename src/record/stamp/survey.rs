@@ -1,9 +1,15 @@
 //! Works out a log's layout from its first records, by letting each vote for its first stamp.
 
+use super::date::Order;
 use super::format::TimeFormat;
-use super::layout::{Layout, Scope};
+use super::layout::{Scope, StampLayout};
 use super::style::Style;
 use super::written::{Written, leads};
+
+/// How many records must have another style before a log is taken to have changed to it. A stamp
+/// further along a line needs more, since messages mention times.
+const LEADING_VOTES_FOR_CHANGE: usize = 5;
+const VOTES_FOR_CHANGE: usize = 10;
 
 pub struct Survey {
     candidates: Vec<Candidate>,
@@ -38,14 +44,19 @@ impl Survey {
         Survey { candidates: styles.into_iter().map(candidate).collect(), records: 0 }
     }
 
-    pub fn add(&mut self, text: &[u8]) {
+    /// Returns whether a stamp leads `text`.
+    pub fn add(&mut self, text: &[u8]) -> bool {
         let find = |candidate: &Candidate| candidate.style.find(text, usize::MAX);
         let stamps: Vec<Option<Written>> = self.candidates.iter().map(find).collect();
         let earliest = stamps.iter().flatten().map(|stamp| stamp.start).min();
+        let mut is_read = false;
         for (candidate, stamp) in self.candidates.iter_mut().zip(stamps) {
             if let Some(Written { start, end, .. }) = stamp
                 && Some(start) == earliest
+                // The 02 of `02 Jan 2027` is no number of seconds.
+                && !(is_read && candidate.style == Style::ChosenEpoch)
             {
+                is_read |= candidate.style != Style::Epoch;
                 candidate.votes += 1;
                 candidate.leading += usize::from(leads(&text[..start]));
                 let example = || (self.records, String::from_utf8_lossy(&text[start..end]).into());
@@ -53,6 +64,7 @@ impl Survey {
             }
         }
         self.records += 1;
+        earliest.is_some_and(|start| leads(&text[..start]))
     }
 
     pub fn records(&self) -> usize {
@@ -60,9 +72,9 @@ impl Survey {
     }
 
     /// `None` until a record has had a stamp.
-    pub fn layout(&self) -> Option<Layout> {
+    pub fn layout(&self) -> Option<StampLayout> {
         let winner = self.winner()?;
-        Some(Layout::new(winner.style.clone(), winner.leading * 2 >= winner.votes))
+        Some(StampLayout::new(winner.style.clone(), winner.leading * 2 >= winner.votes))
     }
 
     /// Whether the log stamps its events, as against mentioning a time here and there.
@@ -74,20 +86,33 @@ impl Survey {
         })
     }
 
+    /// Given a run of records that a log's layout did not fit: whether the log has a new one.
+    pub fn shows_change(&self) -> bool {
+        self.winner().is_some_and(|winner| {
+            winner.leading >= LEADING_VOTES_FOR_CHANGE || winner.votes >= VOTES_FOR_CHANGE
+        })
+    }
+
     pub fn ambiguity(&self) -> Option<Ambiguity> {
         let winner = self.winner()?;
-        let is_tied =
-            |style| self.candidates.iter().any(|c| c.style == style && c.votes == winner.votes);
-        let orders: &[[&str; 3]] = match winner.style {
-            Style::DayFirst if is_tied(Style::MonthFirst) => {
-                &[["%d", "%m", "%Y"], ["%m", "%d", "%Y"]]
+        let orders: &[(Style, [&str; 3])] = match winner.style {
+            Style::DayFirst => {
+                &[(Style::DayFirst, ["%d", "%m", "%Y"]), (Style::MonthFirst, ["%m", "%d", "%Y"])]
             }
-            Style::ShortYear => &[["%d", "%m", "%y"], ["%m", "%d", "%y"], ["%y", "%m", "%d"]],
+            Style::ShortYear(_) => &[
+                (Style::ShortYear(Order::DayFirst), ["%d", "%m", "%y"]),
+                (Style::ShortYear(Order::MonthFirst), ["%m", "%d", "%y"]),
+                (Style::ShortYear(Order::YearFirst), ["%y", "%m", "%d"]),
+            ],
             _ => return None,
         };
+        let is_tied = |style: &Style| {
+            self.candidates.iter().any(|c| c.style == *style && c.votes == winner.votes)
+        };
         let example = winner.first.as_ref()?.1.clone();
-        let formats = orders.iter().map(|order| format_like(&example, *order)).collect();
-        Some(Ambiguity { example, formats })
+        let tied = orders.iter().filter(|(style, _)| is_tied(style));
+        let formats: Vec<_> = tied.map(|(_, order)| format_like(&example, *order)).collect();
+        (formats.len() > 1).then_some(Ambiguity { example, formats })
     }
 
     /// Of styles with equal votes, the one that was seen first, and then the earlier in the list.

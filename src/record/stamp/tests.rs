@@ -50,6 +50,8 @@ const SAMPLES: &[[&str; 3]] = &[
     ["31/01/2027 23:59:58 a", "01/02/2027 00:00:00 b", "01/02/2027 00:01:01 c"],
     ["01/31/2027 23:59:58 a", "02/01/2027 00:00:00 b", "02/01/2027 00:01:01 c"],
     ["01.02.2027 23:59:58 a", "02.02.2027 00:00:00 b", "02.02.2027 00:01:01 c"],
+    ["1/31/27 11:59:58 PM a", "2/1/27 12:00:00 AM b", "2/1/27 12:01:01 AM c"],
+    ["20270102T062458Z a", "20270102T072500.000+0100 b", "20270102T062601 c"],
     ["23:59:58.5 a", "00:00:00.5 b", "0:01:01.5 c"],
     ["00:11:22:aa:bb:cc 06:24:58", "aa:bb:cc:00:11:22 06:25:00", "fe80::10:11:12 06:26:01"],
     ["[    0.250000] a", "<6>[    2.250000] b", "[   63.250000][    T1] c"],
@@ -62,7 +64,7 @@ const SAMPLES: &[[&str; 3]] = &[
 
 fn survey(lines: &[&str], format: Option<&str>, scope: Scope) -> Survey {
     let mut survey = Survey::new(format.map(|format| TimeFormat::new(format).unwrap()), scope);
-    lines.iter().for_each(|line| survey.add(line.as_bytes()));
+    lines.iter().for_each(|line| _ = survey.add(line.as_bytes()));
     survey
 }
 
@@ -149,10 +151,11 @@ fn a_straggler_from_before_midnight_or_new_year_is_a_step_back() {
 }
 
 #[test]
-fn a_chosen_field_may_be_any_epoch_or_seconds_but_no_small_whole_number() {
+fn a_chosen_field_may_be_any_epoch_or_seconds() {
     assert_eq!(offsets(&["0.000", "2.5", "3600.0"], None, Scope::Field), [0, 2500, 3_600_000]);
     assert_eq!(offsets(&["893964617", "893964619"], None, Scope::Field), [0, 2000]);
-    assert_eq!(offsets(&["200", "404"], None, Scope::Field), [0; 0]);
+    assert_eq!(offsets(&["200", "404"], None, Scope::Field), [0, 204_000]);
+    assert_eq!(offsets(&["06:24", "06:25"], None, Scope::Field), [0; 0]);
     assert_eq!(offsets(&["0", "2"], Some("%s"), Scope::Field), [0, 2000]);
 }
 
@@ -165,6 +168,8 @@ fn a_date_that_reads_two_ways_comes_with_formats_that_read_it() {
         ("01/02/2027:06:24:58 +0100", 2),
         ("01/02/2027, 06:24", 2),
         ("11/06/09 20:10:40", 3),
+        ("31/01/27 20:10:40", 2),
+        ("1/2/27 6:24:10 PM", 3),
     ];
     for (example, readings) in examples {
         let ambiguity = survey(&[&format!("a {example} b")], None, Scope::Record).ambiguity();
@@ -260,7 +265,7 @@ proptest! {
             }
         }
         let mut survey = Survey::new(None, Scope::Field);
-        lines.iter().for_each(|line| survey.add(line));
+        lines.iter().for_each(|line| _ = survey.add(line));
         prop_assert!(survey.ambiguity().is_none_or(|ambiguity| ambiguity.formats.len() >= 2));
         prop_assert!(survey.layout().is_none_or(|layout| lines.iter().any(|line| layout.find(line).is_some())));
     }

@@ -38,6 +38,22 @@ pub fn around(text: &[u8], colon: usize) -> Option<Written> {
     })
 }
 
+/// The time with no colons, such as `062442.123Z`, that begins at `start`.
+pub fn compact(text: &[u8], start: usize) -> Option<Written> {
+    let (digits @ [_, _, _, _, _, _], after) = leading_digits(&text[start..]) else { return None };
+    let [hour, minute, second] = [0, 2, 4].map(|at| value(&digits[at..at + 2]));
+    let (subsecond, after) = subsecond(after);
+    let (offset, after) = zone(after).unwrap_or((0, after));
+    (hour < 24 && minute < 60 && second <= 60 && ends_apart(after)).then(|| Written {
+        start,
+        end: text.len() - after.len(),
+        day: Day::Unnamed,
+        nanos: (hour * 3600 + minute * 60 + second) * SECOND + subsecond.unwrap_or(0),
+        offset,
+        is_whole_second: subsecond.is_none(),
+    })
+}
+
 /// Whether the time whose first colon is at `colon` goes on to give its seconds.
 pub fn has_seconds(text: &[u8], colon: usize) -> bool {
     text.get(colon + 3..).and_then(sixtieths).is_some()

@@ -88,6 +88,12 @@ pub fn leads(mut before: &[u8]) -> bool {
     true
 }
 
+/// A blank line counts as indented.
+#[inline]
+pub fn is_indented(line: &[u8]) -> bool {
+    matches!(line, [] | [b' ' | b'\t', ..])
+}
+
 /// `text` without the terminal colour code that it ends in, such as `ESC[32m`.
 fn without_colour(text: &[u8]) -> Option<&[u8]> {
     let text = text.strip_suffix(b"m")?;

@@ -42,7 +42,7 @@ struct Unplaced {
 }
 
 #[derive(Default)]
-pub struct Timeline {
+pub struct CueSheet {
     unplaced: VecDeque<Unplaced>,
     cues: VecDeque<Cue>,
     /// The latest stamp so far, and its position. There is none at the start of a log.
@@ -64,7 +64,7 @@ enum Step {
     NewLog,
 }
 
-impl Timeline {
+impl CueSheet {
     /// Adds a record that ends when the input has come to `through`.
     #[inline]
     pub fn add(&mut self, through: Cost, stamp: Option<Stamp>) {
@@ -102,6 +102,14 @@ impl Timeline {
     pub fn start_file(&mut self) {
         self.place(Outlook::Ended);
         self.is_at_file_start = true;
+    }
+
+    /// The next stamp cannot be compared with those so far, so the clock restarts at it.
+    pub fn start_log(&mut self) {
+        self.place(Outlook::Ended);
+        self.newest = None;
+        // At the same position, its first record would pass for the rest of the last one.
+        self.position = self.position.saturating_add(1);
     }
 
     /// Starts the log again, one usual gap after its end, so that repeating it keeps its rate.
