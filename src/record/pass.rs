@@ -11,6 +11,8 @@ use crate::limit::Items;
 use crate::units::Cost;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// Where matches are closer together than this many records, a search of the slice only adds work.
+const SHORT_STRETCH: u64 = 4;
 
 pub struct Pass {
     pattern: Pattern,
@@ -18,6 +20,8 @@ pub struct Pass {
     across_lines: Option<Regex>,
     /// How many bytes at the front of the input are known to suit `across_lines`, or not to.
     checked: (u64, bool),
+    /// The record that ended the last stretch: the bytes before it, and whether it matches.
+    next_verdict: Option<(u64, bool)>,
 }
 
 impl Pass {
@@ -26,7 +30,7 @@ impl Pass {
         let across_lines = means_the_same_across_lines(source)
             .then(|| RegexBuilder::new(source).multi_line(true).build().ok())
             .flatten();
-        Pass { pattern, across_lines, checked: (0, false) }
+        Pass { pattern, across_lines, checked: (0, false), next_verdict: None }
     }
 
     /// In a record of several lines, `^` and `$` also match at the ends of each.
@@ -42,16 +46,25 @@ impl Pass {
     /// The leading records of `records` that all match or all do not, and which it is.
     pub fn alike(&mut self, records: Records) -> (Cost, bool) {
         let first = records.first();
-        let is_match = self.matches(records.split(first).0);
+        let is_match = match self.next_verdict.take() {
+            Some((0, is_match)) => is_match,
+            _ => self.matches(records.split(first).0),
+        };
         let mut stretch = first;
         while stretch != records.cost {
             let rest = records.split(stretch).1;
-            let (passed_over, to_check) =
-                if is_match { (Cost::ZERO, rest) } else { self.next_suspects(records, rest) };
+            let (passed_over, to_check) = match is_match {
+                true => (Cost::ZERO, rest),
+                false if stretch.records < SHORT_STRETCH => {
+                    (Cost::ZERO, rest.split(rest.first()).0)
+                }
+                false => self.next_suspects(records, rest),
+            };
             let same = to_check.records().take_while(|&next| self.matches(next) == is_match);
             let same = same.fold(Cost::ZERO, |sum, record| sum + record.cost);
             stretch += passed_over + same;
             if same != to_check.cost {
+                self.next_verdict = Some((stretch.bytes, !is_match));
                 break;
             }
         }
@@ -61,6 +74,9 @@ impl Pass {
     /// Tells it that the front of the input has moved on.
     pub fn consume(&mut self, front: Cost) {
         self.checked.0 = self.checked.0.saturating_sub(front.bytes);
+        self.next_verdict = self
+            .next_verdict
+            .and_then(|(before, is_match)| Some((before.checked_sub(front.bytes)?, is_match)));
     }
 
     /// The lines at the start of `rest` that cannot match, and those after them that may.
