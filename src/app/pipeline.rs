@@ -15,7 +15,7 @@ use crate::counters::Counters;
 use crate::exit::Exit;
 use crate::os::{self, BULK, Ready, Waits};
 use crate::output::{Purpose, Screen, SideFile, SideFiles};
-use crate::record::Input;
+use crate::record::{Input, Unread};
 use crate::schedule::Scheduler;
 use crate::sink::{Event, Sink};
 use crate::text;
@@ -252,7 +252,7 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
 
         self.publish(now);
         self.counters.passed -= aside.recalled();
-        let Parts { scheduler, sink, screen, watch, repeats, .. } = &mut self.parts;
+        let Parts { input, scheduler, sink, screen, watch, repeats, .. } = &mut self.parts;
         let ending = self.shutdown.ending().unwrap_or(Ending::Drained);
         let leftover = aside.describe(ending, S::RUNS_JOBS, !self.counters.released.is_zero());
         let leftover = leftover.filter(|leftover| !(*repeats && leftover.unsent.is_zero()));
@@ -265,6 +265,17 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
             Exit::Done if counters.jobs.failed > 0 => Exit::JobFailed,
             by_expectation => by_expectation,
         };
+        if leftover.is_some_and(|it| {
+            it.why.is_some() && !it.files.is_empty() && it.unread == Unread::Remains
+        }) && let Some((name, offset)) = input.stopped_at()
+        {
+            let file =
+                if name == "stdin" { "FILE".into() } else { text::shell_word(name.as_bytes()) };
+            let byte = offset + 1;
+            screen.notice(&format!(
+                "the rest of {name} starts at byte {byte}: tail -c +{byte} {file}"
+            ));
+        }
         let error = self.shutdown.take_error();
         error.iter().for_each(|error| screen.say(&format!("{error:#}")));
         self.drain();

@@ -166,6 +166,11 @@ impl Input {
         self.lookahead.fragment()
     }
 
+    /// After an early end: the file, and the offset in it of the first byte that is in no record.
+    pub fn stopped_at(&self) -> Option<(String, u64)> {
+        self.lookahead.stopped_at()
+    }
+
     /// After an early end: whether more was left to read.
     pub fn unread(&self) -> Unread {
         self.lookahead.unread()

@@ -177,8 +177,16 @@ impl Lookahead {
 
     /// After an early end: the bytes that were read, but make no whole record.
     pub fn fragment(&self) -> u64 {
-        let undivided = self.reader.records().cost - (self.divided - self.removed);
-        if self.has_refused { 0 } else { self.reader.fragment() + undivided.bytes }
+        if self.has_refused { 0 } else { self.reader.fragment() + self.undivided().bytes }
+    }
+
+    /// After an early end: the file, and the offset in it of the first byte that is in no record.
+    pub fn stopped_at(&self) -> Option<(String, u64)> {
+        if self.has_refused {
+            return None;
+        }
+        let (name, offset) = self.reader.stopped_at()?;
+        Some((name, offset.checked_sub(self.undivided().bytes)?))
     }
 
     pub fn unread(&self) -> Unread {
@@ -204,6 +212,11 @@ impl Lookahead {
 
     pub fn widen(&mut self) {
         self.reader.widen();
+    }
+
+    /// The lines that have been read, but are in no record yet.
+    fn undivided(&self) -> Cost {
+        self.reader.records().cost - (self.divided - self.removed)
     }
 
     fn wants_more(&self) -> bool {

@@ -110,6 +110,19 @@ fn a_stop_in_a_long_wait_explains_the_wait_and_keeps_what_was_not_sent() {
 }
 
 #[test]
+fn a_stop_says_where_the_rest_of_a_file_starts() {
+    let log: String = (0..100_000).map(|event| format!("event {event}\n\tat a\n")).collect();
+    for options in ["", "--multiline"] {
+        let sandbox = Sandbox::new().with("log", &log);
+        let finished =
+            sandbox.run(&format!("10/s --for 0.2 --dropped rest {options} log")).exits(0);
+        let (_, command) = finished.stderr.split_once("tail -c +").expect(&finished.stderr);
+        let byte: usize = command.trim_end().strip_suffix(" log").unwrap().parse().unwrap();
+        assert!(format!("{}{}{}", finished.text(), sandbox.read("rest"), &log[byte - 1..]) == log);
+    }
+}
+
+#[test]
 fn shedding_keeps_the_traces_of_errors_and_leaves_no_orphans() {
     let frames = "\tat shop.Cart.add(Cart.java:41)\n".repeat(30);
     let event = |level| format!("web 2027-01-02 06:24:58 {level} a\njava.lang.Error: b\n{frames}");
