@@ -107,21 +107,21 @@ pub fn month_first(text: &[u8]) -> Found<'_> {
     Some((dated(year, month, day)?, rest))
 }
 
-/// The order of the numbers in a date such as `27/01/02`.
+/// Which number comes first in a date such as `27/01/02`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    DayFirst,
-    MonthFirst,
-    YearFirst,
+pub enum FirstNumber {
+    Day,
+    Month,
+    Year,
 }
 
 /// `27/01/02 `. As in strptime, the years run from 1969 to 2068.
-pub fn short_year(text: &[u8], order: Order) -> Found<'_> {
+pub fn short_year(text: &[u8], order: FirstNumber) -> Found<'_> {
     let ([first, second, third], rest) = three_numbers(text, b"/-.", 2)?;
     let (year, month, day) = match order {
-        Order::DayFirst => (third, second, first),
-        Order::MonthFirst => (third, first, second),
-        Order::YearFirst => (first, second, third),
+        FirstNumber::Day => (third, second, first),
+        FirstNumber::Month => (third, first, second),
+        FirstNumber::Year => (first, second, third),
     };
     let year = year + if year < 69 { 2000 } else { 1900 };
     // An order that gives a day such as 31 April is ruled out.

@@ -1,6 +1,6 @@
 //! The ways in which logs write a time, and the search for a stamp in one of them.
 
-use super::date::Order;
+use super::date::FirstNumber;
 use super::format::TimeFormat;
 use super::written::{Day, Written, starts_apart};
 use super::{date, number, time_of_day};
@@ -28,7 +28,7 @@ pub enum Style {
     /// `01/31/2027 06:24:42`
     MonthFirst,
     /// `27/01/02 06:24:42`
-    ShortYear(Order),
+    ShortYear(FirstNumber),
     /// `06:24:42`
     TimeOfDay,
     /// `1798871082.123`, at the start of a record
@@ -53,9 +53,9 @@ impl Style {
         Style::Android,
         Style::DayFirst,
         Style::MonthFirst,
-        Style::ShortYear(Order::DayFirst),
-        Style::ShortYear(Order::MonthFirst),
-        Style::ShortYear(Order::YearFirst),
+        Style::ShortYear(FirstNumber::Day),
+        Style::ShortYear(FirstNumber::Month),
+        Style::ShortYear(FirstNumber::Year),
         Style::TimeOfDay,
         Style::Epoch,
         Style::Dmesg,

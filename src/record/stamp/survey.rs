@@ -1,6 +1,6 @@
 //! Works out a log's layout from its first records, by letting each vote for its first stamp.
 
-use super::date::Order;
+use super::date::FirstNumber;
 use super::format::TimeFormat;
 use super::layout::{Scope, StampLayout};
 use super::style::Style;
@@ -100,9 +100,9 @@ impl Survey {
                 &[(Style::DayFirst, ["%d", "%m", "%Y"]), (Style::MonthFirst, ["%m", "%d", "%Y"])]
             }
             Style::ShortYear(_) => &[
-                (Style::ShortYear(Order::DayFirst), ["%d", "%m", "%y"]),
-                (Style::ShortYear(Order::MonthFirst), ["%m", "%d", "%y"]),
-                (Style::ShortYear(Order::YearFirst), ["%y", "%m", "%d"]),
+                (Style::ShortYear(FirstNumber::Day), ["%d", "%m", "%y"]),
+                (Style::ShortYear(FirstNumber::Month), ["%m", "%d", "%y"]),
+                (Style::ShortYear(FirstNumber::Year), ["%y", "%m", "%d"]),
             ],
             _ => return None,
         };
