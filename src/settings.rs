@@ -7,7 +7,7 @@ use crate::limit::Limiter;
 use crate::os::Sleep;
 use crate::record::InputOptions;
 use crate::schedule::ScheduleOptions;
-use crate::shared::{Bucket, Change, Place};
+use crate::shared::{Change, NamedBucket, Place};
 use crate::stream::StreamOptions;
 use crate::units::Cost;
 use crate::{control, jobs, watch};
@@ -21,7 +21,7 @@ pub enum Task {
         as_json: bool,
     },
     Set {
-        bucket: Bucket,
+        bucket: NamedBucket,
         change: Change,
     },
     /// `set --pid` and `status --pid`.
@@ -47,7 +47,7 @@ pub struct Flow {
     pub input: InputOptions,
     /// The limits on the whole flow: RATE, or under `--key` and in a replay the total.
     pub limiter: Limiter,
-    pub shared: Option<Bucket>,
+    pub shared: Option<NamedBucket>,
     pub schedule: ScheduleOptions,
     pub control: control::Options,
     pub sleep: Sleep,
@@ -59,7 +59,7 @@ pub struct Flow {
 }
 
 pub struct Take {
-    pub bucket: Bucket,
+    pub bucket: NamedBucket,
     pub limiter: Limiter,
     pub cost: Cost,
     pub patience: Option<Duration>,

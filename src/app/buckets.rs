@@ -11,7 +11,7 @@ use crate::limit::{Allowance, Claim, LocalLimit, Meter, QuotaUse, Refusal, Wait,
 use crate::os::{Clock, Ready, Sleep, Waits};
 use crate::output::Screen;
 use crate::settings::Take;
-use crate::shared::{Bucket, Change, Place, SharedMeter, Summary};
+use crate::shared::{Change, NamedBucket, Place, SharedMeter, Summary};
 use crate::text;
 use crate::units::{Hold, Override, Rate, Time};
 use crate::watch::QuotaNotice;
@@ -76,7 +76,7 @@ fn too_long(wait: Wait) -> Result<Exit> {
     Ok(Exit::TooLong)
 }
 
-pub fn set(bucket: &Bucket, change: Change) -> Result<Exit> {
+pub fn set(bucket: &NamedBucket, change: Change) -> Result<Exit> {
     show_notices(bucket.set(change)?, false);
     Ok(Exit::Done)
 }

@@ -7,6 +7,8 @@ use crate::units::Time;
 
 /// While work is waiting, `at` trails the clock, and what has leaked since is that work's credit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+// A million keys have one each, and `u128` would pad whatever holds it to a multiple of 16 bytes.
+#[repr(Rust, packed(8))]
 pub struct Bucket {
     level: u128,
     /// Grains to a unit. It is kept so that the level survives a change of rate.

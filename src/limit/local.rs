@@ -99,6 +99,10 @@ impl Meter for LocalMeter {
         !self.is_paused() && self.in_force.is_unlimited()
     }
 
+    fn is_rested(&self, now: Time) -> bool {
+        !self.is_paused() && self.in_force.is_fresh(&self.state, now)
+    }
+
     fn level(&self, now: Time) -> u64 {
         self.in_force.level(&self.state, now)
     }
