@@ -32,7 +32,7 @@ _dripfeed() {
 
     case "${cmd}" in
         dripfeed)
-            opts="-l -0 -b -d -k -j -I -p -s -q -h -V --generate --lines --null --chunk --burst --spacing --quota --seed --sleep --backlog --drop --queue --dropped --pass --key --delimiter --total --jobs --stdin --retries --retry-on --backoff --max-backoff --timeout --failed --resume --max-failures --dry-run --keep-order --adaptive --shared --store --ramp --repeat --for --report --progress --size --stats --quiet --help --version take status set"
+            opts="-l -0 -b -d -k -j -I -n -p -s -q -h -V --generate --lines --null --chunk --csv --jsonl --burst --spacing --quota --seed --sleep --backlog --during --drop --queue --dropped --pass --mark --key --delimiter --total --jobs --stdin --retries --retry-on --backoff --max-backoff --timeout --failed --resume --force --results --batch --max-failures --dry-run --keep-order --adaptive --shared --store --time --time-format --max-gap --multiline --ramp --repeat --for --progress --size --stats --report --expect --quiet --help --version take status set"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -74,6 +74,10 @@ _dripfeed() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --during)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --drop)
                     COMPREPLY=($(compgen -W "newest oldest" -- "${cur}"))
                     return 0
@@ -102,6 +106,10 @@ _dripfeed() {
                     return 0
                     ;;
                 --pass)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --mark)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -183,6 +191,29 @@ _dripfeed() {
                     fi
                     return 0
                     ;;
+                --results)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --batch)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --max-failures)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -196,6 +227,22 @@ _dripfeed() {
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o plusdirs
                     fi
+                    return 0
+                    ;;
+                --time)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --time-format)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-gap)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --multiline)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --ramp)
@@ -229,6 +276,10 @@ _dripfeed() {
                     fi
                     return 0
                     ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -237,12 +288,16 @@ _dripfeed() {
             return 0
             ;;
         dripfeed__subcmd__set)
-            opts="-h --pause --clear --for --store --help"
+            opts="-h --pid --pause --clear --reset --for --store --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --pid)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -262,12 +317,16 @@ _dripfeed() {
             return 0
             ;;
         dripfeed__subcmd__status)
-            opts="-h --json --store --help"
+            opts="-h --pid --json --store --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --pid)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --store)
                     COMPREPLY=()
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
@@ -298,7 +357,7 @@ _dripfeed() {
                     return 0
                     ;;
                 --spacing)
-                    COMPREPLY=($(compgen -W "even batch poisson" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "even batch" -- "${cur}"))
                     return 0
                     ;;
                 --quota)

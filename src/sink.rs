@@ -44,7 +44,7 @@ pub enum Feedback {
 }
 
 pub enum Event {
-    /// The reader took this long after it was sent, and held up what came after it.
+    /// Output lay unread for a while, and the reader has now taken it.
     ReadLate { lane: LaneId, late: Late },
     /// An attempt has ended. Each `send` to jobs gets exactly one of these.
     Finished { receipt: Receipt, feedback: Feedback },
@@ -69,6 +69,8 @@ pub struct Pace {
     pub quota: Cost,
     /// The shortest period of a quota that applies to each key.
     pub key_quota_period: Duration,
+    /// The longest period of any quota; zero if there is none.
+    pub longest_quota_period: Duration,
 }
 
 /// How a run that ends early treats what has begun. It can be called for again, more urgently.

@@ -146,8 +146,8 @@ fn transfer(cli: &Cli, framing: Framing) -> Transfer {
     let needs_bytes = cli.overflow.queue.is_some() || cli.limits.spacing == Some(Spacing::Poisson);
     match framing {
         _ if goes_piecemeal || stops_midway => Transfer::Copy,
-        Framing::Stream if !needs_bytes => Transfer::Unread,
-        _ => Transfer::Mirrored,
+        Framing::Stream if !needs_bytes => Transfer::Lent,
+        _ => Transfer::ReadAndLent,
     }
 }
 

@@ -70,6 +70,7 @@ impl Lookahead {
     /// Reads once, if more is needed. After an error the input has ended.
     pub fn read(&mut self, now: Time, ready: &Ready) -> Result<()> {
         if !self.wants_more() {
+            self.reader.note_close(ready);
             self.quiet_at = None;
             return Ok(());
         }
@@ -150,7 +151,7 @@ impl Lookahead {
     /// Wakes the loop when `read` has something to do.
     pub fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
         if !self.wants_more() {
-            return;
+            return self.reader.waits_for_close(waits);
         }
         self.reader.waits(now, waits);
         let is_held = self.grouper.awaits_quiet()

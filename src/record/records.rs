@@ -138,7 +138,7 @@ impl<'a> Records<'a> {
     }
 
     /// Part of a stream that has not been read, and has no `bytes`.
-    pub fn unread(origin: Origin<'a>, length: u64) -> Records<'a> {
+    pub fn lent(origin: Origin<'a>, length: u64) -> Records<'a> {
         let cost = Cost { records: 0, bytes: length };
         Records { bytes: &[], origin: Some(origin), cost, framing: Framing::Stream }
     }

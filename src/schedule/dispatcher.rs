@@ -209,7 +209,7 @@ impl Dispatcher<'_> {
             Some(Block::LastSlot) => self.rotation.park_current(),
             _ if taken.is_zero() => {}
             _ if is_contested => self.rotation.spend(taken.of(self.pacer.meter().limiter().unit)),
-            _ => self.rotation.pass(),
+            _ => self.rotation.move_on(),
         }
         Ok(())
     }

@@ -148,6 +148,12 @@ impl Pacer {
             unit: flow.unit,
             burst: flow.burst,
             is_uneven,
+            longest_quota_period: self
+                .limiter()
+                .all_quotas()
+                .map(|it| it.period())
+                .max()
+                .unwrap_or_default(),
             quota: flow.quotas.iter().fold(Cost::MAX, |most, it| most.capped(it.unit, it.amount)),
             key_quota_period: key_periods
                 .map(|quota| quota.period())

@@ -111,7 +111,7 @@ impl Rotation {
     }
 
     /// Ends the current lane's turn, whatever its balance.
-    pub fn pass(&mut self) {
+    pub fn move_on(&mut self) {
         self.ready[0].balance = 0.0;
         self.ready.rotate_left(1);
     }

@@ -116,7 +116,7 @@ impl Simulation {
     }
 
     pub fn endless_bytes(self) -> Simulation {
-        self.with(|world| world.endless = Some(World::unread_bytes()))
+        self.with(|world| world.endless = Some(World::lent_bytes()))
     }
 
     pub fn late(self, lateness: impl FnMut(Time) -> Duration + 'static) -> Simulation {

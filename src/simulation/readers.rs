@@ -81,6 +81,7 @@ fn a_poller_gets_the_whole_rate_within_a_few_rounds() {
         (5, 1000),
         (1, 5000),
         (100, 300),
+        (100, 500),
         (100_000, 100),
         (20_000, 2000),
         (100, 10_000),
@@ -123,8 +124,25 @@ fn a_bulk_loader_gets_the_whole_rate() {
         };
         let run = Simulation::new(rate).input(0, "x\n".repeat(7000)).reader(loader);
         let run = run.with(|world| world.pipe_size = pipe_size).run();
+        assert_eq!(run.stderr.text(), "");
         assert!(run.now() <= ms(12_000), "{:?} with a pipe of {pipe_size}", run.now());
     }
+}
+
+#[test]
+fn a_poller_gets_all_that_a_quota_allows_if_it_polls_once_a_window() {
+    let run = Simulation::new("100/s --quota 100/s").endless_lines();
+    let run = run.reader(|_, _| millis(1005)).until(ms(60_000));
+    assert_near(rate_between(&run, 10, 60), 100.0, 0.03);
+    assert!(busiest(&run.reads(), SECOND) <= 100);
+}
+
+#[test]
+fn a_backlog_that_was_asked_for_may_be_larger_than_the_pipe() {
+    let run = Simulation::new("1000/s --backlog 2000").endless_lines();
+    let run = run.reader(|_, taken: Cost| millis(if taken.bytes == 256 { 1 } else { 1000 }));
+    let run = run.with(|world| world.pipe_size = 256).until(ms(60_000));
+    assert_near(rate_between(&run, 0, 60), 1000.0, 0.03);
 }
 
 #[test]
@@ -190,6 +208,14 @@ fn a_cap_that_keeps_costing_the_reader_gets_one_notice() {
     let told =
         Simulation::new("100/s").endless_lines().reader(stalls).until(ms(90_000)).stderr.text();
     assert!(told.contains("--backlog") && told.lines().count() == 1, "{told}");
+
+    let mut loaded = 0;
+    let loader = move |_, taken: Cost| {
+        loaded += taken.records;
+        millis(2000 * (loaded / 300 - (loaded - taken.records) / 300))
+    };
+    let run = Simulation::new("100/s").endless_lines().reader(loader).until(ms(90_000));
+    assert_eq!(run.stderr.text(), "", "a rhythm was being learnt");
 
     let slow = |_, taken: Cost| millis(20 * taken.records);
     let run = Simulation::new("100/s").endless_lines().reader(slow).until(ms(90_000));

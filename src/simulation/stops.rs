@@ -25,6 +25,14 @@ fn a_fragment_is_counted_and_never_saved() {
 }
 
 #[test]
+fn the_unterminated_last_record_of_a_closed_pipe_is_no_fragment() {
+    let run = Simulation::new("1/s --dropped rest").input(0, "a\nb\nc").signal(300, Signal::TERM);
+    assert_eq!(run.run().dropped.text(), "b\nc");
+    let run = Simulation::new("1/s --dropped rest").input(0, "a\nb\nc").signal(300, Signal::INT);
+    assert_eq!(run.with(|world| world.input_ends = ms(300)).run().dropped.text(), "b\n");
+}
+
+#[test]
 fn a_first_int_lets_jobs_finish_for_ten_seconds_and_a_second_does_not() {
     let start = |seconds: u32| {
         let run = Simulation::new("10/s -j2 -- job").input(0, lines(5)).signal(500, Signal::INT);

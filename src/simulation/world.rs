@@ -37,7 +37,7 @@ pub struct Reader {
 pub enum Endless {
     Bytes(Vec<u8>),
     /// Bytes that are never materialised, as when they are spliced.
-    Unread(Rc<Upstream>),
+    Lent(Rc<Upstream>),
 }
 
 pub struct World {
@@ -92,13 +92,18 @@ impl World {
         }))
     }
 
-    pub fn unread_bytes() -> Endless {
-        Endless::Unread(Upstream::file(File::open("/dev/zero").unwrap().into(), 0).into())
+    pub fn lent_bytes() -> Endless {
+        Endless::Lent(Upstream::file(File::open("/dev/zero").unwrap().into(), 0).into())
     }
 
     fn next_input(&self) -> Time {
         let after = if self.endless.is_some() { Time::START } else { self.input_ends };
         self.arrivals.front().map_or(after, |&(at, _)| at)
+    }
+
+    fn closes_at(&self) -> Time {
+        let last = self.arrivals.back().map_or(Time::START, |&(at, _)| at);
+        if self.endless.is_some() { Time::NEVER } else { last.max(self.input_ends) }
     }
 
     fn next_read(&self) -> Time {
@@ -208,8 +213,8 @@ impl Supply for Producer {
             return Ok(Got::Bytes(length));
         }
         match &world.endless {
-            Some(Endless::Unread(upstream)) => {
-                Ok(Got::Unread(1 << 50, OwnedOrigin { upstream: upstream.clone(), offset: 0 }))
+            Some(Endless::Lent(upstream)) => {
+                Ok(Got::Lent(1 << 50, OwnedOrigin { upstream: upstream.clone(), offset: 0 }))
             }
             _ if world.input_fails => Err(anyhow!("cannot read stdin")),
             _ if std::mem::replace(&mut self.has_closed, true) => Ok(Got::End),
@@ -219,6 +224,14 @@ impl Supply for Producer {
 
     fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
         waits.until(self.world.borrow().next_input());
+    }
+
+    fn waits_for_close<'a>(&'a self, waits: &mut Waits<'a>) {
+        waits.until(self.world.borrow().closes_at());
+    }
+
+    fn has_closed(&self, _: &Ready) -> bool {
+        self.world.borrow().closes_at() <= self.world.borrow().now
     }
 
     fn is_ready(&self, _: &Ready) -> bool {

@@ -7,7 +7,7 @@ use crate::units::{Cost, Time};
 
 /// Records of one lane that were sent together.
 #[derive(Clone, Copy)]
-pub struct Batch {
+pub struct Delivery {
     pub lane: LaneId,
     pub cost: Cost,
     pub sent: Time,
@@ -17,14 +17,14 @@ pub struct Batch {
 
 #[derive(Default)]
 pub struct Backlog {
-    batches: VecDeque<Batch>,
+    deliveries: VecDeque<Delivery>,
     bytes: u64,
     paid: Cost,
 }
 
 impl Backlog {
     pub fn is_empty(&self) -> bool {
-        self.batches.is_empty()
+        self.deliveries.is_empty()
     }
 
     /// What counts against the cap.
@@ -33,36 +33,36 @@ impl Backlog {
         self.paid
     }
 
-    /// When the oldest unread batch was sent.
+    /// When the oldest unread delivery was sent.
     pub fn unread_since(&self) -> Time {
-        self.batches.front().map_or(Time::NEVER, |oldest| oldest.sent)
+        self.deliveries.front().map_or(Time::NEVER, |oldest| oldest.sent)
     }
 
     #[inline(always)]
-    pub fn add(&mut self, batch: Batch) {
-        self.bytes += batch.cost.bytes;
-        if !batch.is_free {
-            self.paid += batch.cost;
+    pub fn add(&mut self, delivery: Delivery) {
+        self.bytes += delivery.cost.bytes;
+        if !delivery.is_free {
+            self.paid += delivery.cost;
         }
-        match self.batches.back_mut() {
+        match self.deliveries.back_mut() {
             Some(last)
                 if (last.lane, last.sent, last.is_free)
-                    == (batch.lane, batch.sent, batch.is_free) =>
+                    == (delivery.lane, delivery.sent, delivery.is_free) =>
             {
-                last.cost += batch.cost;
+                last.cost += delivery.cost;
             }
-            _ => self.batches.push_back(batch),
+            _ => self.deliveries.push_back(delivery),
         }
     }
 
-    /// The next batch, or part of one, that the reader must have taken if `unread_bytes` are left.
+    /// The next delivery, or part of one, that the reader must have taken if `unread_bytes` are left.
     #[inline(always)]
-    pub fn pop_read(&mut self, unread_bytes: u64) -> Option<Batch> {
+    pub fn pop_read(&mut self, unread_bytes: u64) -> Option<Delivery> {
         let gone = self.bytes.checked_sub(unread_bytes).filter(|&gone| gone > 0)?;
-        let oldest = self.batches.front_mut()?;
+        let oldest = self.deliveries.front_mut()?;
         let mut read = *oldest;
         if gone >= oldest.cost.bytes {
-            self.batches.pop_front();
+            self.deliveries.pop_front();
         } else {
             let share =
                 u128::from(read.cost.records) * u128::from(gone) / u128::from(read.cost.bytes);

@@ -6,9 +6,9 @@
 
 use std::time::Duration;
 
-use super::backlog::{Backlog, Batch};
+use super::backlog::{Backlog, Delivery};
 use super::rhythm::{Absence, Rhythm};
-use super::toll::Toll;
+use super::stall_cost::StallCost;
 use crate::limit::{Allowance, CATCH_UP, Late};
 use crate::sink::{Event, Pace};
 use crate::text::{self, Noun};
@@ -52,7 +52,7 @@ pub struct ReaderModel {
     /// When output last waited for the reader.
     last_held: Option<Time>,
     has_given_up_waiting: bool,
-    toll: Toll,
+    stall_cost: StallCost,
     notice: Option<String>,
 }
 
@@ -76,7 +76,7 @@ impl ReaderModel {
             sent_by_last_look: 0,
             last_held: None,
             has_given_up_waiting: false,
-            toll: Toll::new(noun),
+            stall_cost: StallCost::new(noun),
             notice: None,
         }
     }
@@ -90,8 +90,13 @@ impl ReaderModel {
         self.backlog.unread_since()
     }
 
-    /// Whether the backlog may outgrow the pipe, because the reader is sure to come for it.
-    pub fn has_rhythm(&self) -> bool {
+    /// Whether the backlog may outgrow the pipe, because that was asked for, or the reader is sure
+    /// to come for it.
+    pub fn may_outgrow_pipe(&self) -> bool {
+        matches!(self.cap, Cap::Amount(..)) || self.has_rhythm()
+    }
+
+    fn has_rhythm(&self) -> bool {
         !self.rhythm.grace().is_zero()
     }
 
@@ -113,10 +118,10 @@ impl ReaderModel {
     }
 
     #[inline(always)]
-    pub fn note_sent(&mut self, batch: Batch) {
+    pub fn note_sent(&mut self, delivery: Delivery) {
         if self.is_tracking {
-            self.sent_bytes += batch.cost.bytes;
-            self.backlog.add(batch);
+            self.sent_bytes += delivery.cost.bytes;
+            self.backlog.add(delivery);
         }
     }
 
@@ -165,7 +170,8 @@ impl ReaderModel {
         let began = self.last_read.max(oldest);
         let (away, was_seen_away) = (now - began, self.last_look > began);
         let noticeable = if self.has_rhythm() { WORTH.min(self.rhythm.grace() / 2) } else { WORTH };
-        let is_absence = was_held && away >= CATCH_UP || was_seen_away && away >= noticeable;
+        let is_absence = was_held && away >= CATCH_UP
+            || was_seen_away && away >= CATCH_UP && now - self.last_read >= noticeable;
         if is_absence && self.cap == Cap::Automatic {
             let (last_read, had_caught_up) =
                 (self.last_read, read_before.bytes >= self.catches_up_at);
@@ -175,13 +181,18 @@ impl ReaderModel {
             self.catches_up_at = self.sent_by_last_look;
         }
         let is_rhythmic = self.rhythm.is_established();
+        // No window of a quota can hold two of its reads, and none of them is more than the quota.
+        let is_within_quotas = self.rhythm.poll_gap() >= pace.longest_quota_period.mul_f64(0.99);
         self.last_read = now;
 
         let rest = std::iter::from_fn(|| self.backlog.pop_read(unread_bytes));
-        for Batch { lane, cost, sent, is_free } in std::iter::once(first).chain(rest) {
+        for Delivery { lane, cost, sent, is_free } in std::iter::once(first).chain(rest) {
             self.read += cost;
             let was_in_the_way = self.last_held.is_some_and(|held| sent <= held);
-            if (was_in_the_way || is_rhythmic) && !is_free && now - sent >= CATCH_UP {
+            if (if is_rhythmic { !is_within_quotas } else { was_in_the_way })
+                && !is_free
+                && now - sent >= CATCH_UP
+            {
                 let refills_bucket = self.cap != Cap::Off && !is_rhythmic;
                 match events.last_mut() {
                     Some(Event::ReadLate { lane: last, late }) if *last == lane => {
@@ -196,8 +207,9 @@ impl ReaderModel {
         }
         if self.cap == Cap::Automatic {
             let prompt = if was_seen_away { Duration::ZERO } else { now - self.last_look };
-            let lost = if is_absence && was_held && !is_rhythmic { away } else { Duration::ZERO };
-            self.notice = self.notice.take().or(self.toll.note(now, self.read, prompt, lost));
+            let is_irregular = is_absence && !self.rhythm.has_matched();
+            let lost = if is_irregular && was_held { away } else { Duration::ZERO };
+            self.notice = self.notice.take().or(self.stall_cost.note(now, self.read, prompt, lost));
         }
     }
 

@@ -98,6 +98,16 @@ impl Rhythm {
         self.stage == Stage::Established
     }
 
+    /// Whether the last absence was like the one before.
+    pub fn has_matched(&self) -> bool {
+        self.matches > 0
+    }
+
+    /// The time between the reads of a reader that is away after every one; otherwise zero.
+    pub fn poll_gap(&self) -> Duration {
+        self.pattern.filter(|it| it.presence <= BRIEF).map_or(Duration::ZERO, |it| it.absence)
+    }
+
     /// Notes an absence, during which the backlog was allowed to last for `allowed`.
     pub fn note(&mut self, absence: Absence, allowed: Duration) {
         let (last_end, last_read) =

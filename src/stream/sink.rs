@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::backlog::Batch;
+use super::backlog::Delivery;
 use super::reader_model::{Cap, ReaderModel};
 use super::unwritten::Unwritten;
 use crate::counters::Counters;
@@ -81,7 +81,7 @@ impl Stream {
         self.unwritten.push(text, None);
         self.last_byte = text.last().copied();
         let cost = Cost { records: 0, bytes: text.len() as u64 };
-        self.reader.note_sent(Batch {
+        self.reader.note_sent(Delivery {
             lane: LaneId::default(),
             cost,
             sent: self.now,
@@ -144,7 +144,7 @@ impl Sink for Stream {
     #[inline(always)]
     fn room(&self, tag: Tag) -> Allowance {
         let may_overflow = || {
-            self.reader.has_rhythm()
+            self.reader.may_outgrow_pipe()
                 && self.writer.is_blocked()
                 && self.unwritten.len() < LONGEST_OVERFLOW
         };
@@ -159,7 +159,7 @@ impl Sink for Stream {
     #[inline(always)]
     fn send(&mut self, records: Records, tag: Tag, receipt: Receipt) {
         let (lane, sent) = (receipt.lane, receipt.sent);
-        self.reader.note_sent(Batch { lane, cost: records.cost, sent, is_free: tag.is_free });
+        self.reader.note_sent(Delivery { lane, cost: records.cost, sent, is_free: tag.is_free });
         if records.cost.bytes >= BULK as u64 && self.screen.is_none() {
             self.send_bulk(records);
         } else {
@@ -200,7 +200,7 @@ impl Sink for Stream {
 
     fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
         self.writer.waits(waits);
-        if self.writer.is_open() || self.reader.has_rhythm() {
+        if self.writer.is_open() || self.reader.may_outgrow_pipe() {
             waits.until(self.reader.next_look(now));
         }
     }

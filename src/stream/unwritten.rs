@@ -26,22 +26,22 @@ pub struct Unwritten {
     /// Where `bytes` still are, if they all came from one place that they can be spliced from.
     origin: Option<OwnedOrigin>,
     /// In place of `bytes`, part of a stream that has not been read: where it is, and its length.
-    unread: Option<(OwnedOrigin, usize)>,
+    lent: Option<(OwnedOrigin, usize)>,
     /// What went wrong in reading that, until it has been reported.
     error: Option<io::Error>,
-    /// Bytes that were sent unread, but were gone by then, as from a file that was truncated.
+    /// Bytes that were sent without being read, but were gone by then, as from a file that was truncated.
     vanished: u64,
 }
 
 impl Unwritten {
     #[inline]
     pub fn len(&self) -> usize {
-        self.bytes.len() - self.written + self.unread.as_ref().map_or(0, |&(_, length)| length)
+        self.bytes.len() - self.written + self.lent.as_ref().map_or(0, |&(_, length)| length)
     }
 
     /// Whether some of it is still in the input's pipe, from which reading on would remove it.
     pub fn is_in_input_pipe(&self) -> bool {
-        let origin = self.origin.as_ref().or(self.unread.as_ref().map(|(origin, _)| origin));
+        let origin = self.origin.as_ref().or(self.lent.as_ref().map(|(origin, _)| origin));
         origin.is_some_and(|origin| origin.upstream.is_pipe())
     }
 
@@ -58,9 +58,9 @@ impl Unwritten {
     pub fn push_records(&mut self, records: Records) {
         match records.origin {
             Some(origin) if records.bytes().is_empty() => {
-                self.read_unread();
-                self.unread = Some((origin.to_owned(), records.cost.bytes as usize));
-                self.read_unread();
+                self.read_lent();
+                self.lent = Some((origin.to_owned(), records.cost.bytes as usize));
+                self.read_lent();
             }
             _ => self.push(records.bytes(), Some(records.framing)),
         }
@@ -68,8 +68,8 @@ impl Unwritten {
 
     #[inline(always)]
     pub fn push(&mut self, bytes: &[u8], framing: Option<Framing>) {
-        if self.unread.is_some() || self.origin.is_some() {
-            self.read_unread();
+        if self.lent.is_some() || self.origin.is_some() {
+            self.read_lent();
             self.origin = None;
         }
         self.bytes.extend_from_slice(bytes);
@@ -88,7 +88,7 @@ impl Unwritten {
     pub fn write_through(&mut self, writer: &Writer, records: Records) {
         let bytes = records.bytes();
         if let Some(origin) = records.origin.filter(|_| bytes.is_empty()) {
-            self.unread = Some((origin.to_owned(), records.cost.bytes as usize));
+            self.lent = Some((origin.to_owned(), records.cost.bytes as usize));
             return self.write(writer);
         }
         let done = transfer(writer, bytes, records.origin);
@@ -101,12 +101,12 @@ impl Unwritten {
     }
 
     pub fn write(&mut self, writer: &Writer) {
-        if let Some((origin, length)) = self.unread.take() {
+        if let Some((origin, length)) = self.lent.take() {
             let done = writer.splice(origin.borrow(), length);
-            self.unread =
+            self.lent =
                 (done < length).then(|| (origin.borrow().after(done).to_owned(), length - done));
             if writer.is_open() {
-                self.read_unread();
+                self.read_lent();
             }
         }
         let origin = self.origin.as_ref().map(|origin| origin.borrow().after(self.written));
@@ -118,7 +118,7 @@ impl Unwritten {
 
     /// Takes back the records that have not begun to go out. Text of dripfeed's own stays.
     pub fn recall(&mut self) -> Vec<Unfinished> {
-        self.read_unread();
+        self.read_lent();
         self.forget_written();
         let (bytes, pieces) = (std::mem::take(&mut self.bytes), std::mem::take(&mut self.pieces));
         let (mut recalled, mut rest) = (Vec::new(), &bytes[..]);
@@ -154,8 +154,8 @@ impl Unwritten {
     }
 
     #[cold]
-    fn read_unread(&mut self) {
-        if let Some((origin, length)) = self.unread.take() {
+    fn read_lent(&mut self) {
+        if let Some((origin, length)) = self.lent.take() {
             let mut bytes = Vec::new();
             self.error = origin.borrow().read(length, &mut bytes).err();
             self.vanished += (length - bytes.len()) as u64;

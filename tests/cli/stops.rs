@@ -160,3 +160,12 @@ fn a_dry_run_writes_no_file() {
     sandbox.run("1/s in --dry-run --stats old.json -- echo").exits(0);
     assert_eq!(sandbox.read("old.json"), "{}\n");
 }
+
+#[test]
+fn a_stop_leaves_a_long_record_of_a_file_unread_and_keeps_the_last_of_a_closed_pipe() {
+    let sandbox = Sandbox::new().with("in", format!("1\n2\n{}\n3\n", "x".repeat(600_000)));
+    sandbox.sh("{ dripfeed 1/h --for 0.3 --dropped rest > out; cat >> rest; } < in").exits(0);
+    assert!(sandbox.read("out") + &sandbox.read("rest") == sandbox.read("in"));
+    sandbox.sh(r"printf 'a\nb\nc' | dripfeed 1/h --for 2 --dropped last").exits(0);
+    assert_eq!(sandbox.read("last"), "b\nc");
+}

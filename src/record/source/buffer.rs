@@ -26,13 +26,13 @@ pub struct Buffer {
     /// Where the byte at `end` would be, if those before it can be spliced from there.
     origin: Option<OwnedOrigin>,
     /// How many bytes before `origin` are offered without having been read. `bytes` is then empty.
-    unread: u64,
+    lent: u64,
 }
 
 impl Buffer {
     pub fn new(framing: Framing) -> Buffer {
         let (bytes, origin) = (Vec::new(), None);
-        Buffer { framing, bytes, start: 0, whole: 0, end: 0, records: 0, origin, unread: 0 }
+        Buffer { framing, bytes, start: 0, whole: 0, end: 0, records: 0, origin, lent: 0 }
     }
 
     pub fn framing(&self) -> Framing {
@@ -41,11 +41,11 @@ impl Buffer {
 
     #[inline]
     pub fn records(&self) -> Records<'_> {
-        let length = (self.end - self.start) as i64 + self.unread as i64;
+        let length = (self.end - self.start) as i64 + self.lent as i64;
         let origin =
             self.origin.as_ref().map(|end| Origin { offset: end.offset - length, ..end.borrow() });
         match origin {
-            Some(origin) if self.unread > 0 => Records::unread(origin, self.unread),
+            Some(origin) if self.lent > 0 => Records::lent(origin, self.lent),
             _ => {
                 let mut records =
                     Records::new(&self.bytes[self.start..self.whole], self.records, self.framing);
@@ -57,8 +57,8 @@ impl Buffer {
 
     #[inline]
     pub fn consume(&mut self, front: Cost) {
-        if self.unread > 0 {
-            self.unread -= front.bytes;
+        if self.lent > 0 {
+            self.lent -= front.bytes;
         } else {
             self.start += front.bytes as usize;
             self.records -= front.records;
@@ -71,18 +71,18 @@ impl Buffer {
     }
 
     /// Offers bytes of a stream without reading them. The buffer must be empty.
-    pub fn offer_unread(&mut self, origin: &OwnedOrigin, length: usize) {
+    pub fn offer_lent(&mut self, origin: &OwnedOrigin, length: usize) {
         self.note_origin(origin, length);
-        self.unread = length as u64;
+        self.lent = length as u64;
     }
 
-    /// Reads what was offered unread, as far as it can be.
-    pub fn read_unread(&mut self) {
+    /// Reads what was lent, as far as it can be.
+    pub fn read_lent(&mut self) {
         let mut bytes = Vec::new();
-        if let Some(origin) = self.records().origin.filter(|_| self.unread > 0) {
+        if let Some(origin) = self.records().origin.filter(|_| self.lent > 0) {
             // After an error, the rest counts as input that was never read.
-            let _ = origin.read(self.unread as usize, &mut bytes);
-            self.unread = 0;
+            let _ = origin.read(self.lent as usize, &mut bytes);
+            self.lent = 0;
             self.spare(bytes.len()).copy_from_slice(&bytes);
             self.commit(bytes.len());
         }

@@ -133,6 +133,22 @@ impl Supply for Files {
         self.open.as_ref().is_some_and(|file| ready.has(file.as_fd()))
     }
 
+    fn waits_for_close<'a>(&'a self, waits: &mut Waits<'a>) {
+        if let Some(file) = &self.open {
+            waits.hung_up(file.as_fd());
+        }
+    }
+
+    fn has_closed(&self, ready: &Ready) -> bool {
+        self.open.as_ref().is_some_and(|file| ready.has_hung_up(file.as_fd()))
+    }
+
+    fn put_back(&mut self, length: usize) -> bool {
+        let start = self.offset().and_then(|offset| offset.checked_sub(length as u64));
+        let (Some(mut file), Some(start)) = (self.open.as_deref(), start) else { return false };
+        start >= self.sources[self.current].offset && file.seek(SeekFrom::Start(start)).is_ok()
+    }
+
     fn name(&self) -> String {
         self.sources.get(self.current).or(self.sources.last()).map_or(String::new(), Source::name)
     }

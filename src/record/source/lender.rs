@@ -33,13 +33,13 @@ impl Lender {
             (Medium::File, _) => {
                 (Upstream::file(file.clone(), (&**file).stream_position().ok()? as i64), None)
             }
-            (Medium::Pipe, Transfer::Unread) => (Upstream::pipe(file.clone()).ok()?, None),
-            (Medium::Pipe, Transfer::Mirrored) => {
+            (Medium::Pipe, Transfer::Lent) => (Upstream::pipe(file.clone()).ok()?, None),
+            (Medium::Pipe, Transfer::ReadAndLent) => {
                 let mirror = io::pipe().ok().filter(|(_, end)| os::widen_pipe(end.as_fd()))?;
                 (Upstream::pipe(file.clone()).ok()?, Some(mirror))
             }
         };
-        let (file, reads) = (file.clone(), transfer == Transfer::Mirrored);
+        let (file, reads) = (file.clone(), transfer == Transfer::ReadAndLent);
         Some(Lender {
             file,
             upstream: upstream.into(),
@@ -56,7 +56,7 @@ impl Lender {
             if self.upstream.is_pipe() { self.lend_pipe(into) } else { self.lend_file(into) };
         Ok(lent?.map(|(offset, length)| {
             let origin = OwnedOrigin { upstream: self.upstream.clone(), offset };
-            if self.reads { Got::Mirrored(length, origin) } else { Got::Unread(length, origin) }
+            if self.reads { Got::ReadAndLent(length, origin) } else { Got::Lent(length, origin) }
         }))
     }
 

@@ -49,6 +49,8 @@ pub struct Reader {
     at_file_start: bool,
     last_was_bulk: bool,
     is_widened: bool,
+    /// The pipe was seen to be closed before any stop, so its last record was not cut short by one.
+    has_closed: bool,
     idle_since: Option<Time>,
     flowing_since: Time,
     /// The start of a record whose end never came.
@@ -73,6 +75,7 @@ impl Reader {
             at_file_start: true,
             last_was_bulk: false,
             is_widened: false,
+            has_closed: false,
             idle_since: None,
             flowing_since: Time::START,
             fragment: 0,
@@ -131,6 +134,17 @@ impl Reader {
         if self.is_idle() { self.supply.waits(waits) } else { waits.until(now) }
     }
 
+    /// While no more input is wanted, this stands in for `waits`, and `note_close` for `fill`.
+    pub fn waits_for_close<'a>(&'a self, waits: &mut Waits<'a>) {
+        if self.awaits_close() {
+            self.supply.waits_for_close(waits);
+        }
+    }
+
+    pub fn note_close(&mut self, ready: &Ready) {
+        self.has_closed |= self.awaits_close() && self.supply.has_closed(ready);
+    }
+
     /// Notes that more input is wanted from now on, so that any wait for it counts as idleness.
     pub fn expect_more(&mut self, now: Time) {
         if self.is_idle() {
@@ -166,27 +180,30 @@ impl Reader {
     }
 
     /// Ends the input early. A partly read record is completed if its end has arrived, and is
-    /// otherwise left out of `records`, as a `fragment`.
+    /// otherwise left unread in its file, or failing that left out as a `fragment`.
     pub fn stop(&mut self) {
         if self.has_ended() {
             return;
         }
-        self.buffer.read_unread();
+        self.buffer.read_lent();
         self.supply.slow_down();
         // A byte at a time, so as to take nothing from the record after it.
         while (1..LONGEST_COMPLETION).contains(&self.buffer.partial()) {
-            // A pipe may end because its writer was interrupted too, but a file's end is a true one.
-            let is_file = self.supply.medium() == Some(Medium::File);
+            // A pipe that closes only now may have had its writer interrupted too.
+            let is_true_end = self.has_closed || self.supply.medium() == Some(Medium::File);
             match self.supply.read(self.buffer.spare(1), false) {
                 Ok(Got::Bytes(length)) => drop(self.buffer.commit(length)),
-                Ok(Got::FileEnd) if is_file && self.options.separates_files => {
+                Ok(Got::FileEnd) if is_true_end && self.options.separates_files => {
                     self.buffer.terminate();
                 }
-                Ok(Got::FileEnd) if is_file && self.supply.unread() == Unread::Nothing => {
+                Ok(Got::FileEnd) if is_true_end && self.supply.unread() == Unread::Nothing => {
                     self.buffer.accept_partial()
                 }
                 _ => break,
             }
+        }
+        if self.buffer.partial() > 0 && self.supply.put_back(self.buffer.partial()) {
+            self.buffer.discard_partial();
         }
         self.cut_off();
     }
@@ -208,6 +225,10 @@ impl Reader {
 
     pub fn take_notice(&mut self) -> Option<String> {
         self.notice.take()
+    }
+
+    fn awaits_close(&self) -> bool {
+        self.buffer.partial() > 0 && !self.has_closed && self.supply.medium() == Some(Medium::Pipe)
     }
 
     fn end_after_error(&mut self) {
@@ -239,13 +260,13 @@ impl Reader {
             match got {
                 Got::Nothing => return Ok(None),
                 Got::Bytes(length) => return self.accept(length).map(|()| Some(length)),
-                Got::Mirrored(length, origin) => {
+                Got::ReadAndLent(length, origin) => {
                     self.accept(length)?;
                     self.buffer.note_origin(&origin, length);
                     return Ok(Some(length));
                 }
-                Got::Unread(length, origin) => {
-                    self.buffer.offer_unread(&origin, length);
+                Got::Lent(length, origin) => {
+                    self.buffer.offer_lent(&origin, length);
                     return Ok(Some(length));
                 }
                 Got::FileEnd => self.end_file()?,
@@ -278,7 +299,7 @@ impl Reader {
     }
 
     fn end_file(&mut self) -> Result<()> {
-        (self.at_file_start, self.is_widened) = (true, false);
+        (self.at_file_start, self.is_widened, self.has_closed) = (true, false, false);
         let ReaderOptions { separates_files, for_jobs, repeat, .. } = self.options;
         let is_last = !repeat && self.supply.unread() == Unread::Nothing;
         if separates_files && (for_jobs || !is_last) {

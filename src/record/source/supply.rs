@@ -9,17 +9,17 @@ use crate::os::{Medium, OwnedOrigin, Ready, Waits};
 pub enum Transfer {
     Copy,
     /// It is read to find its records, but spliced from where it was.
-    Mirrored,
+    ReadAndLent,
     /// It is spliced, and never read.
-    Unread,
+    Lent,
 }
 
 pub enum Got {
     Bytes(usize),
     /// Bytes that were read, and can also be spliced from here.
-    Mirrored(usize, OwnedOrigin),
+    ReadAndLent(usize, OwnedOrigin),
     /// Bytes that were left where they are.
-    Unread(usize, OwnedOrigin),
+    Lent(usize, OwnedOrigin),
     /// Nothing has arrived yet.
     Nothing,
     FileEnd,
@@ -45,6 +45,16 @@ pub trait Supply {
     fn waits<'a>(&'a self, waits: &mut Waits<'a>);
 
     fn is_ready(&self, ready: &Ready) -> bool;
+
+    /// Wakes the loop when the writer of a pipe closes it, even if more is left to read.
+    fn waits_for_close<'a>(&'a self, waits: &mut Waits<'a>);
+
+    fn has_closed(&self, ready: &Ready) -> bool;
+
+    /// Gives the last `length` bytes back to the file that they were read from, if it can.
+    fn put_back(&mut self, _length: usize) -> bool {
+        false
+    }
 
     /// The file that is being read, for messages.
     fn name(&self) -> String;

@@ -9,7 +9,7 @@ use crate::units::{Cost, Time, Unit};
 /// The cost of the cap to the reader is judged over this long.
 const JUDGED_OVER: Duration = Duration::from_secs(10);
 
-pub struct Toll {
+pub struct StallCost {
     noun: Noun,
     /// When the time under judgement began, and what had been read by then.
     since: (Time, Cost),
@@ -19,10 +19,10 @@ pub struct Toll {
     has_told: bool,
 }
 
-impl Toll {
-    pub fn new(noun: Noun) -> Toll {
+impl StallCost {
+    pub fn new(noun: Noun) -> StallCost {
         let (since, prompt, lost) = Default::default();
-        Toll { noun, since, prompt, lost, stalls: 0, has_told: false }
+        StallCost { noun, since, prompt, lost, stalls: 0, has_told: false }
     }
 
     /// Adds time in which the reader was `prompt`, and time `lost` to a stall. Returns the notice.
@@ -42,7 +42,7 @@ impl Toll {
         let unit = if self.noun == Noun::Bytes { Unit::Bytes } else { Unit::Records };
         let rate = (read - self.since.1).of(unit) as f64 / span.as_secs_f64();
         let has_told = self.lost >= span / 5 && self.prompt >= span / 10;
-        *self = Toll { since: (now, read), has_told, ..Toll::new(self.noun) };
+        *self = StallCost { since: (now, read), has_told, ..StallCost::new(self.noun) };
         has_told.then(|| {
             format!(
                 "the reader stalls now and then, and time lost to that is not made up, so it gets {}; \
