@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
 use nix::sys::signal::{SigSet, Signal};
-use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1};
+use signal_hook::consts::signal::*;
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use signal_hook::low_level::emulate_default_handler;
@@ -24,7 +24,8 @@ impl Signals {
     pub fn catch(with_jobs: bool) -> io::Result<Signals> {
         let for_jobs: &[i32] = if with_jobs { &[SIGQUIT, SIGTSTP] } else { &[] };
         // A signal that was set to be ignored, as by nohup, stays ignored.
-        let chosen = [SIGINT, SIGTERM, SIGHUP].iter().chain(for_jobs).copied();
+        // With XFSZ caught, a write past `ulimit -f` is an error like that of a full disk.
+        let chosen = [SIGINT, SIGTERM, SIGHUP, SIGXFSZ].iter().chain(for_jobs).copied();
         let chosen = chosen.filter(|&signal| !is_ignored(signal));
         // CONT must interrupt a sleep, which would otherwise go on for what was left of it.
         // USR1 is caught even if it was ignored, which is how a script keeps an early one harmless.
@@ -42,7 +43,7 @@ impl Signals {
 
     pub fn take(&mut self) -> Vec<Event> {
         let events = self.0.pending().filter_map(|signal| match signal {
-            SIGCONT | SIGCHLD => None,
+            SIGCONT | SIGCHLD | SIGXFSZ => None,
             SIGUSR1 => Some(Event::Progress),
             SIGTSTP => Some(Event::Suspend),
             _ => Some(Event::End(signal)),

@@ -118,7 +118,7 @@ fn a_file_that_cannot_grow_is_left_with_whole_records() {
     let input: String = (0..5000).map(|number| format!("{number:06}\n")).collect();
     let sandbox = Sandbox::new().with("in", &input);
     // A limit on file size cuts a write short, as a full disk does.
-    sandbox.sh("trap '' XFSZ; ulimit -f 2; dripfeed 1/h --drop --dropped d in").exits(1);
+    sandbox.sh("ulimit -f 2; dripfeed 1/h --drop --dropped d in").exits(1);
     let saved = sandbox.read("d");
     assert!(input[7..].starts_with(&saved) && saved.len().is_multiple_of(7), "{saved:?}");
 }

@@ -52,7 +52,7 @@ fn a_result_has_the_first_mebibyte_of_stdout() {
 #[test]
 fn a_job_whose_result_cannot_be_written_is_not_journalled() {
     let sandbox = Sandbox::new().with("in", "a\n").with("out", "x".repeat(5000));
-    let limited = "trap '' XFSZ; ulimit -f 1; dripfeed 10/s in --resume j --results out -- echo";
+    let limited = "ulimit -f 1; dripfeed 10/s in --resume j --results out -- echo";
     sandbox.sh(limited).exits(1).says("cannot write to out");
     sandbox.run("10/s in --resume j -- echo").exits(0).prints("a\n");
 }
