@@ -34,7 +34,9 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<Exit> {
     match cli::parse(arguments)? {
         Task::Run(run) => app::run(*run),
         Task::Take(take) => buckets::take(take),
-        Task::Status { place, name, as_json } => buckets::status(&place, name.as_deref(), as_json),
+        Task::Status { location, name, as_json } => {
+            buckets::status(&location, name.as_deref(), as_json)
+        }
         Task::Set { bucket, change } => buckets::set(&bucket, change),
         Task::Ask(query) => buckets::print(control::ask(query)?.as_bytes()).map(|()| Exit::Done),
         Task::Print(text) => buckets::print(&text).map(|()| Exit::Done),

@@ -7,7 +7,7 @@ use crate::limit::Limiter;
 use crate::os::Sleep;
 use crate::record::InputOptions;
 use crate::schedule::ScheduleOptions;
-use crate::shared::{Change, NamedBucket, Place};
+use crate::shared::{Change, Location, NamedBucket};
 use crate::stream::StreamOptions;
 use crate::units::Cost;
 use crate::{control, jobs, watch};
@@ -16,7 +16,7 @@ pub enum Task {
     Run(Box<Run>),
     Take(Take),
     Status {
-        place: Place,
+        location: Location,
         name: Option<String>,
         as_json: bool,
     },

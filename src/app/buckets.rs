@@ -11,7 +11,7 @@ use crate::limit::{Allowance, Claim, LocalLimit, Meter, QuotaUse, Refusal, Wait,
 use crate::os::{Clock, Ready, Sleep, Waits};
 use crate::output::Screen;
 use crate::settings::Take;
-use crate::shared::{Change, NamedBucket, Place, SharedMeter, Summary};
+use crate::shared::{Change, Location, NamedBucket, SharedMeter, Summary};
 use crate::text;
 use crate::units::{Hold, Override, Rate, Time};
 use crate::watch::QuotaNotice;
@@ -82,9 +82,9 @@ pub fn set(bucket: &NamedBucket, change: Change) -> Result<Exit> {
 }
 
 /// A damaged bucket does not hide the others.
-pub fn status(place: &Place, name: Option<&str>, as_json: bool) -> Result<Exit> {
+pub fn status(location: &Location, name: Option<&str>, as_json: bool) -> Result<Exit> {
     let (mut buckets, mut exit) = (Vec::new(), Exit::Done);
-    for summary in place.survey(name)? {
+    for summary in location.survey(name)? {
         match summary {
             Ok(summary) => buckets.push(summary),
             Err(error) => {
@@ -97,10 +97,10 @@ pub fn status(place: &Place, name: Option<&str>, as_json: bool) -> Result<Exit> 
     let text = if as_json {
         format!(
             "{}\n",
-            json!({"store": place.to_string(), "buckets": buckets.iter().map(to_json).collect::<Value>()})
+            json!({"store": location.to_string(), "buckets": buckets.iter().map(to_json).collect::<Value>()})
         )
     } else {
-        format!("store: {}\n{}", text::printable(place.to_string().as_bytes()), table(&buckets))
+        format!("store: {}\n{}", text::printable(location.to_string().as_bytes()), table(&buckets))
     };
     print(text.as_bytes()).map(|()| exit)
 }

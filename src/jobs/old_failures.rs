@@ -18,11 +18,11 @@ pub struct OldFailures {
     path: PathBuf,
     /// What follows this many bytes is from this run.
     length: usize,
-    layout: Layout,
+    division: Division,
 }
 
 /// How the file divides into records, as learnt from the input.
-enum Layout {
+enum Division {
     Unknown,
     Plain(Framing),
     Csv(Header),
@@ -34,23 +34,24 @@ impl OldFailures {
     /// `None` if there are none, or the file is not one that may be rewritten.
     pub fn note(path: &Path, has_events: bool) -> Option<OldFailures> {
         let length = own_file_length(path)? as usize;
-        let layout = if has_events { Layout::Events(HashSet::new()) } else { Layout::Unknown };
-        (length > 0).then(|| OldFailures { path: path.to_owned(), length, layout })
+        let division =
+            if has_events { Division::Events(HashSet::new()) } else { Division::Unknown };
+        (length > 0).then(|| OldFailures { path: path.to_owned(), length, division })
     }
 
     pub fn note_header(&mut self, header: &Header) {
-        self.layout = Layout::Csv(header.clone());
+        self.division = Division::Csv(header.clone());
     }
 
     pub fn note_record(&mut self, record: Records) {
-        match &mut self.layout {
-            Layout::Unknown => self.layout = Layout::Plain(record.framing),
-            Layout::Events(starts) => {
+        match &mut self.division {
+            Division::Unknown => self.division = Division::Plain(record.framing),
+            Division::Events(starts) => {
                 starts.extend(
                     lines(record.bytes()).next().map(|line| fingerprint(line.text(), None)),
                 );
             }
-            Layout::Plain(_) | Layout::Csv(_) => {}
+            Division::Plain(_) | Division::Csv(_) => {}
         }
     }
 
@@ -73,7 +74,7 @@ impl OldFailures {
             offset += part.bytes().len();
             offset - part.bytes().len() < self.length
         });
-        let header = if let Layout::Csv(header) = &self.layout { Some(header) } else { None };
+        let header = if let Division::Csv(header) = &self.division { Some(header) } else { None };
         let entry = |part: &Records| fingerprint(part.text(), header);
         let mut listed: HashSet<u128> = new.iter().map(entry).collect();
         let old = old.iter().filter(|part| {
@@ -84,11 +85,11 @@ impl OldFailures {
 
     /// A header, and whatever cannot be read, is a part with no records.
     fn split<'a>(&self, contents: &'a [u8]) -> Vec<Records<'a>> {
-        match &self.layout {
-            Layout::Unknown => vec![Records::new(contents, 0, Framing::Stream)],
-            Layout::Plain(framing) => Records::counted(contents, *framing).records().collect(),
-            Layout::Csv(header) => split_rows(contents, header.dialect().separator()),
-            Layout::Events(starts) => {
+        match &self.division {
+            Division::Unknown => vec![Records::new(contents, 0, Framing::Stream)],
+            Division::Plain(framing) => Records::counted(contents, *framing).records().collect(),
+            Division::Csv(header) => split_rows(contents, header.dialect().separator()),
+            Division::Events(starts) => {
                 let mut lengths: Vec<usize> = Vec::new();
                 for line in lines(contents) {
                     match lengths.last_mut() {

@@ -15,7 +15,7 @@ use super::pool::Pool;
 use super::printer::{Printer, Results};
 use super::processes::{Processes, StartError};
 use super::retry::Retries;
-use super::slots::Slots;
+use super::slots::JobSlots;
 use super::spool::Spool;
 use super::starts::Starts;
 use super::tally::Tally;
@@ -38,7 +38,7 @@ const TOO_LONG: &str = "too long for an argument; --stdin takes any record";
 pub struct Jobs {
     options: Options,
     starts: Starts,
-    slots: Slots,
+    slots: JobSlots,
     pool: Pool,
     spool: Spool,
     retries: Retries,
@@ -71,7 +71,7 @@ impl Jobs {
         let spool = Spool::new(OUTPUT_BUDGET);
         Ok(Jobs {
             starts: Starts::new(options.batch),
-            slots: Slots::new(if options.is_dry_run { STARTS_PER_TURN } else { options.slots }),
+            slots: JobSlots::new(if options.is_dry_run { STARTS_PER_TURN } else { options.slots }),
             pool: Pool::new(processes, options.timeout, options.capturing(), spool.clone()),
             spool,
             retries: Retries::default(),

@@ -14,7 +14,7 @@ const RECOVERY_GAP: Duration = Duration::from_secs(5);
 /// The run ends if not even one job can be started for this long.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub struct Slots {
+pub struct JobSlots {
     most: usize,
     usable: usize,
     changed: Time,
@@ -25,9 +25,9 @@ pub struct Slots {
     notice: Option<String>,
 }
 
-impl Slots {
-    pub fn new(most: usize) -> Slots {
-        Slots {
+impl JobSlots {
+    pub fn new(most: usize) -> JobSlots {
+        JobSlots {
             most,
             usable: most,
             changed: Time::START,

@@ -46,6 +46,8 @@ impl<S: Sink> Running for Pipeline<S, FakeHost> {
     }
 }
 
+type MakeMeter = Box<dyn FnOnce(Limiter) -> Box<dyn Meter>>;
+
 /// Set it up with the methods that take `self`, then `run` it, or run it `until` a moment.
 ///
 /// `--dropped` and `--stats` are given on the command line as usual, but go to the fields here.
@@ -62,7 +64,7 @@ pub struct Simulation {
     starts: Starts,
     settings: Option<Run>,
     processes: Option<Scripted>,
-    meter: Option<Box<dyn FnOnce(Limiter) -> Box<dyn Meter>>>,
+    meter: Option<MakeMeter>,
     pipeline: Option<Box<dyn Running>>,
 }
 

@@ -67,7 +67,7 @@ proptest! {
         let mut both: Vec<_> = output.split_inclusive('\n').chain(dropped.split_inclusive('\n')).collect();
         both.sort_by_key(|line| &line[2..7]);
         prop_assert_eq!(both, input);
-        prop_assert!(overflow.contains("drop") || run.dropped.text().as_str().is_empty());
+        prop_assert!(overflow.contains("drop") || run.dropped.text().is_empty());
         prop_assert!(!extra.contains("pass") || !run.dropped.text().as_str().contains('7'));
         prop_assert_eq!(run.counters().dropped.bytes, run.dropped.text().as_str().len() as u64);
         prop_assert_eq!(run.counters().queued, Cost::ZERO);

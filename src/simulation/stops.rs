@@ -75,7 +75,7 @@ fn a_torn_record_is_saved_whole() {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Reader {
+enum Habit {
     Prompt,
     Late,
     Polling,
@@ -95,22 +95,22 @@ enum Stop {
 
 const LINE: usize = 24;
 
-fn with_reader(run: Simulation, reader: Reader, seed: u64) -> Simulation {
+fn with_reader(run: Simulation, reader: Habit, seed: u64) -> Simulation {
     let (mut random, mut loaded) = (fastrand::Rng::with_seed(seed), 0);
     let moment = ms(random.u64(..4000));
     match reader {
-        Reader::Prompt => run,
-        Reader::Late => run.with(|world| world.reader.returns = moment),
-        Reader::Polling => run.reader(move |_, _| millis(300 + seed % 900)),
-        Reader::Batching => run.reader(move |_, taken: Cost| {
+        Habit::Prompt => run,
+        Habit::Late => run.with(|world| world.reader.returns = moment),
+        Habit::Polling => run.reader(move |_, _| millis(300 + seed % 900)),
+        Habit::Batching => run.reader(move |_, taken: Cost| {
             loaded += taken.records;
             millis(400 * (loaded / 30 - (loaded - taken.records) / 30))
         }),
-        Reader::Slow => run.reader(|_, _| millis(70)).with(|world| world.reader.most = 17),
-        Reader::Stalling => run.reader(move |_, _| {
+        Habit::Slow => run.reader(|_, _| millis(70)).with(|world| world.reader.most = 17),
+        Habit::Stalling => run.reader(move |_, _| {
             millis(if random.u8(..20) == 0 { random.u64(..20_000) } else { 0 })
         }),
-        Reader::Dying => run.with(|world| world.reader.leaves = moment),
+        Habit::Dying => run.with(|world| world.reader.leaves = moment),
     }
 }
 
@@ -144,7 +144,7 @@ proptest! {
         sharing in select(&["", "", "--key field:1", "--key field:1 --total 50/s", "--shared name"][..]),
         quota in select(&["", "", "--quota 15/s"][..]),
         command in select(&["", "", "", "-- job", "-j3 --retries 2 -- job", "-j3 --keep-order -- job"][..]),
-        reader in select(&[Reader::Prompt, Reader::Late, Reader::Polling, Reader::Batching, Reader::Slow, Reader::Stalling, Reader::Dying][..]),
+        reader in select(&[Habit::Prompt, Habit::Late, Habit::Polling, Habit::Batching, Habit::Slow, Habit::Stalling, Habit::Dying][..]),
         stop in select(&[Stop::None, Stop::For, Stop::Signal(Signal::TERM), Stop::Signal(Signal::INT), Stop::InputError][..]),
         (dropped_fault, failed_fault, stderr_fault, stats_fault) in (faults(), faults(), faults(), faults()),
         (stops_at, pipe_size, seed) in (1..5000u64, select(&[100, 65_536][..]), any::<u64>()),
@@ -173,7 +173,7 @@ proptest! {
             let counted = ["passed", "dropped", "unsent"].map(|field| run.last_stats()[field].as_u64().unwrap());
             prop_assert_eq!(counted.iter().sum::<u64>() as usize, run.world().consumed.len() / LINE, "{}", options);
         }
-        if files_are_sound && !overflow.contains("drop") && stop == Stop::None && reader != Reader::Dying {
+        if files_are_sound && !overflow.contains("drop") && stop == Stop::None && reader != Habit::Dying {
             prop_assert_eq!(run.passed(), seed % 300, "{}", options);
         }
 

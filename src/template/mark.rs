@@ -11,14 +11,14 @@ use super::roles::Role;
 use crate::text;
 
 #[derive(Clone, Copy, Debug)]
-enum Source {
+enum Fact {
     Count,
     Key,
 }
 
 #[derive(Clone, Debug)]
 pub struct Mark {
-    template: Option<Form<Source>>,
+    template: Option<Form<Fact>>,
     /// What a record is called in the default mark.
     noun: String,
 }
@@ -36,8 +36,8 @@ impl Mark {
         };
         let Ok(mark) = template.fill::<Infallible>(|placeholder, before| {
             let value = match placeholder.source {
-                Source::Count => Value::Json(count.to_string().into()),
-                Source::Key => key_value(key, placeholder, before),
+                Fact::Count => Value::Json(count.to_string().into()),
+                Fact::Key => key_value(key, placeholder, before),
             };
             let encoded = value.encode(placeholder.encoding, placeholder.position, before);
             // A mark has no way to fail, so a key that cannot stand in its place is left out.
@@ -47,14 +47,14 @@ impl Mark {
     }
 }
 
-fn parse(template: &[u8]) -> Result<Form<Source>> {
+fn parse(template: &[u8]) -> Result<Form<Fact>> {
     ensure!(!template.is_empty(), "--mark= needs a template; leave out the = for the default");
     ensure!(!template.contains(&b'\n'), "a mark is one line; take the line break out of --mark");
     let parts = form::split(template, |braces| {
         let (name, encoding) = braces.name_and_encoding();
         let source = match name.to_ascii_lowercase().as_str() {
-            "count" => Source::Count,
-            "key" => Source::Key,
+            "count" => Fact::Count,
+            "key" => Fact::Key,
             _ if name.is_empty() && encoding.is_none() => return Ok(None),
             _ if name.chars().all(|letter| letter.is_alphanumeric() || letter == ':') => bail!(
                 "--mark has no {{{}}}; it has {{count}} and {{key}}, which can end in :url, :json, :sh or :raw",
@@ -69,7 +69,7 @@ fn parse(template: &[u8]) -> Result<Form<Source>> {
 
 fn key_value<'a>(
     key: Option<&'a [u8]>,
-    placeholder: &Placeholder<Source>,
+    placeholder: &Placeholder<Fact>,
     before: &[u8],
 ) -> Value<'a> {
     let Placeholder { encoding, position, .. } = *placeholder;

@@ -15,7 +15,7 @@ use super::supply::{Got, Supply, Transfer, Unread};
 use crate::os::{self, Medium, Ready, Waits};
 use crate::text;
 
-struct Source {
+struct InputFile {
     /// `None` is stdin.
     path: Option<PathBuf>,
     stat: Stat,
@@ -23,8 +23,8 @@ struct Source {
     offset: u64,
 }
 
-impl Source {
-    fn check(path: &Path) -> Result<Source> {
+impl InputFile {
+    fn check(path: &Path) -> Result<InputFile> {
         let (path, stat, offset) = if path == Path::new("-") {
             let offset = rustix::fs::tell(io::stdin()).unwrap_or(0);
             (None, rustix::fs::fstat(io::stdin()), offset)
@@ -39,7 +39,7 @@ impl Source {
         if FileType::from_raw_mode(stat.st_mode) == FileType::Directory {
             bail!("cannot read {name}: it is a directory; name the files in it instead");
         }
-        Ok(Source { path, stat, offset })
+        Ok(InputFile { path, stat, offset })
     }
 
     fn name(&self) -> String {
@@ -69,7 +69,7 @@ fn name_of(path: Option<&Path>) -> String {
 }
 
 pub struct Files {
-    sources: Vec<Source>,
+    sources: Vec<InputFile>,
     current: usize,
     open: Option<Rc<File>>,
     lender: Option<Lender>,
@@ -80,7 +80,7 @@ impl Files {
     pub fn check(paths: &[PathBuf]) -> Result<Files> {
         let stdin = [PathBuf::from("-")];
         let paths = if paths.is_empty() { &stdin } else { paths };
-        let sources = paths.iter().map(|path| Source::check(path)).collect::<Result<_>>()?;
+        let sources = paths.iter().map(|path| InputFile::check(path)).collect::<Result<_>>()?;
         Ok(Files { sources, current: 0, open: None, lender: None, rewound: false })
     }
 
@@ -150,7 +150,10 @@ impl Supply for Files {
     }
 
     fn name(&self) -> String {
-        self.sources.get(self.current).or(self.sources.last()).map_or(String::new(), Source::name)
+        self.sources
+            .get(self.current)
+            .or(self.sources.last())
+            .map_or(String::new(), InputFile::name)
     }
 
     fn medium(&self) -> Option<Medium> {
@@ -158,7 +161,7 @@ impl Supply for Files {
     }
 
     fn size(&self) -> Option<u64> {
-        let size = |source: &Source| (source.stat.st_size as u64).saturating_sub(source.offset);
+        let size = |source: &InputFile| (source.stat.st_size as u64).saturating_sub(source.offset);
         let sizes = self.sources.iter().map(|it| (it.medium() == Medium::File).then(|| size(it)));
         sizes.sum()
     }

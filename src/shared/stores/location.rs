@@ -19,19 +19,19 @@ const SERVER_SCHEMES: [&str; 7] =
     ["redis", "rediss", "valkey", "valkeys", "unix", "redis+unix", "valkey+unix"];
 
 #[derive(Clone)]
-pub enum Place {
+pub enum Location {
     Directory(PathBuf),
     #[cfg(feature = "redis")]
     Redis(Box<redis::Address>),
 }
 
-impl Place {
+impl Location {
     /// No error repeats the text, because it may hold a password.
-    pub fn parse(place: Option<&OsStr>) -> Result<Place> {
-        let Some(place) = place.filter(|place| !place.is_empty()) else {
-            return file::default_directory().map(Place::Directory);
+    pub fn parse(location: Option<&OsStr>) -> Result<Location> {
+        let Some(location) = location.filter(|location| !location.is_empty()) else {
+            return file::default_directory().map(Location::Directory);
         };
-        let text = place.to_string_lossy();
+        let text = location.to_string_lossy();
         let text = text.trim_start_matches('\u{feff}').trim();
         match text.split_once(':') {
             Some((scheme, _)) if is_address(text) && !scheme.starts_with(['/', '.', '~']) => bail!(
@@ -42,7 +42,7 @@ impl Place {
             Some((_, rest)) if rest.starts_with("//") => {
                 bail!("--store takes a directory, or a URL that starts with redis:// or rediss://")
             }
-            _ => Ok(Place::Directory(place.into())),
+            _ => Ok(Location::Directory(location.into())),
         }
     }
 
@@ -50,20 +50,20 @@ impl Place {
     /// that have expired are deleted.
     pub fn survey(&self, name: Option<&str>) -> Result<Vec<Result<Summary>>> {
         match self {
-            Place::Directory(directory) => file::survey(directory, name),
+            Location::Directory(directory) => file::survey(directory, name),
             #[cfg(feature = "redis")]
-            Place::Redis(address) => redis::survey(address, name),
+            Location::Redis(address) => redis::survey(address, name),
         }
     }
 }
 
 #[cfg(feature = "redis")]
-fn server(url: &str) -> Result<Place> {
-    Ok(Place::Redis(Box::new(redis::Address::parse(url)?)))
+fn server(url: &str) -> Result<Location> {
+    Ok(Location::Redis(Box::new(redis::Address::parse(url)?)))
 }
 
 #[cfg(not(feature = "redis"))]
-fn server(_url: &str) -> Result<Place> {
+fn server(_url: &str) -> Result<Location> {
     bail!(
         "this dripfeed was built without Redis; give --store a directory, or install it again \
          without --no-default-features"
@@ -83,30 +83,30 @@ fn is_address(text: &str) -> bool {
     has_port || has_password
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Place::Directory(directory) => directory.display().fmt(formatter),
+            Location::Directory(directory) => directory.display().fmt(formatter),
             #[cfg(feature = "redis")]
-            Place::Redis(address) => address.fmt(formatter),
+            Location::Redis(address) => address.fmt(formatter),
         }
     }
 }
 
 /// Names one shared bucket.
 pub struct NamedBucket {
-    pub place: Place,
+    pub location: Location,
     pub name: String,
 }
 
 impl NamedBucket {
     pub(in crate::shared) fn open(&self) -> Result<(Box<dyn Store>, Greeting)> {
-        match &self.place {
-            Place::Directory(directory) => {
+        match &self.location {
+            Location::Directory(directory) => {
                 Ok((Box::new(FileStore::new(directory, &self.name)), Greeting::default()))
             }
             #[cfg(feature = "redis")]
-            Place::Redis(address) => {
+            Location::Redis(address) => {
                 let (store, greeting) = redis::RedisStore::open(address, &self.name)?;
                 Ok((Box::new(store), greeting))
             }
