@@ -42,6 +42,12 @@ fn traces_stay_whole_wherever_the_stamp_is_and_without_one() {
 }
 
 #[test]
+fn a_closing_bracket_at_the_margin_ends_the_event_before_it() {
+    let sql = "INSERT INTO t VALUES(\n  1,'x'\n);\n";
+    assert_kept_whole(&[sql, sql, "{\n  \"a\": 1\n}\n", "[\n  2\n]\n", "done\n"]);
+}
+
+#[test]
 fn a_crash_in_a_log_with_no_stamps_is_an_event() {
     assert_kept_whole(&[
         "starting\n",

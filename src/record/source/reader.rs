@@ -15,6 +15,8 @@ pub const LONGEST_RECORD: usize = 256 << 20;
 
 /// Small enough to stay in the processor's cache between the read and the write.
 const READ_SIZE: usize = 128 * 1024;
+/// What is spliced is read only to be counted, so fewer system calls matter more than the cache.
+const LENT_READ_SIZE: usize = 512 * 1024;
 /// A producer that was held up by a full pipe needs a moment to go on. That is not idleness.
 const REFILL_GRACE: Duration = Duration::from_millis(2);
 /// A wait this short found the input already there.
@@ -249,9 +251,11 @@ impl Reader {
     /// How many bytes were added, or `None` if none have arrived.
     fn read(&mut self, mut is_known_ready: bool) -> Result<Option<usize>> {
         let whole_before = self.records().cost;
+        let is_lent = self.is_widened && self.options.transfer == Transfer::ReadAndLent;
+        let most = if is_lent { LENT_READ_SIZE } else { READ_SIZE };
         self.boundary = None;
         while self.boundary.is_none() && self.records().cost == whole_before {
-            let size = READ_SIZE.min(LONGEST_RECORD + 1 - self.buffer.partial());
+            let size = most.min(LONGEST_RECORD + 1 - self.buffer.partial());
             let spare = self.buffer.spare(size);
             let got = match &mut self.recording {
                 Some(recording) if recording.is_playing => recording.play(spare)?,
