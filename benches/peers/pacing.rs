@@ -75,6 +75,7 @@ struct Flow {
     error_percent: f64,
     cpu_percent: f64,
     megabytes: f64,
+    private_megabytes: f64,
 }
 
 impl Work {
@@ -100,6 +101,7 @@ impl Work {
         Flow {
             cpu_percent: (running.cpu_seconds() - cpu_before) / seconds * 100.0,
             megabytes: running.peak_megabytes(),
+            private_megabytes: running.private_megabytes(),
             clump_ms: clump_ms(&arrivals, self.rate),
             error_percent: percent_off(rate_of(&arrivals), self.rate),
         }
@@ -147,6 +149,7 @@ impl Work {
         show("rate error", "%", |flow| flow.error_percent, Within(0.02));
         show("CPU", "%", |flow| flow.cpu_percent, cpu_target.unwrap_or(Unset));
         show("memory", " MB", |flow| flow.megabytes, AtMost(6.0));
+        show("of which private", " MB", |flow| flow.private_megabytes, Unset);
     }
 }
 

@@ -83,6 +83,11 @@ impl Running {
         times.map(|times| times.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9).sum()
     }
 
+    /// Without the pages of the program and its libraries, which all its processes share.
+    pub fn private_megabytes(&self) -> f64 {
+        status_megabytes(self.child.id(), "RssAnon:")
+    }
+
     /// Zero once it has ended.
     pub fn peak_megabytes(&self) -> f64 {
         peak_megabytes(self.child.id())
@@ -212,8 +217,12 @@ pub fn start_watchdog() {
 }
 
 fn peak_megabytes(pid: u32) -> f64 {
+    status_megabytes(pid, "VmHWM:")
+}
+
+fn status_megabytes(pid: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let kibibytes = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
+    let kibibytes = status.split(field).nth(1).and_then(|rest| rest.split_whitespace().next());
     kibibytes.map_or(0.0, |text| text.parse::<f64>().unwrap() * 1024.0 / 1e6)
 }
 
