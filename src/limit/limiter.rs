@@ -41,6 +41,10 @@ impl State {
         self.windows.iter().all(|window| window.quota().is_sound())
     }
 
+    pub fn has_quota_history(&self, now: Time) -> bool {
+        self.windows.iter().any(|window| window.used_at(now) > 0)
+    }
+
     /// The quotas that this bucket keeps count for, whoever named them.
     pub fn quotas(&self) -> impl Iterator<Item = Rate> {
         self.windows.iter().map(Window::quota)

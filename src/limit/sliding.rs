@@ -35,6 +35,10 @@ impl SlidingWindow {
         self.opened
     }
 
+    pub fn charges(&self) -> impl Iterator<Item = (Time, u64)> {
+        self.slots.iter().copied()
+    }
+
     /// The period plus 1%, so that jitter on the way out cannot squeeze two windows together.
     fn length(&self) -> Duration {
         self.quota.period() + (self.quota.period() / 100).min(Duration::from_millis(100))
@@ -80,11 +84,22 @@ impl SlidingWindow {
 
     /// Takes back what was recorded for `time`, unless it has expired by `now`.
     pub fn refund(&mut self, time: Time, now: Time, amount: u64) {
-        let mut left = if time + self.length() > now { amount } else { 0 };
-        for (_, held) in self.slots.iter_mut().filter(|(at, _)| *at >= time) {
-            let taken = left.min(*held);
+        if time + self.length() > now {
+            self.take_from(self.first_since(time)..self.slots.len(), amount);
+        }
+    }
+
+    fn first_since(&self, time: Time) -> usize {
+        self.slots.partition_point(|&(at, _)| at < time)
+    }
+
+    /// Takes up to `amount` out of the slots at `places`, in that order.
+    fn take_from(&mut self, places: impl Iterator<Item = usize>, mut amount: u64) {
+        for place in places {
+            let held = &mut self.slots[place].1;
+            let taken = amount.min(*held);
             *held -= taken;
-            left -= taken;
+            amount -= taken;
             self.used = self.used.saturating_sub(taken);
         }
         self.slots.retain(|&(_, held)| held > 0);
@@ -98,7 +113,10 @@ impl SlidingWindow {
             theirs = theirs.saturating_add(amount);
             let as_recent = self.slots.iter().filter(|(time, _)| *time >= at);
             let ours = as_recent.fold(0u64, |sum, (_, held)| sum.saturating_add(*held));
-            self.record(at, theirs.saturating_sub(ours));
+            let lacking = theirs.saturating_sub(ours);
+            // Two copies may give one charge slightly different times. It moves to the later.
+            self.take_from((0..self.first_since(at)).rev(), lacking);
+            self.record(at, lacking);
         }
     }
 
