@@ -52,6 +52,11 @@ impl Signals {
     }
 }
 
+/// For a command with one thread and no progress to show, which `pkill -USR1 dripfeed` would end.
+pub fn ignore_progress_requests() -> io::Result<()> {
+    Ok(SigSet::from(Signal::SIGUSR1).thread_block()?)
+}
+
 #[allow(unsafe_code, reason = "no crate wraps a read-only sigaction")]
 fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros is a valid sigaction, and a null new action only reads the old one.
