@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::exit::Exit;
 use crate::limit::{Allowance, Claim, LocalLimit, Meter, QuotaUse, Refusal, Wait, admit};
-use crate::os::{Clock, Ready, Sleep, Waits};
+use crate::os::{self, Clock, Ready, Sleep, Waits};
 use crate::output::Screen;
 use crate::settings::Take;
 use crate::shared::{Change, Location, NamedBucket, SharedMeter, Summary};
@@ -36,6 +36,7 @@ fn show_notices(notices: impl IntoIterator<Item = String>, is_quiet: bool) {
 
 /// Admits one item, as a pipeline would, with nothing to read or write.
 pub fn take(Take { bucket, limiter, cost, patience, is_quiet }: Take) -> Result<Exit> {
+    os::ignore_progress_requests()?;
     let mut meter = SharedMeter::for_one_item(&bucket, limiter, patience)?;
     let gives_up = patience.map_or(Time::NEVER, |patience| Time::START + patience);
     let (clock, mut ready) = (Clock::start(Sleep::Thread), Ready::default());
@@ -100,7 +101,11 @@ pub fn status(location: &Location, name: Option<&str>, as_json: bool) -> Result<
             json!({"store": location.to_string(), "buckets": buckets.iter().map(to_json).collect::<Value>()})
         )
     } else {
-        format!("store: {}\n{}", text::printable(location.to_string().as_bytes()), table(&buckets))
+        format!(
+            "store: {}\n{}",
+            text::printable(location.to_string().as_bytes()),
+            table(&buckets, name)
+        )
     };
     print(text.as_bytes()).map(|()| exit)
 }
@@ -131,9 +136,13 @@ fn to_json(bucket: &Summary) -> Value {
     })
 }
 
-fn table(buckets: &[Summary]) -> String {
+fn table(buckets: &[Summary], name: Option<&str>) -> String {
     if buckets.is_empty() {
-        return "no buckets in use (a bucket expires once it has drained)\n".into();
+        let none = match name {
+            Some(name) => format!("no bucket named '{}' is", text::excerpt(name.as_bytes())),
+            None => "no buckets".into(),
+        };
+        return format!("{none} in use (a bucket expires once it has drained)\n");
     }
     let heading = ["NAME", "RATE", "CAPACITY", "AVAILABLE", "EMPTY IN", ""].map(String::from);
     let rows: Vec<_> = std::iter::once(heading).chain(buckets.iter().map(row)).collect();
@@ -145,10 +154,15 @@ fn row(bucket: &Summary) -> [String; 6] {
         |amount| if amount == u64::MAX { "-".into() } else { text::amount(amount, bucket.unit) };
     let ends =
         bucket.override_ends_in.map_or(String::new(), |span| format!(" for {}", text::span(span)));
-    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, calendar, used, .. }, _)| {
+    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, calendar, used, .. }, empty_in)| {
         let left = text::amount(quota.amount.saturating_sub(*used), quota.unit);
         let whole = calendar.as_ref().map_or_else(|| text::rate(*quota), ToString::to_string);
-        format!("{left} left of {whole}")
+        let back = if *used > 0 {
+            format!(" (all back in {})", text::span(*empty_in))
+        } else {
+            String::new()
+        };
+        format!("{left} left of {whole}{back}")
     });
     let server_pause = (!bucket.server_pause.is_zero())
         .then(|| format!("paused by a server for {}", text::span(bucket.server_pause)));

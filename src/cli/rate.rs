@@ -9,6 +9,8 @@ use super::number::{self, Fraction, split_number};
 use crate::units::{Rate, Unit, nanos};
 
 pub const RANGE: &str = "a rate is from 1/week to 100_000_000_000/s (100GB/s), or 'unlimited'";
+const QUOTA_RANGE: &str =
+    "a quota is from 1 to 2^60 in a period, as in 1000/day; for no quota, leave the option out";
 const LARGEST_AMOUNT: u128 = 1 << 60;
 const COUNT_WORDS: &[&str] = &[
     "l", "line", "r", "req", "request", "rec", "record", "job", "chunk", "msg", "message", "event",
@@ -41,7 +43,7 @@ pub fn limit(text: &str) -> Result<Limit> {
 }
 
 pub fn rate(text: &str) -> Result<Rate> {
-    let rate = any_rate(text)?;
+    let rate = any_rate(text, RANGE)?;
     let is_in_range = rate.worth(Duration::from_secs(7 * 86400)) >= 1
         && u128::from(rate.amount) <= 100 * u128::from(rate.denominator());
     ensure!(is_in_range, "it is out of range: {RANGE}");
@@ -51,7 +53,7 @@ pub fn rate(text: &str) -> Result<Rate> {
 /// A quota over a sliding window.
 pub fn quota(text: &str) -> Result<Rate> {
     ensure!(text.contains('/'), "a quota needs a period, as in 1000/day or 1GB/h");
-    let quota = any_rate(text)?;
+    let quota = any_rate(text, QUOTA_RANGE)?;
     ensure!(quota.parts == 1, "a quota is a whole amount; write 1/2s and not 0.5/s");
     Ok(quota)
 }
@@ -67,11 +69,12 @@ pub fn amount(text: &str) -> Result<Amount> {
     Ok(Amount { value: value.floor() as u64, unit })
 }
 
-fn any_rate(text: &str) -> Result<Rate> {
+/// `range` tells the user what is allowed.
+fn any_rate(text: &str, range: &str) -> Result<Rate> {
     let (amount, period) =
         text.split_once('/').map_or((text, None), |(amount, period)| (amount, Some(period.trim())));
     let amount = amount.trim();
-    ensure!(amount.starts_with(|first: char| first.is_ascii_digit() || first == '.'), "{RANGE}");
+    ensure!(amount.starts_with(|first: char| first.is_ascii_digit() || first == '.'), "{range}");
     let Quantity { value, unit, is_per_second } = quantity(amount, Some(period.unwrap_or("s")))?;
     ensure!(
         !(is_per_second && period.is_some()),
@@ -86,7 +89,7 @@ fn any_rate(text: &str) -> Result<Rate> {
         Some(period) => number::duration(period)?,
     };
     let period_ns = nanos(period);
-    let out_of_range = || anyhow!("it is out of range: {RANGE}");
+    let out_of_range = || anyhow!("it is out of range: {range}");
     ensure!(period_ns > 0 && value.top > 0 && value.floor() <= LARGEST_AMOUNT, out_of_range());
     // A long tail of decimals, as from a script's division, is cut to what the arithmetic holds.
     let (mut top, mut bottom) = (value.top, value.bottom);

@@ -5,6 +5,7 @@ mod redis;
 mod scenarios;
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, Instant};
 
@@ -45,6 +46,8 @@ fn a_store_that_looks_like_an_address_is_refused_without_its_secret() {
 #[test]
 fn a_mistake_in_a_calendar_quota_or_in_set_names_its_cure() {
     let table = [
+        ("1/s --quota 0/day@UTC", "a quota is from 1"),
+        ("1/s --quota 0/day", "a quota is from 1"),
         ("1/s --quota 5/month", "5/month@UTC"),
         ("1/s --quota 5/2h@UTC", "minute, hour, day, week or month"),
         ("1/s --quota 5/day@Nowhere/Else", "America/Los_Angeles"),
@@ -110,4 +113,40 @@ fn a_long_wait_for_a_quota_is_announced() {
     sandbox.run("take a 1000/s --quota 2/day").exits(0);
     let run = sandbox.run("1000/s --quota 2/day --shared a in --for 2").exits(0).prints("1\n");
     run.says("flow resumes in").says("2 lines read but not sent");
+}
+
+#[test]
+fn a_mistyped_name_is_pointed_out_and_a_spent_quota_says_when_it_is_back() {
+    let sandbox = Sandbox::new();
+    sandbox.run("take a 1000/s --quota 1/h").exits(0);
+    assert!(sandbox.run("status b").exits(0).text().contains("no bucket named 'b'"));
+    sandbox.run("set b --clear").exits(0).says("nothing to clear");
+    let status = sandbox.run("status a");
+    assert!(status.text().contains("0 left of 1/h (all back in "), "{}", status.text());
+    let run = sandbox.run("take a 1000/s --quota 5/h").exits(0).says("differ");
+    assert!(!run.says("the quotas that it names").stderr.contains("higher rate"));
+}
+
+#[test]
+fn usr1_leaves_a_waiting_take_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.run("take a 1/h").exits(0);
+    let take = sandbox.spawn("take a 1/h");
+    eventually("it waits", || sandbox.run("status").text().contains("1 waiting"));
+    take.signal(rustix::process::Signal::USR1);
+    sandbox.run("set a --reset").exits(0);
+    take.finish().exits(0);
+}
+
+#[test]
+fn an_idle_run_puts_back_a_deleted_bucket() {
+    let sandbox = Sandbox::new();
+    let mut run = sandbox.spawn("1000/s --quota 20/h --shared a");
+    let mut input = run.child.stdin.take().unwrap();
+    input.write_all(numbers(20).as_bytes()).unwrap();
+    let is_spent = || sandbox.run("status").text().contains(" 0 left");
+    eventually("the quota is spent", is_spent);
+    pause(300);
+    fs::remove_dir_all(sandbox.path("store")).unwrap();
+    eventually("it is put back", is_spent);
 }

@@ -127,8 +127,9 @@ impl NamedBucket {
                 ));
             }
             notices.extend(greeting.eviction_warning);
-        } else if change == Change::Reset && reply.was_idle {
-            notices.push(format!("'{name}' is idle or new, so there was nothing to forget"));
+        } else if reply.was_idle {
+            let verb = if change == Change::Reset { "forget" } else { "clear" };
+            notices.push(format!("'{name}' is idle or new, so there was nothing to {verb}"));
         }
         Ok(notices)
     }

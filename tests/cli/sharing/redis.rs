@@ -257,3 +257,27 @@ fn a_password_works_and_is_never_shown() {
         !sandbox.run(&format!("take a 1/h {}", with("hunter3"))).exits(1).stderr.contains("hunter")
     );
 }
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_key_of_another_type_is_named_and_hides_no_other_bucket() {
+    let (sandbox, server) = (Sandbox::new(), Redis::start(&[]));
+    let run = |arguments: &str| sandbox.run(&format!("{arguments} --store {}", server.url()));
+    run("take sound 1/h").exits(0);
+    server.command("LPUSH dripfeed:bucket:list x");
+    for arguments in ["take list 1/s", "set list --pause", "1/s --shared list", "status list"] {
+        run(arguments).exits(1).says("the key dripfeed:bucket:list").says("delete it");
+    }
+    assert!(run("status").exits(1).says("dripfeed:bucket:list").text().contains("sound"));
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_connection_that_closes_at_the_start_is_made_again() {
+    let (sandbox, server) = (Sandbox::new(), Redis::start(&[]));
+    let proxy = Proxy::start(server.port, Duration::from_millis(1));
+    for arguments in ["take a 1/s", "set a 2/s", "1/s --shared a", "status"] {
+        proxy.lose_next_reply();
+        sandbox.run(&format!("{arguments} --store {}", proxy.redis_url())).exits(0);
+    }
+}
