@@ -62,7 +62,7 @@ fn run_with<S: Sink>(
         scheduler: Scheduler::new(flow.schedule, meter, dropped.clone()),
         // Signals are caught only now, since opening a FIFO waits for its reader.
         host: SystemHost::start(flow.sleep, S::RUNS_JOBS)?,
-        control: Control::open(flow.control),
+        control: Control::open(flow.control, flow.shared.is_some()),
         length: flow.length,
         sink,
         files,

@@ -12,6 +12,7 @@ use rustix::process::Pid;
 
 use super::message::{self, LONGEST_MESSAGE, Reply, Request};
 use crate::os::ControlSocket;
+use crate::output::Screen;
 use crate::text;
 
 /// `dripfeed … & dripfeed set --pid $! …` may ask before the run has begun to listen.
@@ -32,6 +33,15 @@ pub fn ask(Query { pid, request, as_json }: Query) -> Result<String> {
         .with_context(|| format!("process {pid} ended, or hung up, without an answer"))?;
     match reply {
         Reply::Done => Ok(String::new()),
+        Reply::RaisedShared => {
+            let screen = Screen::new(false);
+            screen.notice(&format!(
+                "process {pid} uses --shared, where the highest rate counts, so this can raise the \
+                 total for the whole bucket; `dripfeed set NAME RATE` caps that"
+            ));
+            screen.drain();
+            Ok(String::new())
+        }
         Reply::Refused(why) => {
             bail!("process {pid} is unchanged: {}", text::printable(why.as_bytes()))
         }

@@ -26,6 +26,8 @@ pub enum Request {
 #[serde(rename_all = "lowercase")]
 pub enum Reply {
     Done,
+    /// Done, and the run, which shares a bucket, now names a higher rate than it had.
+    RaisedShared,
     /// Nothing was changed, for this reason.
     Refused(String),
     /// How far the run has got, for people and for scripts.

@@ -186,7 +186,7 @@ fn a_timed_override_counts_a_suspend_but_not_a_clock_step() {
 #[test]
 fn only_a_whole_request_from_a_client_that_still_waits_is_obeyed() {
     let mut run = Run::new("2027-01-07T09:00-05", &[]);
-    run.control = Control::open(Options { unit: Unit::Records, timetable: None });
+    run.control = Control::open(Options { unit: Unit::Records, timetable: None }, false);
     let connect = || ControlSocket::connect(rustix::process::getpid(), 60 * HOUR).unwrap();
     let mut serve = || loop {
         let mut waits = Waits::new();

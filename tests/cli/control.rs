@@ -88,3 +88,31 @@ fn usr1_prints_one_line_and_the_run_goes_on() {
     let run = run.finish().exits(0).prints("a\nb\nc\n").says("dripfeed: 2 lines in ");
     assert_eq!(run.stderr.lines().count(), 1, "{}", run.stderr);
 }
+
+#[test]
+fn the_status_of_a_shared_run_shows_what_holds_it_and_raising_the_total_gets_a_notice() {
+    let sandbox = Sandbox::new().with("in", numbers(100_000));
+    let run = sandbox.spawn("10/s in --during 00:00-24:00=pause --shared a");
+    let set = |words: &str| sandbox.run(&format!("set --pid {} {words}", run.pid())).exits(0);
+    let comes_to_show = |end: &str, is_paused: bool| {
+        eventually(end, || {
+            sandbox.run(&format!("status --pid {}", run.pid())).text().contains(end)
+        });
+        assert_eq!(status(&sandbox, &run)["paused"], is_paused, "{end}");
+    };
+    comes_to_show("paused by --during", true);
+    sandbox.run("set a 20/s --for 1h").exits(0);
+    comes_to_show("limit 20/s shared by set for ", false);
+    sandbox.run("set a --pause").exits(0);
+    comes_to_show("paused by set", true);
+    sandbox.run("set a 4/s").exits(0);
+    comes_to_show("limit 4/s shared by set", false);
+    assert_eq!(set("2/s").stderr, "");
+    comes_to_show("limit 2/s shared by set", false);
+    set("100/s");
+    comes_to_show("limit 4/s shared by set", false);
+    sandbox.run("set a --clear").exits(0);
+    comes_to_show("limit 100/s shared by set", false);
+    set("200/s").says("raise the total").prints("");
+    set("unlimited --for 1ms").says("raise the total");
+}
