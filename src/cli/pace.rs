@@ -122,7 +122,9 @@ fn needs_records(cli: &Cli) -> bool {
 
 /// With no rate to say, the other options do. Bytes is the default, since it takes any input.
 fn unit_without_rate(cli: &Cli) -> Unit {
-    if let Some(unit) = control::unit(&cli.timetable).or(cli.seeing.expect.map(|rate| rate.unit)) {
+    if let Some(unit) =
+        control::unit(&cli.timetable).or(cli.seeing.expect.and_then(|it| Some(it.rate()?.unit)))
+    {
         return unit;
     }
     let backlog = match cli.shaping.backlog {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::args::Cli;
 use super::limits::in_unit;
+use super::speed::Tempo;
 use crate::record::Framing;
-use crate::units::Unit;
-use crate::watch;
+use crate::units::{NANOS_PER_SECOND, Unit};
+use crate::watch::{self, Expected};
 
 /// `length` is how long the run lasts at most. Call this before anything is taken out of `cli`.
 pub fn options(
@@ -20,11 +21,8 @@ pub fn options(
     let given = &cli.seeing;
     let (has_jobs, has_keys) = (!cli.command.is_empty(), cli.keys.key.is_some());
     let is_shared = cli.sharing.shared.is_some();
-    if let Some(expected) = given.expect {
-        ensure!(
-            expected.unit == unit,
-            "--expect must be in the same unit as RATE: both counts, or both bytes"
-        );
+    let expect = given.expect.map(|tempo| expected(cli, tempo, unit)).transpose()?;
+    if expect.is_some() {
         ensure!(
             !has_keys,
             "--expect compares the flow with one rate, so it cannot be used with --key"
@@ -44,8 +42,28 @@ pub fn options(
         size: given.size.map(|size| in_unit(size, unit, "--size")).transpose()?,
         length,
         report: given.report || given.expect.is_some(),
-        expect: given.expect.map(|rate| rate.per_second()),
+        expect,
     })
+}
+
+fn expected(cli: &Cli, tempo: Tempo, unit: Unit) -> Result<Expected> {
+    match (tempo.rate(), tempo.speed()) {
+        (Some(rate), _) => {
+            ensure!(
+                rate.unit == unit,
+                "--expect must be in the same unit as RATE: both counts, or both bytes"
+            );
+            Ok(Expected::Rate(rate.per_second()))
+        }
+        (_, Some(speed)) => {
+            ensure!(
+                cli.rate.and_then(Tempo::speed).is_some(),
+                "--expect takes a speed only in a replay, as in: dripfeed 10x access.log --expect 10x"
+            );
+            Ok(Expected::Speed(speed.per_second() / NANOS_PER_SECOND as f64))
+        }
+        (None, None) => bail!("--expect cannot be 'unlimited'; give a rate"),
+    }
 }
 
 fn record_name(cli: &Cli, framing: Framing) -> Option<&'static str> {

@@ -10,13 +10,13 @@ use super::support::*;
 use crate::exit::Exit;
 use crate::units::{Cost, Time, Unit};
 
-fn reporting(options: &str) -> Simulation {
-    let (rate, rest) = options.split_once(' ').unwrap();
+pub fn reporting(options: &str) -> Simulation {
+    let (rate, rest) = options.split_once(' ').unwrap_or((options, ""));
     Simulation::new(&format!("{rate} --report --stats s {rest}"))
 }
 
 /// The last line of `--stats`, and all that was printed, as one line.
-fn conclude(simulation: Simulation) -> (Value, String) {
+pub fn conclude(simulation: Simulation) -> (Value, String) {
     let run = simulation.run();
     let printed = run.stderr.text();
     let report = printed.lines().filter(|line| !line.starts_with("dripfeed: "));
@@ -25,17 +25,17 @@ fn conclude(simulation: Simulation) -> (Value, String) {
 }
 
 #[track_caller]
-fn assert_sustains(found: &Value, truth: f64, share: f64) {
+pub fn assert_sustains(found: &Value, truth: f64, share: f64) {
     let rate = found["sustained_rate"].as_f64().unwrap_or_else(|| panic!("{found}"));
     assert_near(rate, truth, share);
 }
 
-fn capacity(unit: Unit, per_second: f64) -> impl FnMut(Time, Cost) -> Duration {
+pub fn capacity(unit: Unit, per_second: f64) -> impl FnMut(Time, Cost) -> Duration {
     move |_, taken| Duration::from_secs_f64(taken.of(unit) as f64 / per_second)
 }
 
 /// Stops for half a second after every 500 lines, so it can take 1,000 a second.
-fn loader() -> impl FnMut(Time, Cost) -> Duration {
+pub fn loader() -> impl FnMut(Time, Cost) -> Duration {
     let mut loaded = 0;
     move |_, taken| {
         let batches = (loaded + taken.records) / 500 - loaded / 500;

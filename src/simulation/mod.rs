@@ -3,6 +3,7 @@
 mod clock;
 mod downstream;
 mod events;
+mod gate;
 mod harness;
 mod job_output;
 mod jobs;

@@ -19,7 +19,7 @@ use cause::Cause;
 pub use leftover::Leftover;
 use notices::Notices;
 pub use notices::QuotaNotice;
-pub use options::Options;
+pub use options::{Expected, Options};
 use progress::Progress;
 use report::Report;
 use stats::Stats;

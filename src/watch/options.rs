@@ -23,8 +23,16 @@ pub struct Options {
     /// How long the run lasts at most.
     pub length: Option<Duration>,
     pub report: bool,
-    /// `--expect`, in `unit` per second.
-    pub expect: Option<f64>,
+    pub expect: Option<Expected>,
+}
+
+/// What `--expect` asks of the downstream.
+#[derive(Clone, Copy, Debug)]
+pub enum Expected {
+    /// In the run's unit, per second.
+    Rate(f64),
+    /// Of a replay.
+    Speed(f64),
 }
 
 impl Options {

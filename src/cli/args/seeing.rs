@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use crate::cli::rate::{self, Amount};
+use crate::cli::speed::{self, Tempo};
 use crate::cli::{span, values};
 use crate::control::Span;
-use crate::units::Rate;
 
 #[derive(Args)]
 pub struct Seeing {
@@ -30,9 +30,10 @@ pub struct Seeing {
     ///
     /// Implies --report. The downstream must be seen to take RATE, within 1%, for a second or more
     /// and not fall behind it for good. A reader that dies does not pass, and nor does a run that
-    /// never asked for that much.
-    #[arg(long, value_name = "RATE", value_parser = rate::rate)]
-    pub expect: Option<Rate>,
+    /// never asked for that much. In a replay, RATE may be a speed such as 10x, which must be kept
+    /// through the log's bursts too.
+    #[arg(long, value_name = "RATE", value_parser = speed::tempo)]
+    pub expect: Option<Tempo>,
     /// Turn notices off, but not errors
     #[arg(short, long)]
     pub quiet: bool,

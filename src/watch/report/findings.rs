@@ -2,11 +2,15 @@
 
 use serde::Serialize;
 
-use super::capacity::{self, Capacity, Lag, TOLERANCE};
+use super::capacity::{self, Capacity, Lag};
+use super::expectation::{self, Evidence, Shortfall};
 use super::onset;
 use super::timeline::{Slice, Timeline, divide};
 use crate::units::Hold;
-use crate::watch::options::Options;
+use crate::watch::options::{Expected, Options};
+
+/// Less time than this, lost to stalls, is not worth a mention.
+pub const NOTABLE_STALL_SECONDS: f64 = 0.1;
 
 /// What kept the flow below the asked rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -14,6 +18,8 @@ use crate::watch::options::Options;
 pub enum Bottleneck {
     Reader,
     JobSlots,
+    /// Jobs ended more slowly than they started, though slots were free.
+    Command,
     Input,
     #[serde(rename = "other_limit")]
     Quota,
@@ -26,7 +32,7 @@ pub enum Bottleneck {
 
 impl Bottleneck {
     pub fn is_downstream(self) -> bool {
-        matches!(self, Bottleneck::Reader | Bottleneck::JobSlots)
+        matches!(self, Bottleneck::Reader | Bottleneck::JobSlots | Bottleneck::Command)
     }
 }
 
@@ -53,9 +59,11 @@ pub struct Findings {
     pub by_rate: Vec<Band>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expectation_met: Option<bool>,
-    /// The highest rate that was asked for through a good part of the run.
     #[serde(skip)]
-    pub asked_rate: Option<f64>,
+    pub shortfall: Option<Shortfall>,
+    /// Whether the downstream, once behind, stayed so to the end.
+    #[serde(skip)]
+    pub stayed_behind: bool,
     #[serde(skip)]
     pub took_nothing: bool,
 }
@@ -77,7 +85,7 @@ impl Findings {
         let whole = Slice::sum(slices);
         let mut by_rate: Vec<&Slice> = slices.iter().collect();
         by_rate.sort_by_key(|slice| (slice.rate().ln() * 1e4) as i64);
-        let capacity = Capacity::of(timeline);
+        let capacity = Capacity::of(timeline, options.has_jobs);
         let last_rate = || match slices.last() {
             Some(last) if last.asked.is_finite() => last.asked_rate(),
             Some(_) => whole.achieved_rate(),
@@ -85,22 +93,24 @@ impl Findings {
         };
         let mut findings = Findings {
             peak_rate: capacity::best_rate(slices, 0..slices.len()).unwrap_or(0.0),
-            peak_speed: capacity::best_average(slices, |slice| slice.played)
-                .filter(|&speed| speed > 0.0),
+            peak_speed: peak_speed(slices),
             stalled_s: capacity.stalled,
             reader_died_at_rate: reader_is_gone.then(last_rate),
             failures_began_rate: onset::find(&by_rate),
             by_rate: bands(&by_rate),
-            asked_rate: capacity::best_average(slices, |slice| slice.asked),
             took_nothing: timeline.first_take().is_none() && whole.held_by_downstream() > 0.0,
             ..Findings::default()
         };
         if let Some(lag) = capacity.limit {
-            findings.blame_downstream(timeline, lag);
+            findings.blame_downstream(timeline, lag, options.has_jobs);
         } else if let Some((cause, rate)) = other_bottleneck(options, timeline) {
             (findings.bottleneck, findings.bottleneck_rate) = (Some(cause), Some(rate));
         }
-        findings.expectation_met = options.expect.map(|rate| findings.meets(rate, slices));
+        if let Some(expected) = options.expect {
+            let evidence = findings.evidence(expected, timeline);
+            findings.shortfall = expectation::shortfall(expected, &evidence, slices);
+            findings.expectation_met = Some(findings.shortfall.is_none());
+        }
         findings
     }
 
@@ -108,37 +118,69 @@ impl Findings {
         self.by_rate.iter().map(|band| band.failures).sum()
     }
 
-    /// The most that the downstream was seen to sustain.
-    pub fn proven_rate(&self) -> Option<f64> {
-        if self.bottleneck.is_some_and(Bottleneck::is_downstream) {
-            self.sustained_rate
-        } else {
-            (self.peak_rate > 0.0).then_some(self.peak_rate)
-        }
+    fn evidence(&self, expected: Expected, timeline: &Timeline) -> Evidence {
+        let slices = timeline.slices();
+        let has_fallen_behind = self.bottleneck.is_some_and(Bottleneck::is_downstream);
+        let is_measured = self.peak_rate > 0.0;
+        let (asked, held_to, sustained) = match expected {
+            Expected::Rate(_) if has_fallen_behind => {
+                (capacity::best_asked_rate(slices), None, self.sustained_rate)
+            }
+            Expected::Rate(_) => {
+                let peak = is_measured.then_some(self.peak_rate);
+                // A replay that nothing held up went as fast as its log asked.
+                let is_all_of_log = self.peak_speed.is_some()
+                    && self.bottleneck.is_none()
+                    && self.stalled_s < NOTABLE_STALL_SECONDS;
+                let asked = if is_all_of_log { peak } else { capacity::best_asked_rate(slices) };
+                (asked, self.bottleneck_rate, peak)
+            }
+            // A speed is easy to keep in a lull, so it is marked down by all the time that was lost.
+            Expected::Speed(_) => {
+                let asked = capacity::best_average(slices, |slice| slice.asked_play);
+                let from = timeline.first_take().map_or(slices.len(), |at| timeline.index_of(at));
+                let running = Slice::sum(slices.iter().skip(from + 1));
+                let kept = asked.map(|speed| speed * running.played / running.asked_play);
+                let kept = kept.filter(|speed| speed.is_finite());
+                if has_fallen_behind {
+                    (asked, None, self.sustained_speed.zip(kept).map(|(a, b)| a.min(b)))
+                } else {
+                    let is_held = self.bottleneck.is_some() || running.held_by_downstream() == 0.0;
+                    (
+                        asked,
+                        if is_held { kept } else { None },
+                        if is_measured { kept } else { None },
+                    )
+                }
+            }
+        };
+        let has_reader_died = self.reader_died_at_rate.is_some();
+        Evidence { has_reader_died, has_fallen_behind, asked, held_to, sustained }
     }
 
-    fn blame_downstream(&mut self, timeline: &Timeline, lag: Lag) {
+    fn blame_downstream(&mut self, timeline: &Timeline, lag: Lag, has_jobs: bool) {
         let behind = Slice::sum(&timeline.slices()[lag.slices.clone()]);
         let is_slots = behind.held_by(Hold::Slot) > behind.held_by(Hold::Reader);
-        self.bottleneck = Some(if is_slots { Bottleneck::JobSlots } else { Bottleneck::Reader });
+        self.bottleneck = Some(match (is_slots, has_jobs && behind.held_by_downstream() == 0.0) {
+            (true, _) => Bottleneck::JobSlots,
+            (_, true) => Bottleneck::Command,
+            _ => Bottleneck::Reader,
+        });
         (self.bottleneck_rate, self.sustained_rate) = (lag.rate, lag.rate);
         self.fell_behind_at_s = Some(timeline.start_of(lag.slices.start).seconds());
+        self.stayed_behind = lag.is_lasting(timeline.slices());
         // The speed at which this part of the log comes at that rate.
-        let speed = lag.rate.map(|rate| rate * behind.played / behind.released);
+        let part = Slice::sum(&timeline.slices()[lag.measured]);
+        let speed = lag.rate.map(|rate| rate * part.played / (part.released + part.dropped));
         self.sustained_speed = speed.filter(|speed| speed.is_normal());
     }
+}
 
-    /// Jobs may fail at rates above `expected`, so long as it was sustained before any did.
-    fn meets(&self, expected: f64, slices: &[Slice]) -> bool {
-        let is_enough = |rate: Option<f64>| rate >= Some(expected * (1.0 - TOLERANCE));
-        let first_failure = slices.iter().position(|slice| slice.failures > 0);
-        let fails_too_low =
-            |slice: &Slice| slice.failures > 0 && slice.rate() <= expected * (1.0 + TOLERANCE);
-        self.reader_died_at_rate.is_none()
-            && is_enough(self.proven_rate())
-            && first_failure.is_none_or(|first| is_enough(capacity::best_rate(slices, 0..first)))
-            && !slices.iter().any(fails_too_low)
-    }
+/// Making up for a moment's lateness does not make a replay faster than it was asked to be.
+fn peak_speed(slices: &[Slice]) -> Option<f64> {
+    let played = capacity::best_average(slices, |slice| slice.played)?;
+    let asked = capacity::best_average(slices, |slice| slice.asked_play)?;
+    (played > 0.0).then(|| played.min(asked))
 }
 
 /// What else most often kept the flow below the asked rate, and the rate that it allowed. A cause is

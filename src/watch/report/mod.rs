@@ -5,6 +5,8 @@
 
 mod capacity;
 mod chart;
+mod delay;
+mod expectation;
 mod findings;
 mod onset;
 mod timeline;
@@ -12,6 +14,7 @@ mod verdict;
 
 use std::time::Duration;
 
+use delay::Delay;
 pub use findings::Findings;
 use timeline::{Checkpoint, Timeline};
 
@@ -29,6 +32,7 @@ struct Sample {
     at: Time,
     hold: Hold,
     released: u64,
+    dropped: u64,
     /// Under replay, the seconds of the log that have gone by.
     played: f64,
 }
@@ -37,6 +41,10 @@ pub struct Report {
     options: Options,
     timeline: Timeline,
     last: Sample,
+    delay: Delay,
+    delay_noted: Time,
+    /// When something was last released or dropped.
+    last_departure: Time,
     ended_attempts: u64,
     /// When the downstream last took something, and how much it has taken in all.
     last_take: Option<(Time, u64)>,
@@ -49,6 +57,9 @@ impl Report {
             options,
             timeline: Timeline::new(),
             last: Sample::default(),
+            delay: Delay::default(),
+            delay_noted: Time::START,
+            last_departure: Time::START,
             ended_attempts: 0,
             last_take: None,
             has_stopped: false,
@@ -67,6 +78,7 @@ impl Report {
         if !self.has_stopped {
             self.pass_time(now, counters);
             self.note_taken(now, counters);
+            self.note_delay(now, counters);
         }
     }
 
@@ -74,6 +86,7 @@ impl Report {
     pub fn stop(&mut self, now: Time, counters: &Counters) {
         if !std::mem::replace(&mut self.has_stopped, true) {
             self.pass_time(now, counters);
+            self.note_delay(now, counters);
         }
     }
 
@@ -100,17 +113,27 @@ impl Report {
             at: now,
             hold: counters.hold,
             released: self.released(counters).max(self.last.released),
+            dropped: counters.dropped.of(self.options.unit),
             played: counters.replay.as_ref().map_or(0.0, |replay| replay.played.as_secs_f64()),
         };
         let last = std::mem::replace(&mut self.last, sample);
         let (seconds, played) = ((now - last.at).as_secs_f64(), sample.played - last.played);
         let released = (sample.released - last.released) as f64;
+        let dropped = (sample.dropped - last.dropped) as f64;
         let is_downstream = matches!(last.hold, Hold::Reader | Hold::Slot);
         let is_excused = matches!(last.hold, Hold::Input | Hold::Quota | Hold::Pause | Hold::Store);
         let scheduled = if is_excused { 0.0 } else { seconds };
+        // A replay that drops for its downstream loses no time, but skips as much of the log.
+        let mut skipped = 0.0;
+        if released + dropped > 0.0 {
+            let gap = now - std::mem::replace(&mut self.last_departure, now);
+            if is_downstream {
+                skipped = gap.as_secs_f64() * dropped / (released + dropped);
+            }
+        }
         let lost = match (counters.target_rate, &counters.replay) {
             (Some(rate), _) => scheduled - released / rate,
-            (None, Some(replay)) => scheduled - played / replay.speed,
+            (None, Some(replay)) => scheduled - played / replay.speed + skipped,
             // With no schedule, the downstream is behind if it holds the flow most of the time.
             (None, None) => {
                 if is_downstream {
@@ -121,11 +144,14 @@ impl Report {
             }
         };
         let rate = counters.target_rate.unwrap_or(f64::INFINITY);
+        let speed = counters.replay.as_ref().map_or(0.0, |replay| replay.speed);
         self.timeline.spread(last.at, now, |slice, part| {
             slice.seconds += part;
             slice.asked += rate * part;
             slice.released += released * part / seconds;
             slice.played += played * part / seconds;
+            slice.asked_play += speed * part;
+            slice.dropped += dropped * part / seconds;
             slice.lost += lost * part / seconds;
             slice.held[last.hold as usize] += part;
         });
@@ -141,9 +167,17 @@ impl Report {
         // A reader has yet to work on what it takes now, but a job that ends has done its work.
         let done = if self.options.has_jobs { total } else { before };
         let checkpoint = Checkpoint { at: now, done, absence: now - then };
-        self.timeline.slice_at(now).note_checkpoint(checkpoint);
+        self.timeline.note_take(checkpoint, total - before);
         let rate = (total - before) as f64 / (now - then).as_secs_f64();
         self.timeline.spread(then, now, |slice, seconds| slice.achieved += rate * seconds);
+    }
+
+    fn note_delay(&mut self, now: Time, counters: &Counters) {
+        let taken = self.last_take.map_or(0, |(_, total)| total);
+        let delay = self.delay.note(now, self.released(counters), taken, self.options.has_jobs);
+        // The delay stands for all the time since the look before, so that no slice is left out.
+        let since = std::mem::replace(&mut self.delay_noted, now);
+        self.timeline.spread(since, now, |slice, _| slice.delay = slice.delay.max(delay));
     }
 
     /// In what the rate counts. A job is one unit of a count, however many records it has.

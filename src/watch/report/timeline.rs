@@ -34,13 +34,18 @@ pub struct Slice {
     /// The units that the rate allowed; infinite where there was no rate.
     pub asked: f64,
     pub released: f64,
+    pub dropped: f64,
     /// The units that the downstream took, each gulp spread over the time since the one before.
     pub achieved: f64,
     /// Under replay, the seconds of the log's own time that went by.
     pub played: f64,
+    /// Under replay, the seconds of the log that the speed asked for.
+    pub asked_play: f64,
     /// The seconds by which the flow fell behind its schedule, other than for lack of input, a
     /// quota or a pause. It is negative where the flow caught up.
     pub lost: f64,
+    /// The longest `Delay`, in seconds.
+    pub delay: f64,
     /// Seconds spent on each kind of `Hold`.
     pub held: [f64; Hold::KINDS],
     /// The checkpoint that ended the longest absence.
@@ -65,6 +70,15 @@ impl Slice {
         if self.asked.is_finite() { self.asked_rate() } else { self.released / self.seconds }
     }
 
+    /// Where on its ramp the run was: the speed of a replay, or else the rate.
+    pub fn level(&self) -> f64 {
+        if self.is_replay() { self.asked_play / self.seconds } else { self.asked_rate() }
+    }
+
+    pub fn is_replay(&self) -> bool {
+        self.asked_play > 0.0
+    }
+
     pub fn held_by(&self, hold: Hold) -> f64 {
         self.held[hold as usize]
     }
@@ -73,7 +87,7 @@ impl Slice {
         self.held_by(Hold::Reader) + self.held_by(Hold::Slot)
     }
 
-    pub fn note_checkpoint(&mut self, checkpoint: Checkpoint) {
+    fn note_checkpoint(&mut self, checkpoint: Checkpoint) {
         if self.checkpoint.is_none_or(|kept| checkpoint.absence > kept.absence) {
             self.checkpoint = Some(checkpoint);
         }
@@ -94,6 +108,9 @@ impl Slice {
             sum.released += slice.released;
             sum.achieved += slice.achieved;
             sum.played += slice.played;
+            sum.asked_play += slice.asked_play;
+            sum.dropped += slice.dropped;
+            sum.delay = sum.delay.max(slice.delay);
             sum.lost += slice.lost;
             sum.held.iter_mut().zip(slice.held).for_each(|(total, held)| *total += held);
             sum.attempts += slice.attempts;
@@ -118,11 +135,13 @@ pub struct Timeline {
     slices: Vec<Slice>,
     /// It doubles whenever the slices run out.
     width_ns: u64,
+    /// When the downstream last took something, and how much.
+    last_piece: (Time, u64),
 }
 
 impl Timeline {
     pub fn new() -> Timeline {
-        Timeline { slices: Vec::new(), width_ns: 2_000_000 }
+        Timeline { slices: Vec::new(), width_ns: 2_000_000, last_piece: (Time::START, 0) }
     }
 
     pub fn slices(&self) -> &[Slice] {
@@ -132,6 +151,15 @@ impl Timeline {
 
     pub fn first_take(&self) -> Option<Time> {
         self.slices.iter().find_map(|slice| Some(slice.checkpoint?.at))
+    }
+
+    pub fn last_piece(&self) -> (Time, u64) {
+        self.last_piece
+    }
+
+    pub fn note_take(&mut self, checkpoint: Checkpoint, piece: u64) {
+        self.last_piece = (checkpoint.at, piece);
+        self.slice_at(checkpoint.at).note_checkpoint(checkpoint);
     }
 
     /// The index in `slices` of the slice that holds `time`.

@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use super::capacity::TOLERANCE;
-use super::findings::{Bottleneck, Findings};
+use super::expectation::Shortfall;
+use super::findings::{Bottleneck, Findings, NOTABLE_STALL_SECONDS};
 use crate::text;
-use crate::watch::options::Options;
-
-/// Less time than this, lost to stalls, is not worth a mention.
-const NOTABLE_STALL_SECONDS: f64 = 0.1;
+use crate::watch::options::{Expected, Options};
 
 /// The verdict, and then how `--expect` came out.
 pub fn paragraphs(options: &Options, findings: &Findings) -> Vec<String> {
@@ -51,6 +48,7 @@ fn throughput(options: &Options, findings: &Findings) -> String {
             fell_behind(options, findings, "The job slots were full")
                 + " A larger -j may go faster."
         }
+        Some(Bottleneck::Command) => fell_behind(options, findings, "The command fell behind"),
         Some(Bottleneck::Input) => held_to("The input"),
         Some(Bottleneck::Quota) => held_to("A quota"),
         Some(Bottleneck::Pause) => held_to("Pauses"),
@@ -80,8 +78,9 @@ fn fell_behind(options: &Options, findings: &Findings, what: &str) -> String {
         findings.fell_behind_at_s.map_or(String::new(), |at| format!(" after {}", seconds(at)));
     match findings.sustained_rate {
         Some(rate) => {
+            let span = if findings.stayed_behind { "from then on" } else { "while it was behind" };
             format!(
-                "{what}{when}, and from then on the flow was {}.",
+                "{what}{when}, and {span} the flow was {}.",
                 pace(options, rate, findings.sustained_speed)
             )
         }
@@ -92,22 +91,29 @@ fn fell_behind(options: &Options, findings: &Findings, what: &str) -> String {
 }
 
 fn expectation(options: &Options, findings: &Findings) -> Option<String> {
-    let (expected, is_met) = options.expect.zip(findings.expectation_met)?;
-    let speed = |rate| options.noun().speed(rate);
-    let is_short = |rate: f64| rate < expected * (1.0 - TOLERANCE);
-    let outcome = match (findings.asked_rate, findings.proven_rate()) {
-        _ if is_met => "met".into(),
-        _ if findings.reader_died_at_rate.is_some() => "not met, as the reader did not last".into(),
-        (Some(asked), _) if is_short(asked) => {
-            format!("not met, as the run never asked for more than {} for long", speed(asked))
+    let expected = options.expect?;
+    let (Expected::Rate(wanted) | Expected::Speed(wanted)) = expected;
+    let (figure, asker): (&dyn Fn(f64) -> String, _) = match expected {
+        Expected::Speed(_) => (&|speed| format!("{}x", text::number(speed)), "run"),
+        Expected::Rate(_) => {
+            let asker = if findings.peak_speed.is_some() { "log" } else { "run" };
+            (&|rate| options.noun().speed(rate), asker)
         }
-        (_, Some(rate)) if is_short(rate) => {
-            format!("not met, as only {} was sustained", speed(rate))
-        }
-        (_, Some(_)) => "not met, as runs failed".into(),
-        (_, None) => "not met, as no rate could be measured".into(),
     };
-    Some(format!("Expected {}: {outcome}.", speed(expected)))
+    let reason = |shortfall| match shortfall {
+        Shortfall::ReaderDied => "the reader did not last".into(),
+        Shortfall::NeverAsked(most) => {
+            format!("the {asker} never asked for more than {} for long", figure(most))
+        }
+        Shortfall::HeldTo(most) => format!("the flow was held to {}", figure(most)),
+        Shortfall::Sustained(most) => format!("only {} was sustained", figure(most)),
+        Shortfall::Unmeasured => "no rate could be measured".into(),
+        Shortfall::Failures => "runs failed".into(),
+        Shortfall::Drops => "records were dropped".into(),
+    };
+    let outcome =
+        findings.shortfall.map_or("met".into(), |it| format!("not met, as {}", reason(it)));
+    Some(format!("Expected {}: {outcome}.", figure(wanted)))
 }
 
 fn pace(options: &Options, rate: f64, replay_speed: Option<f64>) -> String {

@@ -1,0 +1,177 @@
+//! Runs in which the flow keeps its schedule although the downstream does not, and what `--expect`
+//! makes of those and of replays.
+
+use std::time::Duration;
+
+use super::downstream::{assert_sustains, capacity, conclude, loader, reporting};
+use super::harness::Simulation;
+use super::processes::Behaviour;
+use super::support::*;
+use crate::units::{Time, Unit};
+
+/// A producer of 100 lines a second.
+fn trickle(run: Simulation, seconds: u64) -> Simulation {
+    (0..100 * seconds).fold(run, |run, line| run.input(line * 10, "x\n"))
+}
+
+/// A log of 80 seconds, with so many lines in each.
+fn log(lines_in: fn(u64) -> u64) -> String {
+    let second = |second| {
+        let count = lines_in(second);
+        (0..count)
+            .map(move |line| format!("{}.{:03} x\n", 1_700_000_000 + second, line * 1000 / count))
+    };
+    (0..80).flat_map(second).collect()
+}
+
+fn flat_log() -> String {
+    log(|_| 20)
+}
+
+fn bursty_log() -> String {
+    log(|second| if second % 20 < 15 { 10 } else { 60 })
+}
+
+fn hanging_at(run: Simulation, millis: u64) -> Simulation {
+    let mut hang = once(ms(millis), 60 * SECOND);
+    run.reader(move |now, _| hang(now))
+}
+
+fn taking(run: Simulation, per_second: f64) -> Simulation {
+    run.reader(capacity(Unit::Records, per_second))
+}
+
+#[track_caller]
+fn assert_says(run: Simulation, is_met: bool, words: &str) {
+    let (found, report) = conclude(run);
+    assert!(found["expectation_met"] == is_met && report.contains(words), "{report}");
+}
+
+#[test]
+fn a_reader_that_hangs_fails_however_much_the_pipe_holds() {
+    for at in [2000, 4000, 5400] {
+        for backlog in ["", "--backlog off", "--backlog 5000"] {
+            let run = reporting(&format!("100/s --for 6 --expect 100/s {backlog}"));
+            assert_says(hanging_at(run.endless_lines(), at), false, "fell behind");
+        }
+        let replay = reporting("10x --backlog off --expect 200/s").input(0, flat_log());
+        assert_says(hanging_at(replay, at), false, "fell behind");
+        let shedding = trickle(reporting("200/s --drop --expect 100/s"), 6);
+        assert_says(hanging_at(shedding, at), false, "fell behind");
+    }
+}
+
+#[test]
+fn a_reader_that_hangs_after_falling_behind_fails() {
+    let (mut work, mut hang) = (capacity(Unit::Records, 80.0), once(ms(8000), 60 * SECOND));
+    let run = reporting("100/s --for 10 --expect 50/s").endless_lines();
+    assert_says(run.reader(move |now, taken| work(now, taken) + hang(now)), false, "Cannot tell");
+}
+
+#[test]
+fn a_slow_reader_is_blamed_though_the_pipe_or_a_drop_spares_the_flow() {
+    for most in [u64::MAX, 16] {
+        for run in [
+            reporting("100/s --for 6 --backlog off").endless_lines(),
+            reporting("5x --for 6 --queue 10 --drop").input(0, flat_log()),
+            trickle(reporting("1000/s"), 6),
+            trickle(reporting("200/s --drop"), 20),
+        ] {
+            let (found, report) = conclude(taking(run.with(|it| it.reader.most = most), 50.0));
+            assert!(report.contains("The reader fell behind"), "{most}: {report}");
+            assert_sustains(&found, 50.0, 0.05);
+        }
+        let run = reporting("100/s --for 6 --backlog off --expect 100/s").endless_lines();
+        let run = run.with(|it| it.reader.most = most).reader(|now, taken| {
+            Duration::from_secs(if now < ms(3000) { 0 } else { taken.records }) / 30
+        });
+        assert_says(run, false, "fell behind");
+    }
+}
+
+#[test]
+fn a_run_may_end_within_a_readers_usual_rest() {
+    for tenths in 100..112 {
+        for backlog in ["", "--backlog off"] {
+            let run = || {
+                let length = f64::from(tenths) / 10.0;
+                reporting(&format!("700/s --for {length} --expect 700/s {backlog}")).endless_lines()
+            };
+            assert_says(run().reader(loader()), true, "kept up");
+            assert_says(run().reader(|_, _| millis(200)), true, "kept up");
+        }
+    }
+}
+
+#[test]
+fn jobs_that_pile_up_fail_but_uneven_ones_pass() {
+    let run = || reporting("10/s --for 8 --expect 10/s -j100 -- job").endless_lines();
+    let mut free_at = Time::START;
+    let queueing = run().command(move |start| {
+        free_at = free_at.max(start.at) + millis(if start.number < 40 { 1 } else { 200 });
+        Behaviour::new(free_at - start.at, true)
+    });
+    assert_says(queueing, false, "5 jobs/s");
+    for seed in 0..20 {
+        let mut latency = jitter(seed, SECOND);
+        let uneven = run().command(move |start| Behaviour::new(latency(start.at), true));
+        assert_says(uneven, true, "got through");
+    }
+}
+
+#[test]
+fn failures_at_a_steady_rate_are_not_excused() {
+    for rate in ["12/s", "100/s", "5/s --ramp 12/s:0.5"] {
+        let run = reporting(&format!("{rate} --for 8 --expect 10/s -q -- job")).endless_lines();
+        let run = run.command(|start| Behaviour::new(millis(1), start.at < ms(2400)));
+        assert_says(run, false, "runs failed");
+    }
+}
+
+#[test]
+fn the_gate_goes_by_the_figure_in_the_verdict() {
+    let late = reporting("100/s --expect 100/s").input(0, lines(200)).input(6000, "x\n");
+    assert_says(late, false, "the flow was held to");
+    let quota = reporting("100/s --for 6 --quota 200/min --expect 100/s").endless_lines();
+    assert_says(quota, false, "the flow was held to");
+    assert_says(trickle(reporting("200/s --expect 100/s"), 6), true, "The input held");
+}
+
+#[test]
+fn a_replay_proves_no_more_than_its_log_asks_for() {
+    for seed in 0..5 {
+        let run = |expected| {
+            let run = reporting(&format!("10x --expect {expected}")).input(0, flat_log());
+            taking(run.late(jitter(seed, millis(15))), 400.0)
+        };
+        assert_says(run("205/s"), false, "the log never asked for more than 20");
+        assert_says(run("200/s"), true, "kept up with 10x (20");
+    }
+}
+
+#[test]
+fn a_replays_lulls_do_not_count_against_the_reader() {
+    let run = reporting("10x --expect 225/s").input(0, bursty_log());
+    let (found, report) = conclude(taking(run, 300.0));
+    assert_sustains(&found, 300.0, 0.03);
+    assert!(found["expectation_met"] == true && !report.contains("from then on"), "{report}");
+    let spike = log(|second| if (30..36).contains(&second) { 80 } else { 20 });
+    let (_, report) = conclude(taking(reporting("10x").input(0, spike), 300.0));
+    assert!(report.contains("while it was behind the flow was"), "{report}");
+}
+
+#[test]
+fn a_speed_is_met_only_if_the_bursts_kept_it_too() {
+    let run = |options: &str| reporting(options).input(0, bursty_log());
+    assert_says(taking(run("10x --expect 10x"), 700.0), true, "Expected 10x: met.");
+    assert_says(taking(run("10x --expect 10x"), 300.0), false, "x was sustained");
+    assert_says(taking(run("10x --expect 10x --backlog off"), 150.0), false, "x was sustained");
+    assert_says(taking(run("10x --expect 3x"), 300.0), true, "Expected 3x: met.");
+    assert_says(run("5x --expect 10x"), false, "never asked for more than 5x");
+    assert_says(run("10x --expect 10x --total 300/s"), false, "not met");
+    assert_says(run("10x --expect 10x --total 100/s --drop"), false, "dropped");
+    let failing = run("10x --expect 5x -j9 -q -- job");
+    let failing = failing.command(|start| Behaviour::new(millis(1), start.at < ms(6000)));
+    assert_says(failing, false, "runs failed");
+    assert!(task("10/s --expect 10x").is_err_and(|error| error.to_string().contains("replay")));
+}
