@@ -90,6 +90,13 @@ fn a_slow_reader_is_blamed_though_the_pipe_or_a_drop_spares_the_flow() {
 }
 
 #[test]
+fn a_reader_that_starts_late_is_measured_from_its_first_take() {
+    let run = reporting("100/s --for 6 --backlog off").endless_lines();
+    let run = taking(run.with(|world| world.reader.returns = ms(1700)), 50.0);
+    assert_sustains(&conclude(run).0, 50.0, 0.05);
+}
+
+#[test]
 fn a_run_may_end_within_a_readers_usual_rest() {
     for tenths in 100..112 {
         for backlog in ["", "--backlog off"] {

@@ -74,7 +74,9 @@ pub fn final_pile_up(slices: &[Slice], from: usize, has_jobs: bool) -> Option<Ra
     let slack = if has_jobs { JOB_SLACK_SECONDS } else { READER_SLACK_SECONDS };
     let has_grown = longest(&last[last.len() * 3 / 4..]) > GROWTH * usual + slack;
     // The take at which it last caught up is the first of the stretch.
-    has_grown.then(|| slices.len() - last.len() - 1..slices.len())
+    let before = &slices[..slices.len() - last.len()];
+    let start = before.iter().rposition(|slice| slice.checkpoint.is_some())?;
+    has_grown.then_some(start..slices.len())
 }
 
 /// The parts of `stretch` through which the downstream had work waiting, apart from each other by
