@@ -81,6 +81,9 @@ pub fn cure(error: &clap::Error) -> Option<&'static str> {
         ),
         ("--max-args" | "-N", _) => Some("-n N, or --batch N, gives each job up to N records"),
         ("--halt", _) => Some("--max-failures N starts nothing new after N jobs have failed"),
+        ("-L" | "--rate" | "--rate-limit" | "--limit-rate", _) => Some(
+            "the rate is the first word, with no option; a second limit is a --quota, as in --quota 1MB/s",
+        ),
         ("-r" | "--no-run-if-empty", _) => Some(
             "the rate comes first, with no option: dripfeed 100/s; and empty input never runs a COMMAND",
         ),

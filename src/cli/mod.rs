@@ -81,7 +81,11 @@ fn help(request: &clap::Error, arguments: &[OsString]) -> String {
 
 fn complaint(mut error: clap::Error) -> String {
     // clap's own tip, to put -- before a word, would make it a COMMAND here.
-    let cures = habits::cure(&error).map(Into::into).into_iter().collect();
+    let cure = habits::cure(&error);
+    if cure.is_some() {
+        error.remove(ContextKind::SuggestedArg);
+    }
+    let cures = cure.map(Into::into).into_iter().collect();
     error.insert(ContextKind::Suggested, ContextValue::StyledStrs(cures));
     error.remove(ContextKind::Usage);
     if let Some(ContextValue::String(value)) = error.get(ContextKind::InvalidValue) {

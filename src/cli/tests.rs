@@ -122,6 +122,12 @@ fn habits_from_other_tools_get_the_same_command_in_this_form() {
     assert_refused("5/s --speed=2 access.log", &["dripfeed 10x access.log"]);
     assert_refused("5/s --colsep , -- curl {1}", &["--csv", "--delimiter"]);
     assert_refused("5/s --joblog log -- curl", &["--results", "--resume"]);
+    for habit in ["5/s --colsep , -- curl", "5/s --joblog log -- curl"] {
+        assert!(task(habit).is_err_and(|error| !error.to_string().contains("similar")), "{habit}");
+    }
+    for habit in ["10/s -L 1M", "10/s --rate 5"] {
+        assert_refused(habit, &["the rate is the first word", "--quota"]);
+    }
     assert_refused("-qlL100", &["dripfeed 100/s -ql"]);
     assert_refused("--rate 5/s urls -- curl -L", &["dripfeed 5/s urls -- curl -L"]);
 }
