@@ -15,6 +15,7 @@ pub struct SetAside {
     unsent: Cost,
     /// The part of `unsent` that had already been counted as passed.
     recalled: Cost,
+    has_begun: bool,
     had_queue: bool,
     is_torn: bool,
     fragment_bytes: u64,
@@ -41,6 +42,7 @@ impl SetAside {
             failed: sink.failed_file().map(destination),
             unsent: Cost::ZERO,
             recalled: Cost::ZERO,
+            has_begun: false,
             had_queue: !scheduler.is_empty(),
             is_torn: false,
             fragment_bytes: 0,
@@ -103,14 +105,15 @@ impl SetAside {
                 (runs_jobs || self.had_queue || !files.is_empty()).then_some("the reader has gone")
             }
         };
-        let SetAside { unsent, fragment_bytes, is_torn, unread, .. } = *self;
-        Some(Leftover { why, unsent, saved, files, fragment_bytes, is_torn, unread })
+        let SetAside { unsent, has_begun, fragment_bytes, is_torn, unread, .. } = *self;
+        Some(Leftover { why, unsent, has_begun, saved, files, fragment_bytes, is_torn, unread })
     }
 
     /// A job that `has_begun` belongs with the failed ones, and the rest with the dropped. Either
     /// file will do for both.
     fn add(&mut self, records: Records, has_begun: bool) {
         self.unsent += records.cost;
+        self.has_begun |= has_begun;
         let (dropped, failed) = (self.dropped.as_mut(), self.failed.as_mut());
         if let Some(to) = if has_begun { failed.or(dropped) } else { dropped.or(failed) } {
             to.file.append(records);

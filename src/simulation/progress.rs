@@ -54,6 +54,18 @@ fn the_line_names_the_limit_that_binds_now() {
 }
 
 #[test]
+fn the_eta_is_no_shorter_than_a_wait_for_a_quota() {
+    let line = line_at(Simulation::new("10/s --quota 20/min -p --size 25").input(0, lines(25)), 3);
+    assert!(line.contains("ETA 58s"), "{line}");
+}
+
+#[test]
+fn jobs_that_never_began_are_not_called_unfinished() {
+    let run = Simulation::new("10/s --for 1 -- job").input(0, lines(50)).run();
+    assert!(run.stderr.text().contains("40 jobs read but not started"), "{}", run.stderr.text());
+}
+
+#[test]
 fn a_replay_shows_the_logs_own_time() {
     let log: String =
         (0..60).map(|second| format!("2027-01-02 03:04:{second:02}.000 x\n")).collect();

@@ -10,6 +10,8 @@ pub struct Leftover {
     pub why: Option<&'static str>,
     /// Whole records that were read, but not sent or finished.
     pub unsent: Cost,
+    /// Whether any of `unsent` is a job that had been started.
+    pub has_begun: bool,
     /// The part of `unsent` that is known to have been written to `files`.
     pub saved: Cost,
     pub files: Vec<String>,
@@ -25,7 +27,11 @@ impl Leftover {
         let why = self.why?;
         let mut parts = Vec::new();
         if !self.unsent.is_zero() {
-            let fate = if options.has_jobs { "finished" } else { "sent" };
+            let fate = match (options.has_jobs, self.has_begun) {
+                (true, true) => "finished",
+                (true, false) => "started",
+                (false, _) => "sent",
+            };
             let (unsent, saved) = (options.records(self.unsent), self.where_saved(options));
             parts.push(format!("{unsent} read but not {fate}{saved}"));
         }

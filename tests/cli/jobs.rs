@@ -98,7 +98,7 @@ fn retries_discard_their_stdout_and_failures_are_named_and_saved() {
 fn too_many_failures_start_nothing_new() {
     let sandbox = Sandbox::new().with("in", numbers(9));
     let run = sandbox.run("1000/s in --max-failures 2 --failed again -- sh -c 'echo $0; false'");
-    run.exits(123).prints("1\n2\n").says("7 jobs read but not finished");
+    run.exits(123).prints("1\n2\n").says("7 jobs read but not started");
     assert_eq!(sandbox.read("again"), numbers(9));
 }
 

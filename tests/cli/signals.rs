@@ -172,7 +172,7 @@ fn when_the_reader_goes_running_jobs_finish_and_the_rest_are_counted() {
     drop(process.child.stdout.take());
     pause(200);
     let sandbox = sandbox.with("go", "");
-    let run = process.finish().says("45 jobs read but not finished");
+    let run = process.finish().says("45 jobs read but not started");
     assert_eq!(run.status.signal(), Some(Signal::PIPE.as_raw()));
     assert_eq!(sorted(&sandbox.read("finished")), ["1", "2", "3", "4", "5"]);
     assert_eq!(numbers(5) + &sandbox.read("again"), numbers(50));

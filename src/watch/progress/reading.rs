@@ -80,7 +80,11 @@ impl Gauges {
                 let (done, size) = (done(counters, unit), size as f64);
                 let speed = self.toward_goal.per_second(now).unwrap_or(0.0);
                 let is_moving = speed > 0.0 && counters.hold != Hold::Pause;
-                (Some(done / size), is_moving.then(|| (size - done) / speed))
+                let quota_wait = match counters.hold {
+                    Hold::Quota => (counters.quota_opens - now).as_secs_f64(),
+                    _ => 0.0,
+                };
+                (Some(done / size), is_moving.then(|| ((size - done) / speed).max(quota_wait)))
             }
         };
         let summed = self.toward_total.per_second(now).zip(self.options.total);
