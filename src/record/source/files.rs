@@ -98,9 +98,10 @@ impl Files {
             Some(file) => file,
             None => self.open.insert(Rc::new(source.open(self.rewound)?)),
         };
-        if !(is_known_ready || source.medium() == Medium::File || os::is_ready(file, PollFlags::IN))
-        {
-            return Ok(Got::Nothing);
+        if !is_known_ready && source.medium() != Medium::File {
+            // What has arrived just now may be enough to lend.
+            let has_arrived = os::is_ready(file, PollFlags::IN);
+            return if has_arrived { self.try_read(into, true) } else { Ok(Got::Nothing) };
         }
         match file.read(into) {
             Ok(0) => {
