@@ -2,12 +2,12 @@
 //!
 //! The header is `dripfeed-journal VERSION COMMAND-FINGERPRINT`. Fingerprints are XXH3-128 in hex.
 
-use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, bail};
+use hashbrown::HashTable;
 use rustix::fs::OFlags;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -44,9 +44,10 @@ pub struct Owner {
     pub is_forced: bool,
 }
 
-/// How often each record succeeded in earlier runs, by fingerprint.
+/// How often each record succeeded in earlier runs, by fingerprint. That is a hash already, so the
+/// table goes by its low half.
 #[derive(Default)]
-pub struct Successes(HashMap<u128, u64>);
+pub struct Successes(HashTable<(u128, u64)>);
 
 impl Successes {
     /// Reads a journal without changing it.
@@ -59,13 +60,20 @@ impl Successes {
         if self.0.is_empty() {
             return false;
         }
-        let Some(left @ 1..) = self.0.get_mut(&fingerprint(record, header)) else { return false };
+        let wanted = fingerprint(record, header);
+        let found = self.0.find_mut(wanted as u64, |entry| entry.0 == wanted);
+        let Some((_, left @ 1..)) = found else { return false };
         *left -= 1;
         true
     }
 
     pub fn has(&self, fingerprint: u128) -> bool {
-        self.0.contains_key(&fingerprint)
+        self.0.find(fingerprint as u64, |entry| entry.0 == fingerprint).is_some()
+    }
+
+    fn add(&mut self, fingerprint: u128) {
+        let entry = self.0.entry(fingerprint as u64, |it| it.0 == fingerprint, |it| it.0 as u64);
+        entry.or_insert((fingerprint, 0)).get_mut().1 += 1;
     }
 }
 
@@ -132,7 +140,7 @@ impl Contents {
             return Ok(Contents { successes, whole_length: 0, other_command_at: None });
         }
         let other_command_at = check_header(&line, name, owner)?;
-        let mut counts = HashMap::with_capacity(entries.min(1 << 24));
+        let mut successes = Successes(HashTable::with_capacity(entries.min(1 << 24)));
         for number in 2.. {
             next_line(&mut line)?;
             if !line.ends_with(b"\n") {
@@ -140,14 +148,14 @@ impl Contents {
             }
             length += line.len();
             match parse_fingerprint(line.trim_ascii()) {
-                Some(fingerprint) => *counts.entry(fingerprint).or_default() += 1,
+                Some(fingerprint) => successes.add(fingerprint),
                 None if line.trim_ascii().is_empty() => {}
                 None => bail!(
                     "the journal {name} is damaged at line {number}; delete that line to run its job again"
                 ),
             }
         }
-        Ok(Contents { successes: Successes(counts), whole_length: length as u64, other_command_at })
+        Ok(Contents { successes, whole_length: length as u64, other_command_at })
     }
 }
 

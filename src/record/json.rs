@@ -37,11 +37,10 @@ struct Path<'p>(&'p str);
 impl<'p> Path<'p> {
     /// A name may itself hold dots, as in `{"user.id": 7}`.
     fn below(self, name: &[u8]) -> Option<Path<'p>> {
-        match self.0.as_bytes().strip_prefix(name)? {
-            [] => Some(Path("")),
-            [b'.', ..] => Some(Path(&self.0[name.len() + 1..])),
-            _ => None,
-        }
+        let (start, rest) = self.0.split_at_checked(name.len())?;
+        // The length rules out most names, without comparing them.
+        let below = if rest.is_empty() { rest } else { rest.strip_prefix('.')? };
+        (start.as_bytes() == name).then_some(Path(below))
     }
 }
 
