@@ -102,14 +102,15 @@ fn adaptive() {
         let hits = fetch(&format!("{program} 200/s --adaptive"), 400);
         let settled = &hits[hits.len() / 4..hits.len() * 9 / 10];
         let seconds = (settled[settled.len() - 1].at - settled[0].at).as_secs_f64();
-        (settled.len() as f64 / seconds, refused(settled) * 100 / settled.len())
+        let accepted = settled.len() - refused(settled);
+        (accepted as f64 / seconds, refused(settled) * 100 / settled.len())
     });
     let (rate, refused) = runs.ours;
     row(
-        "`--adaptive` from 4x that limit: time for each call, over the limit's",
+        "`--adaptive` from 4x that limit: time for each accepted call, over the limit's",
         runs.map(|(rate, _)| 50.0 / rate),
         "x",
-        &format!("{} calls/s; {refused}% draw a 429", figure(rate)),
+        &format!("{} accepted a second; {refused}% draw a 429", figure(rate)),
         Unset,
     );
 }
