@@ -188,11 +188,12 @@ fn only_a_whole_request_from_a_client_that_still_waits_is_obeyed() {
     let mut run = Run::new("2027-01-07T09:00-05", &[]);
     run.control = Control::open(Options { unit: Unit::Records, timetable: None }, false);
     let connect = || ControlSocket::connect(rustix::process::getpid(), 60 * HOUR).unwrap();
+    // One clock throughout: a new one skips its poll, as if it had just made one.
+    let clock = Clock::start(Sleep::Thread);
     let mut serve = || loop {
         let mut waits = Waits::new();
         run.control.waits(run.now, &mut waits);
         waits.until(Time::START);
-        let clock = Clock::start(Sleep::Thread);
         let is_idle = rustix::event::poll(waits.fds(), Some(&Default::default())) == Ok(0);
         let ready = clock.wait(waits).unwrap();
         run.advance(&ready);
