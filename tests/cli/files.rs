@@ -109,7 +109,9 @@ fn a_file_that_is_cut_short_ahead_of_the_run_ends_there() {
         let (mut transfer, length) = (Transfer::to_pipe(rate), 10 * MIB + 17);
         transfer.receive(MIB);
         transfer.input().set_len(length as u64).unwrap();
-        assert!(transfer.finish() == LOG[..length], "{rate}");
+        let output = transfer.finish();
+        let first_difference = output.iter().zip(&*LOG).position(|(got, held)| got != held);
+        assert_eq!((output.len(), first_difference), (length, None), "{rate}");
     });
 }
 
