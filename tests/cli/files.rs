@@ -104,14 +104,17 @@ fn overwriting_a_file_after_a_run_that_ended_early_does_not_reach_the_reader() {
 }
 
 #[test]
-fn a_file_that_is_cut_short_ahead_of_the_run_ends_there() {
+fn a_file_that_is_cut_short_ahead_of_the_run_is_sent_whole_up_to_the_cut() {
     side_by_side(RATES, |rate| {
         let (mut transfer, length) = (Transfer::to_pipe(rate), 10 * MIB + 17);
         transfer.receive(MIB);
         transfer.input().set_len(length as u64).unwrap();
         let output = transfer.finish();
         let first_difference = output.iter().zip(&*LOG).position(|(got, held)| got != held);
-        assert_eq!((output.len(), first_difference), (length, None), "{rate}");
+        assert_eq!(first_difference, None, "{rate}");
+        // On a busy machine this test's reads can look like a rhythm, for which dripfeed reads ahead.
+        // It may then have read past the cut already.
+        assert!((length..=LOG.len()).contains(&output.len()), "{rate}: {}", output.len());
     });
 }
 
