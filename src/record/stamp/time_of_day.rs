@@ -27,15 +27,7 @@ pub fn around(text: &[u8], colon: usize) -> Option<Written> {
     };
     let start = colon - hour.len();
     let (hour, after) = on_24_hour_clock(value(hour), after)?;
-    let (offset, after) = zone(after).unwrap_or((0, after));
-    ends_apart(after).then(|| Written {
-        start,
-        end: text.len() - after.len(),
-        day: Day::Unnamed,
-        nanos: (hour * 3600 + minute * 60 + second) * SECOND + subsecond.unwrap_or(0),
-        offset,
-        is_whole_second: subsecond.is_none(),
-    })
+    with_zone(text, start, [hour, minute, second], subsecond, after)
 }
 
 /// The time with no colons, such as `062442.123Z`, that begins at `start`.
@@ -43,8 +35,23 @@ pub fn compact(text: &[u8], start: usize) -> Option<Written> {
     let (digits @ [_, _, _, _, _, _], after) = leading_digits(&text[start..]) else { return None };
     let [hour, minute, second] = [0, 2, 4].map(|at| value(&digits[at..at + 2]));
     let (subsecond, after) = subsecond(after);
+    if hour >= 24 || minute >= 60 || second > 60 {
+        return None;
+    }
+    with_zone(text, start, [hour, minute, second], subsecond, after)
+}
+
+/// Completes the time that began at `start`, with any zone that stands `after` it.
+#[inline]
+fn with_zone(
+    text: &[u8],
+    start: usize,
+    [hour, minute, second]: [i64; 3],
+    subsecond: Option<i64>,
+    after: &[u8],
+) -> Option<Written> {
     let (offset, after) = zone(after).unwrap_or((0, after));
-    (hour < 24 && minute < 60 && second <= 60 && ends_apart(after)).then(|| Written {
+    ends_apart(after).then(|| Written {
         start,
         end: text.len() - after.len(),
         day: Day::Unnamed,
