@@ -69,7 +69,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::simulation::seeded;
+    use crate::simulation::fuzzed;
 
     #[test]
     fn spans_mean_what_they_say() {
@@ -113,8 +113,7 @@ mod tests {
     }
 
     proptest! {
-        // PARSER_CASES turns this into a long fuzzing run.
-        #![proptest_config(seeded(std::env::var("PARSER_CASES").map_or(5000, |cases| cases.parse().unwrap())))]
+        #![proptest_config(fuzzed(5000))]
 
         #[test]
         fn whatever_is_typed_is_refused_or_sound(text in prop_oneof![

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use super::{fields, manual, number, rate, speed};
 use crate::exit::Exit;
-use crate::simulation::{seeded, task};
+use crate::simulation::{fuzzed, task};
 use crate::units::{Rate, Unit};
 
 #[track_caller]
@@ -211,8 +211,7 @@ fn short_help_fits_one_screen_and_starts_with_examples() {
 }
 
 proptest! {
-    // PARSER_CASES turns this into a long fuzzing run.
-    #![proptest_config(seeded(std::env::var("PARSER_CASES").map_or(5000, |cases| cases.parse().unwrap())))]
+    #![proptest_config(fuzzed(5000))]
 
     #[test]
     fn whatever_is_typed_is_refused_or_sound(text in prop_oneof![

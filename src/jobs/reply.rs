@@ -167,9 +167,9 @@ fn epoch_of(moment: Timestamp) -> f64 {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::simulation::fuzzed;
 
     /// Sat, 02 Jan 2027 00:00:00 GMT.
     const NOW: i64 = 1_798_848_000;
@@ -254,13 +254,7 @@ mod tests {
     }
 
     proptest! {
-        // PARSER_CASES turns this into a long fuzzing run.
-        #![proptest_config(ProptestConfig {
-            cases: std::env::var("PARSER_CASES").map_or(2000, |cases| cases.parse().unwrap()),
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(fuzzed(2000))]
 
         #[test]
         fn any_reply_is_sound_and_cannot_hide_a_later_one(lines in prop::collection::vec(line(), 0..8)) {

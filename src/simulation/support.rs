@@ -49,6 +49,11 @@ pub fn seeded(cases: u32) -> ProptestConfig {
     }
 }
 
+/// For a parser's test, which PARSER_CASES turns into a long fuzzing run.
+pub fn fuzzed(usual_cases: u32) -> ProptestConfig {
+    seeded(std::env::var("PARSER_CASES").map_or(usual_cases, |cases| cases.parse().unwrap()))
+}
+
 pub fn lines(count: usize) -> String {
     (0..count).map(|number| format!("{number}\n")).collect()
 }

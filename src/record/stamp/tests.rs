@@ -3,6 +3,7 @@ use proptest::prelude::*;
 use super::style::Style;
 use super::*;
 use crate::record::records::{Framing, Records};
+use crate::simulation::fuzzed;
 
 /// Three lines in each style, stamped 0, 2 and 63 seconds after some start.
 const SAMPLES: &[[&str; 3]] = &[
@@ -240,18 +241,8 @@ fn damaged_line() -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
-fn seeded() -> ProptestConfig {
-    ProptestConfig {
-        // PARSER_CASES turns these into a long fuzzing run.
-        cases: std::env::var("PARSER_CASES").map_or(5000, |cases| cases.parse().unwrap()),
-        rng_seed: prop::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
-
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(fuzzed(5000))]
 
     #[test]
     fn damaged_stamps_are_refused_or_sound(lines in prop::collection::vec(damaged_line(), 1..6)) {

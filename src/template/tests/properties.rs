@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::support::*;
-use crate::simulation::seeded;
+use crate::simulation::{fuzzed, seeded};
 use crate::template::{Mark, Numbered};
 
 /// Pieces of words that bring out every branch of the parser.
@@ -42,8 +42,7 @@ proptest! {
 }
 
 proptest! {
-    // PARSER_CASES turns this into a long fuzzing run.
-    #![proptest_config(seeded(std::env::var("PARSER_CASES").map_or(5000, |cases| cases.parse().unwrap())))]
+    #![proptest_config(fuzzed(5000))]
 
     #[test]
     fn whatever_is_typed_is_refused_or_sound(
