@@ -31,8 +31,6 @@ pub struct Counters {
     pub replay: Option<ReplayCounters>,
     pub keys: KeyCounters,
     pub jobs: JobCounters,
-    /// Waiting to be shown.
-    pub notices: Vec<String>,
 }
 
 impl Counters {

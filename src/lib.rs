@@ -7,6 +7,7 @@ mod counters;
 mod exit;
 mod jobs;
 mod limit;
+mod notice;
 mod os;
 mod output;
 mod record;

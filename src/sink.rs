@@ -89,10 +89,63 @@ pub struct Unfinished {
     pub is_torn: bool,
 }
 
-pub trait Sink {
-    /// Whether each record, or batch, becomes a job. A `send` then has exactly one record.
-    const RUNS_JOBS: bool;
+pub struct Abandoned {
+    /// In the order of the input.
+    pub unfinished: Vec<Unfinished>,
+    /// Where the sink keeps work that is to be done again: the `--failed` file.
+    pub file: Option<SideFile>,
+}
 
+/// The ways in which a sink can take a record without a `send`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absorb {
+    /// As work that an earlier run has done. If it is not, the question may be repeated.
+    AsDone,
+    /// Into the batch that the last `send` began, unless that is full.
+    IntoBatch,
+}
+
+/// What a sink may want to know besides its records. It ignores what does not concern it.
+pub enum Note<'a> {
+    /// The records with this tag will never be sent, so nothing must wait for them.
+    Dropped(Tag),
+    /// `--mark`: this many records, of this key if there is one, were dropped here.
+    Gap { count: u64, key: Option<&'a [u8]> },
+    /// Records are due now, but there is no room for them.
+    Held(Time),
+    /// dripfeed is about to be stopped by Ctrl-Z.
+    Suspending,
+    /// It goes on, after this long.
+    Resumed(Duration),
+}
+
+/// How a sink stands just now.
+#[derive(Clone, Copy, Debug)]
+pub struct Status {
+    /// What records wait for when there is no room.
+    pub holds_for: Hold,
+    /// False while it holds so much that no more input should be read.
+    pub accepts_input: bool,
+    /// Everything that was sent is finished and written, and nothing waits to be retried.
+    pub is_idle: bool,
+    /// It has work under way that ends by itself, and so is worth waiting for at a stop.
+    pub is_working: bool,
+    /// Why it can take no more, if so.
+    pub ended: Option<Ended>,
+    /// Bytes written to stdout so far, which shows whether a slow reader is still reading.
+    pub written: u64,
+    /// When the oldest thing that may yet be `Event::ReadLate` was sent.
+    pub unread_since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ended {
+    ReaderGone,
+    /// `--max-failures` has been reached.
+    TooManyFailures,
+}
+
+pub trait Sink {
     /// Does whatever has become possible since the last turn.
     fn advance(
         &mut self,
@@ -105,84 +158,36 @@ pub trait Sink {
     /// The header of `--csv`. It comes before any record.
     fn header(&mut self, header: &Header) -> Result<()>;
 
-    /// Whether `record` needs no sending, as when a journal says that it is done. If so it is
-    /// passed over at no cost, and not offered again; if not, the question may be repeated.
-    fn skips(&mut self, _record: Records, _tag: Tag) -> bool {
-        false
-    }
-
     /// What may be sent now. For jobs, `ceiling.records` is the number of free slots.
     fn room(&self, tag: Tag) -> Allowance;
 
-    /// Takes records that fit its `room`. A failure shows at the next `flush`.
+    /// Takes records that fit its `room`; for a job, exactly one. A failure shows at `flush`.
     fn send(&mut self, records: Records, tag: Tag, receipt: Receipt);
 
-    /// Adds a record to the job of the last `send`. False if that batch is full.
-    fn add_to_batch(&mut self, _record: Records, _tag: Tag) -> bool {
+    /// Offers a record that needs no room of its own. True if the sink takes it.
+    fn absorb(&mut self, _record: Records, _tag: Tag, _how: Absorb) -> bool {
         false
     }
 
-    /// These records will never be sent, so nothing must wait for them.
-    fn note_dropped(&mut self, _records: Records, _tag: Tag) {}
-
-    /// Shows in the output that `count` records, of `key` if there is one, were dropped here.
-    fn mark(&mut self, _count: u64, _key: Option<&[u8]>) {}
-
-    /// Records are due, but there is no room for them. Returns what they wait for.
-    fn note_held(&mut self, now: Time) -> Hold;
-
-    /// When the oldest thing that may yet be `ReadLate` was sent.
-    fn unread_since(&self) -> Time {
-        Time::NEVER
-    }
+    fn note(&mut self, note: Note);
 
     /// Writes, or starts, what this turn has sent.
     fn flush(&mut self, now: Time) -> Result<()>;
 
-    /// False while the sink holds so much that no more input should be read.
-    fn accepts_input(&self) -> bool;
-
     /// It must wake the loop when it has room again, or has an event or other work.
     fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>);
 
-    /// Hands over notices, and brings the sink's own figures up to date.
+    fn status(&self) -> Status;
+
+    /// Brings the sink's own figures up to date.
     fn publish(&mut self, counters: &mut Counters);
 
-    /// Everything that was sent is finished and written, and nothing waits to be retried.
-    fn is_idle(&self) -> bool;
-
-    /// stdout's reader has gone.
-    fn is_reader_gone(&self) -> bool;
-
-    /// `--max-failures` has been reached.
-    fn has_failed_too_often(&self) -> bool {
-        false
-    }
-
-    /// Nothing more will be sent. `advance`, `flush` and `waits` go on until `is_idle`, or until
+    /// Nothing more will be sent. `advance`, `flush` and `waits` go on until it is idle, or until
     /// time runs out; they are called even after an error.
     fn stop(&mut self, now: Time, how: Stop);
 
-    /// Whether a job still runs, or is being ended.
-    fn has_running_jobs(&self) -> bool {
-        false
-    }
-
-    /// Bytes written to stdout so far, which shows whether a slow reader is still reading.
-    fn written(&self) -> u64;
-
-    /// Keeps jobs stopped during `pause`, which returns how long it took.
-    fn suspend(&mut self, pause: impl FnOnce() -> Duration) {
-        pause();
-    }
-
-    /// Kills whatever still runs, and hands back what was not finished, in the order of the input.
-    fn abandon(&mut self) -> Vec<Unfinished>;
-
-    /// The `--failed` file, to which a stop adds the records that were not finished.
-    fn failed_file(&self) -> Option<SideFile> {
-        None
-    }
+    /// Kills whatever still runs, and hands back what was not finished.
+    fn abandon(&mut self) -> Abandoned;
 
     /// The last call, once the side files have been written as far as they can be.
     fn close(&mut self) -> Result<()> {

@@ -4,7 +4,7 @@ use super::shutdown::Ending;
 use crate::output::SideFile;
 use crate::record::{Input, Records, Unread};
 use crate::schedule::Scheduler;
-use crate::sink::Sink;
+use crate::sink::{Absorb, Sink};
 use crate::units::{Cost, Time};
 use crate::watch::Leftover;
 
@@ -29,17 +29,19 @@ struct Destination {
 
 impl SetAside {
     /// Under `--repeat` there is always more input, so only what has begun is owed to anyone.
-    pub fn gather<S: Sink>(
+    pub fn gather(
         input: &mut Input,
         scheduler: &Scheduler,
-        sink: &mut S,
+        sink: &mut impl Sink,
         dropped: Option<SideFile>,
         repeats: bool,
+        runs_jobs: bool,
     ) -> SetAside {
+        let abandoned = sink.abandon();
         let destination = |file| Destination { file, appended: Cost::ZERO };
         let mut aside = SetAside {
             dropped: dropped.map(destination),
-            failed: sink.failed_file().map(destination),
+            failed: abandoned.file.map(destination),
             unsent: Cost::ZERO,
             recalled: Cost::ZERO,
             has_begun: false,
@@ -48,12 +50,12 @@ impl SetAside {
             fragment_bytes: 0,
             unread: Unread::Nothing,
         };
-        for unfinished in sink.abandon() {
+        for unfinished in abandoned.unfinished {
             let records = unfinished.records.as_records();
             aside.recalled += records.cost;
             aside.is_torn |= unfinished.is_torn;
-            if S::RUNS_JOBS || !repeats {
-                aside.add(records, S::RUNS_JOBS);
+            if runs_jobs || !repeats {
+                aside.add(records, runs_jobs);
             }
         }
         if repeats {
@@ -63,7 +65,7 @@ impl SetAside {
         input.stop();
         while let Some((records, tag)) = input.peek(Time::NEVER) {
             let cost = records.cost;
-            if !sink.skips(records, tag) {
+            if !sink.absorb(records, tag, Absorb::AsDone) {
                 aside.add(records, false);
             }
             input.consume(Time::NEVER, cost);

@@ -54,6 +54,7 @@ fn run_with<S: Sink>(
     }
     let sink = open_sink(Box::new(stdout), &screen, &mut files)?;
     let stats = flow.stats.map(|path| files.open("--stats", &path, Purpose::Inform)).transpose()?;
+    let runs_jobs = flow.schedule.batch.is_some();
     let repeats = flow.input.reader.repeat;
     let input_size = if repeats { None } else { inputs.size() };
     let parts = Parts {
@@ -61,7 +62,7 @@ fn run_with<S: Sink>(
         input: Input::new(Box::new(inputs), flow.input),
         scheduler: Scheduler::new(flow.schedule, meter, dropped.clone()),
         // Signals are caught only now, since opening a FIFO waits for its reader.
-        host: SystemHost::start(flow.sleep, S::RUNS_JOBS)?,
+        host: SystemHost::start(flow.sleep, runs_jobs)?,
         control: Control::open(flow.control, flow.shared.is_some()),
         length: flow.length,
         sink,
@@ -69,6 +70,7 @@ fn run_with<S: Sink>(
         dropped,
         screen,
         repeats,
+        runs_jobs,
     };
     Ok(Pipeline::new(parts).run())
 }

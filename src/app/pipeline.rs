@@ -17,7 +17,7 @@ use crate::os::{self, BULK, Ready, Waits};
 use crate::output::{Purpose, Screen, SideFile, SideFiles};
 use crate::record::{Input, Unread};
 use crate::schedule::Scheduler;
-use crate::sink::{Event, Sink};
+use crate::sink::{Ended, Event, Note, Sink};
 use crate::text;
 use crate::units::Time;
 use crate::watch::Watch;
@@ -39,6 +39,7 @@ pub struct Parts<S, H> {
     /// `--for`.
     pub length: Option<Duration>,
     pub repeats: bool,
+    pub runs_jobs: bool,
 }
 
 pub struct Pipeline<S, H> {
@@ -54,7 +55,7 @@ pub struct Pipeline<S, H> {
 impl<S: Sink, H: Host> Pipeline<S, H> {
     pub fn new(parts: Parts<S, H>) -> Pipeline<S, H> {
         let (counters, ready, events) = Default::default();
-        let shutdown = Shutdown::new(S::RUNS_JOBS);
+        let shutdown = Shutdown::new(parts.runs_jobs);
         Pipeline { parts, shutdown, has_stopped_flow: false, counters, ready, events }
     }
 
@@ -74,11 +75,11 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         self.advance(now);
         if self.is_flowing(now) {
             let flowed = self.flow(now);
-            self.heed(now, flowed);
+            self.fail_on_error(now, flowed);
         }
         let now = self.parts.host.now();
         let flushed = self.parts.sink.flush(now);
-        self.heed(now, flushed);
+        self.fail_on_error(now, flushed);
         self.flush_files(now);
         self.publish(now);
         if !self.is_flowing(now) {
@@ -88,13 +89,13 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
 
         let mut deadline = self.ends_at();
         if self.shutdown.ending().is_some() {
-            let sink = &self.parts.sink;
-            self.shutdown.note_progress(now, sink.written());
-            if sink.has_running_jobs() {
+            let sink = self.parts.sink.status();
+            self.shutdown.note_progress(now, sink.written);
+            if sink.is_working {
                 self.shutdown.renew_patience(now);
             }
-            let gives_up = self.shutdown.gives_up_on_sink(sink.has_running_jobs());
-            if sink.is_idle() || now >= gives_up {
+            let gives_up = self.shutdown.gives_up_on_sink(sink.is_working);
+            if sink.is_idle || now >= gives_up {
                 return false;
             }
             deadline = gives_up.min(self.shutdown.next_change(now));
@@ -117,17 +118,18 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         }
         let advanced = sink.advance(now, ready, &scheduler.pace(now), &mut self.events);
         self.events.drain(..).for_each(|event| scheduler.handle(now, event));
-        self.heed(now, metered.and(advanced));
+        self.fail_on_error(now, metered.and(advanced));
     }
 
     /// Whether more may be sent. If not, the shutdown has begun.
     fn is_flowing(&mut self, now: Time) -> bool {
         let is_time_up = now >= self.ends_at();
         let Parts { input, scheduler, sink, .. } = &mut self.parts;
-        let is_all_sent = input.is_exhausted() && scheduler.is_empty() && sink.is_idle();
-        if sink.is_reader_gone() {
+        let sink = sink.status();
+        let is_all_sent = input.is_exhausted() && scheduler.is_empty() && sink.is_idle;
+        if sink.ended == Some(Ended::ReaderGone) {
             self.shutdown.begin(now, Ending::ReaderGone);
-        } else if sink.has_failed_too_often() {
+        } else if sink.ended == Some(Ended::TooManyFailures) {
             self.shutdown.begin(now, Ending::TooManyFailures);
         } else if is_all_sent {
             // An error in the input is reported once everything before it has gone out.
@@ -164,7 +166,7 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
             scheduler.close(now, sink);
             watch.flow_ends(now, &self.counters);
             let flushed = sink.flush(now);
-            self.heed(now, flushed);
+            self.fail_on_error(now, flushed);
         }
     }
 
@@ -207,16 +209,16 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
             Ready::default()
         });
         let signals = self.parts.host.signals(Some(&self.ready));
-        self.heed_signals(signals);
+        self.handle_signals(signals);
     }
 
-    fn heed_signals(&mut self, signals: Vec<os::Event>) {
+    fn handle_signals(&mut self, signals: Vec<os::Event>) {
         let Parts { host, scheduler, sink, screen, watch, .. } = &mut self.parts;
         for signal in signals {
             let now = host.now();
             match signal {
                 os::Event::End(number) => {
-                    if self.shutdown.signal(now, number) && sink.has_running_jobs() {
+                    if self.shutdown.signal(now, number) && sink.status().is_working {
                         screen.notice(&format!(
                             "starting nothing new; running jobs have {} to finish (Ctrl-C again stops them)",
                             text::span(TIME_TO_FINISH)
@@ -226,10 +228,9 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
                 os::Event::Progress => watch.print_progress(now, &self.counters, scheduler.keys()),
                 os::Event::Suspend => {
                     screen.make_way();
-                    sink.suspend(|| {
-                        host.suspend();
-                        host.now() - now
-                    });
+                    sink.note(Note::Suspending);
+                    host.suspend();
+                    sink.note(Note::Resumed(host.now() - now));
                 }
             }
         }
@@ -239,27 +240,29 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
     pub fn close(&mut self) -> Exit {
         // Ctrl-C ends the producer and the reader too, and either may be noticed first.
         let signals = self.parts.host.signals(None);
-        self.heed_signals(signals);
+        self.handle_signals(signals);
+        let runs_jobs = self.parts.runs_jobs;
         let Parts { input, scheduler, sink, dropped, repeats, .. } = &mut self.parts;
-        let aside = SetAside::gather(input, scheduler, sink, dropped.clone(), *repeats);
+        let aside = SetAside::gather(input, scheduler, sink, dropped.clone(), *repeats, runs_jobs);
         self.drain();
         let now = self.parts.host.now();
         let stalled = self.parts.files.stalled().next().map(|(name, bytes)| {
             anyhow!("{name} was not being read, so {} never got there", text::size(bytes))
         });
         let closed = self.parts.sink.close();
-        self.heed(now, stalled.map_or(closed, Err));
+        self.fail_on_error(now, stalled.map_or(closed, Err));
 
         self.publish(now);
         self.counters.passed -= aside.recalled();
         let Parts { input, scheduler, sink, screen, watch, repeats, .. } = &mut self.parts;
         let ending = self.shutdown.ending().unwrap_or(Ending::Drained);
-        let leftover = aside.describe(ending, S::RUNS_JOBS, !self.counters.released.is_zero());
+        let leftover = aside.describe(ending, runs_jobs, !self.counters.released.is_zero());
         let leftover = leftover.filter(|leftover| !(*repeats && leftover.unsent.is_zero()));
-        let is_reader_gone = sink.is_reader_gone() && ending != Ending::Drained;
+        let is_reader_gone =
+            sink.status().ended == Some(Ended::ReaderGone) && ending != Ending::Drained;
         let (counters, keys) = (&mut self.counters, scheduler.keys());
         let outcome = match watch.finish(now, counters, keys, leftover.as_ref(), is_reader_gone) {
-            Exit::Done if S::RUNS_JOBS && is_reader_gone && (*repeats || aside.is_incomplete()) => {
+            Exit::Done if runs_jobs && is_reader_gone && (*repeats || aside.is_incomplete()) => {
                 Exit::Signal(Signal::PIPE.as_raw())
             }
             Exit::Done if counters.jobs.failed > 0 => Exit::JobFailed,
@@ -329,14 +332,14 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
     }
 
     fn may_read(&self) -> bool {
-        self.parts.sink.accepts_input() && !self.parts.files.is_backed_up()
+        self.parts.sink.status().accepts_input && !self.parts.files.is_backed_up()
     }
 
     fn ends_at(&self) -> Time {
         self.parts.length.map_or(Time::NEVER, |length| Time::START + length)
     }
 
-    fn heed(&mut self, now: Time, result: Result<()>) {
+    fn fail_on_error(&mut self, now: Time, result: Result<()>) {
         if let Err(error) = result {
             self.shutdown.fail(now, error);
         }

@@ -103,7 +103,7 @@ fn a_whole_day_at_the_end_of_a_month_runs_from_midnight_to_midnight() {
     let weekend = Days::NONE.with(Weekday::Sunday, Weekday::Monday);
     let mut run = Run::new("2027-01-30T23:00-05", &[span(weekend, 0, 2400, Override::Pause)]);
     assert_eq!(run.changes(60 * HOUR), [(3600, Some(Override::Pause)), (49 * 3600, None)]);
-    assert_eq!(run.counters.notices, ["paused by --during until Tue 00:00"]);
+    assert_eq!(crate::notice::take(), ["paused by --during until Tue 00:00"]);
 }
 
 #[test]

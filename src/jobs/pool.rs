@@ -173,12 +173,13 @@ impl Pool {
     }
 
     /// Keeps the jobs stopped during `pause`, which returns how long it took.
-    pub fn suspend(&mut self, pause: impl FnOnce() -> Duration) {
-        let all = self.ids_where(|_| true);
+    pub fn suspend(&mut self) {
         // Jobs have no terminal, so TSTP would not stop them.
-        self.processes.signal(&all, Signal::STOP);
-        let paused = pause();
-        self.processes.signal(&all, Signal::CONT);
+        self.processes.signal(&self.ids_where(|_| true), Signal::STOP);
+    }
+
+    pub fn resume(&mut self, paused: Duration) {
+        self.processes.signal(&self.ids_where(|_| true), Signal::CONT);
         self.running.iter_mut().for_each(|attempt| attempt.extend_time(paused));
     }
 

@@ -1,7 +1,6 @@
 //! `Jobs`, the sink that moves each job from one stage to the next.
 
 use std::rc::Rc;
-use std::time::Duration;
 
 use anyhow::Result;
 
@@ -22,9 +21,11 @@ use super::tally::Tally;
 use crate::counters::Counters;
 use crate::limit::{Allowance, Late};
 use crate::os::{Ready, Waits};
-use crate::output::{Port, Purpose, Screen, SideFile, SideFiles};
+use crate::output::{Port, Purpose, Screen, SideFiles};
 use crate::record::{Header, Records, Tag};
-use crate::sink::{Event, Feedback, Pace, Receipt, Sink, Stop, Unfinished};
+use crate::sink::{
+    self, Abandoned, Absorb, Event, Feedback, Note, Pace, Receipt, Sink, Status, Stop, Unfinished,
+};
 use crate::units::{Cost, Hold, Time};
 
 /// For the captured output of all jobs together. The simulation's is small, so that it is soon full.
@@ -88,7 +89,7 @@ impl Jobs {
 
     /// Gives the simulation a `--failed` file that is not on disk.
     #[cfg(test)]
-    pub fn with_failed(self, failed: SideFile) -> Jobs {
+    pub fn with_failed(self, failed: crate::output::SideFile) -> Jobs {
         Jobs { ledger: Ledger::with_failed(failed), ..self }
     }
 
@@ -208,14 +209,34 @@ impl Jobs {
         printed
     }
 
+    fn skip_if_done(&mut self, record: Records, tag: Tag) -> bool {
+        let is_done = !tag.is_retry() && self.ledger.cross_off(record);
+        if is_done {
+            self.tally.count_resumed();
+            self.queue.skip(tag.number);
+        }
+        is_done
+    }
+
+    fn break_deadlock(&mut self, now: Time) {
+        // Under --keep-order, jobs that wait for the spool may hold every slot, while the one job
+        // whose output could be printed needs a slot to run.
+        let is_deadlocked = self.spool.is_full()
+            && self.has_nothing_to_print()
+            && self.queue.turn().is_some_and(|turn| {
+                !self.pool.is_running(turn) && !self.retries.is_backing_off(turn)
+            });
+        if is_deadlocked && self.pool.running() >= self.slots.usable() {
+            self.pool.evict_one(now);
+        }
+    }
+
     fn has_nothing_to_print(&self) -> bool {
         !self.queue.has_due() && !self.printer.is_blocked()
     }
 }
 
 impl Sink for Jobs {
-    const RUNS_JOBS: bool = true;
-
     fn advance(
         &mut self,
         now: Time,
@@ -245,15 +266,6 @@ impl Sink for Jobs {
         self.ledger.note_header(header)
     }
 
-    fn skips(&mut self, record: Records, tag: Tag) -> bool {
-        let is_done = !tag.is_retry() && self.ledger.cross_off(record);
-        if is_done {
-            self.tally.count_resumed();
-            self.queue.skip(tag.number);
-        }
-        is_done
-    }
-
     fn room(&self, _: Tag) -> Allowance {
         Allowance::up_to(Cost { records: self.free_slots() as u64, ..Cost::MAX })
     }
@@ -265,26 +277,21 @@ impl Sink for Jobs {
         }
     }
 
-    fn add_to_batch(&mut self, record: Records, tag: Tag) -> bool {
-        self.starts.add_to_batch(record, tag, &self.options.template)
-    }
-
-    fn note_dropped(&mut self, _: Records, tag: Tag) {
-        self.queue.skip(tag.number);
-    }
-
-    fn note_held(&mut self, now: Time) -> Hold {
-        // Under --keep-order, jobs that wait for the spool may hold every slot, while the one job
-        // whose output could be printed needs a slot to run.
-        let is_deadlocked = self.spool.is_full()
-            && self.has_nothing_to_print()
-            && self.queue.turn().is_some_and(|turn| {
-                !self.pool.is_running(turn) && !self.retries.is_backing_off(turn)
-            });
-        if is_deadlocked && self.pool.running() >= self.slots.usable() {
-            self.pool.evict_one(now);
+    fn absorb(&mut self, record: Records, tag: Tag, how: Absorb) -> bool {
+        match how {
+            Absorb::AsDone => self.skip_if_done(record, tag),
+            Absorb::IntoBatch => self.starts.add_to_batch(record, tag, &self.options.template),
         }
-        if self.printer.is_blocked() { Hold::Reader } else { Hold::Slot }
+    }
+
+    fn note(&mut self, note: Note) {
+        match note {
+            Note::Dropped(tag) => self.queue.skip(tag.number),
+            Note::Held(now) => self.break_deadlock(now),
+            Note::Suspending => self.pool.suspend(),
+            Note::Resumed(after) => self.pool.resume(after),
+            Note::Gap { .. } => {}
+        }
     }
 
     fn flush(&mut self, now: Time) -> Result<()> {
@@ -307,10 +314,6 @@ impl Sink for Jobs {
         Ok(())
     }
 
-    fn accepts_input(&self) -> bool {
-        self.retries.size() + self.queue.early_size() < MOST_HELD
-    }
-
     fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
         self.printer.waits(waits);
         self.pool.waits(now, self.has_nothing_to_print(), waits);
@@ -331,19 +334,24 @@ impl Sink for Jobs {
         counters.jobs.retrying = self.retries.backing_off() as u64;
     }
 
-    fn is_idle(&self) -> bool {
-        self.starts.is_empty()
-            && self.pool.running() + self.retries.backing_off() == 0
-            && self.queue.is_empty()
-            && self.printer.is_flushed()
-    }
-
-    fn is_reader_gone(&self) -> bool {
-        self.printer.is_reader_gone()
-    }
-
-    fn has_failed_too_often(&self) -> bool {
-        self.options.max_failures.is_some_and(|most| self.tally.failed_jobs() >= most)
+    fn status(&self) -> Status {
+        let has_failed_too_often =
+            self.options.max_failures.is_some_and(|most| self.tally.failed_jobs() >= most);
+        Status {
+            holds_for: if self.printer.is_blocked() { Hold::Reader } else { Hold::Slot },
+            accepts_input: self.retries.size() + self.queue.early_size() < MOST_HELD,
+            is_idle: self.starts.is_empty()
+                && self.pool.running() + self.retries.backing_off() == 0
+                && self.queue.is_empty()
+                && self.printer.is_flushed(),
+            is_working: self.pool.running() > 0,
+            ended: match self.printer.is_reader_gone() {
+                true => Some(sink::Ended::ReaderGone),
+                false => has_failed_too_often.then_some(sink::Ended::TooManyFailures),
+            },
+            written: self.printer.written(),
+            unread_since: Time::NEVER,
+        }
     }
 
     fn stop(&mut self, now: Time, how: Stop) {
@@ -359,19 +367,7 @@ impl Sink for Jobs {
         }
     }
 
-    fn has_running_jobs(&self) -> bool {
-        self.pool.running() > 0
-    }
-
-    fn written(&self) -> u64 {
-        self.printer.written()
-    }
-
-    fn suspend(&mut self, pause: impl FnOnce() -> Duration) {
-        self.pool.suspend(pause);
-    }
-
-    fn abandon(&mut self) -> Vec<Unfinished> {
+    fn abandon(&mut self) -> Abandoned {
         self.unfinished.extend(self.pool.abandon().flat_map(Job::into_records));
         self.stop(Time::NEVER, Stop::Finish);
         let behind_live = self.queue.end_live();
@@ -387,11 +383,9 @@ impl Sink for Jobs {
             self.tally.note_all_finished();
         }
         records.sort_by_key(|record| record.number);
-        records.into_iter().map(|it| Unfinished { records: it.data, is_torn: false }).collect()
-    }
-
-    fn failed_file(&self) -> Option<SideFile> {
-        self.ledger.failed_file()
+        let unfinished =
+            records.into_iter().map(|it| Unfinished { records: it.data, is_torn: false });
+        Abandoned { unfinished: unfinished.collect(), file: self.ledger.failed_file() }
     }
 
     fn close(&mut self) -> Result<()> {

@@ -104,6 +104,6 @@ impl Tally {
         counters.resumed = self.resumed;
         (counters.jobs.succeeded, counters.jobs.failed) = (self.succeeded, self.failed);
         counters.jobs.ended.append(&mut self.ended);
-        counters.notices.append(&mut self.notices);
+        self.notices.drain(..).for_each(crate::notice::post);
     }
 }

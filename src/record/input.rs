@@ -187,7 +187,7 @@ impl Input {
 
     pub fn publish(&mut self, now: Time, counters: &mut Counters) {
         counters.blank = self.blank;
-        counters.notices.extend(self.lookahead.take_notice());
+        self.lookahead.take_notice().into_iter().for_each(crate::notice::post);
         let Some(replay) = self.lookahead.replay() else { return };
         let shown = counters.replay.get_or_insert_default();
         (shown.speed, shown.played) = (replay.speed(now), replay.played(now));

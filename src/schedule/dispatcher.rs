@@ -11,7 +11,7 @@ use super::pacer::Pacer;
 use super::rotation::Rotation;
 use crate::limit::{Allowance, Items};
 use crate::record::{Records, Tag};
-use crate::sink::{LaneId, Receipt, Sink};
+use crate::sink::{LaneId, Note, Receipt, Sink};
 use crate::text;
 use crate::units::{Cost, Hold, Time};
 
@@ -264,9 +264,9 @@ impl Dispatcher<'_> {
         if self.policy.marks_gaps
             && let gap @ 1.. = self.lanes.take_gap(lane)
         {
-            step.sink.mark(gap, self.lanes.name(lane));
+            step.sink.note(Note::Gap { count: gap, key: self.lanes.name(lane) });
         }
-        if S::RUNS_JOBS {
+        if self.policy.batch.is_some() {
             self.lanes.change_account(lane, |account| account.start_job(now));
         }
         let epoch = self.lanes.account(lane).slowdown().epoch();
@@ -276,7 +276,7 @@ impl Dispatcher<'_> {
     /// While other keys wait, or may yet come, the last slot is for a key with nothing running.
     #[inline(always)]
     fn would_hog<S: Sink>(&self, step: &Step<S>, lane: LaneId) -> bool {
-        S::RUNS_JOBS
+        self.policy.batch.is_some()
             && self.policy.has_keys
             && self.policy.overflow != Overflow::Drop
             && step.sink.room(Tag::default()).ceiling.records == 1

@@ -3,7 +3,7 @@
 use crate::counters::Counters;
 use crate::output::SideFile;
 use crate::record::{Framing, Header, Records, Tag};
-use crate::sink::{Receipt, Sink};
+use crate::sink::{Absorb, Note, Receipt, Sink};
 use crate::units::Cost;
 
 pub struct Outlet {
@@ -40,7 +40,7 @@ impl Outlet {
 
     /// False if the sink's batch is full.
     pub fn add_to_batch(&mut self, sink: &mut impl Sink, record: Records, tag: Tag) -> bool {
-        let is_added = sink.add_to_batch(record, tag);
+        let is_added = sink.absorb(record, tag, Absorb::IntoBatch);
         if is_added {
             self.count_sent(record.cost, tag);
         }
@@ -50,7 +50,7 @@ impl Outlet {
     #[inline(always)]
     pub fn drop(&mut self, sink: &mut impl Sink, records: Records, tag: Tag) {
         self.dropped += records.cost;
-        sink.note_dropped(records, tag);
+        sink.note(Note::Dropped(tag));
         if let Some(file) = &self.dropped_file {
             file.append(records);
         }
@@ -59,7 +59,7 @@ impl Outlet {
     /// True if the sink has no need of `records`.
     #[inline(always)]
     pub fn skips(&mut self, sink: &mut impl Sink, records: Records, tag: Tag) -> bool {
-        let is_skipped = sink.skips(records, tag);
+        let is_skipped = sink.absorb(records, tag, Absorb::AsDone);
         if is_skipped {
             self.skipped += records.cost;
         }

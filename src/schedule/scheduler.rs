@@ -20,7 +20,7 @@ use crate::limit::{CATCH_UP, Meter};
 use crate::os::{Ready, Waits};
 use crate::output::SideFile;
 use crate::record::{Header, Input, Key, Records, Tag};
-use crate::sink::{Event, Pace, Sink};
+use crate::sink::{Event, Note, Pace, Sink};
 use crate::text;
 use crate::units::{Hold, Override, Time, Unit};
 
@@ -49,7 +49,6 @@ pub struct Scheduler {
     /// When to step again if nothing else happens, and why not sooner.
     wake: Time,
     hold: Hold,
-    has_told_of_slowing: bool,
     notices: Vec<String>,
 }
 
@@ -65,7 +64,6 @@ impl Scheduler {
             outlet: Outlet::new(dropped),
             wake: Time::NEVER,
             hold: Hold::Nothing,
-            has_told_of_slowing: false,
             notices: Vec::new(),
         }
     }
@@ -139,7 +137,8 @@ impl Scheduler {
     /// Moves what can move at `now`.
     pub fn step<S: Sink>(&mut self, now: Time, input: &mut Input, sink: &mut S) -> Result<()> {
         let is_rested = |account: &Account| self.pacer.is_rested(now, account);
-        self.lanes.mark_quiet_gaps(now, is_rested, |gap, key| sink.mark(gap, key));
+        self.lanes
+            .mark_quiet_gaps(now, is_rested, |count, key| sink.note(Note::Gap { count, key }));
         self.forget_idle_keys(now, sink);
         self.rotation.wake(now, now);
         let (input_has_ended, sent_before) = (input.has_ended(), self.outlet.released());
@@ -159,7 +158,10 @@ impl Scheduler {
         let halt = step.halt;
         (self.wake, self.hold) = match halt {
             Some(Block::Flow(wake, hold)) => (wake, hold),
-            Some(_) => (Time::NEVER, sink.note_held(now)),
+            Some(_) => {
+                sink.note(Note::Held(now));
+                (Time::NEVER, sink.status().holds_for)
+            }
             None => self.wait_without_halt(now, input),
         };
         let is_held = halt == Some(Block::Sink);
@@ -180,7 +182,9 @@ impl Scheduler {
     /// Nothing more will be sent, so each gap that no record came after gets its mark.
     pub fn close(&mut self, now: Time, sink: &mut impl Sink) {
         if self.policy.marks_gaps {
-            self.lanes.gaps().for_each(|(lane, gap)| sink.mark(gap, self.lanes.name(lane)));
+            self.lanes.gaps().for_each(|(lane, count)| {
+                sink.note(Note::Gap { count, key: self.lanes.name(lane) })
+            });
         }
         (self.wake, self.hold) = (Time::NEVER, Hold::Nothing);
         self.pacer.meter_mut().close(now);
@@ -199,7 +203,7 @@ impl Scheduler {
     pub fn publish(&mut self, now: Time, counters: &mut Counters) {
         self.outlet.publish(counters);
         self.pacer.meter_mut().publish(now, counters);
-        counters.notices.extend(self.notices.drain(..).chain(self.intake.take_notices()));
+        self.notices.drain(..).chain(self.intake.take_notices()).for_each(crate::notice::post);
         counters.queued = self.lanes.totals().queued;
         (counters.hold, counters.quota_opens) = (self.hold, self.pacer.quota_opens());
         counters.keys.live = self.lanes.live_keys() as u64;
@@ -233,9 +237,10 @@ impl Scheduler {
     fn forget_idle_keys(&mut self, now: Time, sink: &mut impl Sink) {
         let Some(limiter) = self.pacer.key_limiter() else { return };
         // What the reader has not taken may yet be charged again, so its lanes must stay.
-        let settled = now.min(sink.unread_since() - CATCH_UP);
-        if self.lanes.sweep(now, settled, limiter, |gap, key| sink.mark(gap, Some(key)))
-            && limiter.follows_calendar()
+        let settled = now.min(sink.status().unread_since - CATCH_UP);
+        if self.lanes.sweep(now, settled, limiter, |count, key| {
+            sink.note(Note::Gap { count, key: Some(key) })
+        }) && limiter.follows_calendar()
         {
             // The wall clock may have moved, and with it the end of their waits.
             self.rotation.wake(now, Time::NEVER);
@@ -243,14 +248,13 @@ impl Scheduler {
     }
 
     fn tell_of_slowing(&mut self, now: Time) {
-        if std::mem::replace(&mut self.has_told_of_slowing, true) {
-            return;
-        }
         let what = if self.policy.has_keys { "a key's rate" } else { "the rate" };
         let full = self.pacer.limiter().per_second(now).unwrap_or_default();
-        self.notices.push(format!(
-            "--adaptive has slowed {what} from {} after failures; it climbs back as jobs succeed",
-            text::speed(full, self.policy.unit)
-        ));
+        crate::notice::once(|| {
+            format!(
+                "--adaptive has slowed {what} from {} after failures; it climbs back as jobs succeed",
+                text::speed(full, self.policy.unit)
+            )
+        });
     }
 }

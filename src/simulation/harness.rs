@@ -118,7 +118,7 @@ impl Simulation {
     }
 
     pub fn endless_bytes(self) -> Simulation {
-        self.with(|world| world.endless = Some(World::lent_bytes()))
+        self.with(|world| world.endless = Some(World::endless_bytes()))
     }
 
     pub fn late(self, lateness: impl FnMut(Time) -> Duration + 'static) -> Simulation {
@@ -182,6 +182,7 @@ impl Simulation {
     }
 
     fn build(&mut self) -> Box<dyn Running> {
+        crate::notice::start_run();
         let Run { flow, destination } = self.settings.take().unwrap();
         let screen = Rc::new(Screen::on(Box::new(self.stderr.clone()), flow.is_quiet));
         let (stdout, mut files) = (Box::new(StdoutPipe(self.world.clone())), SideFiles::default());
@@ -217,6 +218,7 @@ impl Simulation {
         };
         Box::new(Pipeline::new(Parts {
             host: FakeHost(self.world.clone()),
+            runs_jobs: flow.schedule.batch.is_some(),
             repeats: flow.input.reader.repeat,
             input: Input::new(
                 Box::new(Producer { world: self.world.clone(), has_closed: false }),

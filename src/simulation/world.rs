@@ -92,7 +92,7 @@ impl World {
         }))
     }
 
-    pub fn lent_bytes() -> Endless {
+    pub fn endless_bytes() -> Endless {
         Endless::Lent(Upstream::file(File::open("/dev/zero").unwrap().into(), 0).into())
     }
 

@@ -53,7 +53,6 @@ pub struct ReaderModel {
     last_held: Option<Time>,
     has_given_up_waiting: bool,
     stall_cost: StallCost,
-    notice: Option<String>,
 }
 
 impl ReaderModel {
@@ -77,7 +76,6 @@ impl ReaderModel {
             last_held: None,
             has_given_up_waiting: false,
             stall_cost: StallCost::new(noun),
-            notice: None,
         }
     }
 
@@ -98,10 +96,6 @@ impl ReaderModel {
 
     fn has_rhythm(&self) -> bool {
         !self.rhythm.grace().is_zero()
-    }
-
-    pub fn take_notice(&mut self) -> Option<String> {
-        self.notice.take()
     }
 
     #[inline(always)]
@@ -209,7 +203,10 @@ impl ReaderModel {
             let prompt = if was_seen_away { Duration::ZERO } else { now - self.last_look };
             let is_irregular = is_absence && !self.rhythm.has_matched();
             let lost = if is_irregular && was_held { away } else { Duration::ZERO };
-            self.notice = self.notice.take().or(self.stall_cost.note(now, self.read, prompt, lost));
+            self.stall_cost
+                .note(now, self.read, prompt, lost)
+                .into_iter()
+                .for_each(crate::notice::post);
         }
     }
 
@@ -235,7 +232,7 @@ impl ReaderModel {
         }
         if self.read.is_zero() && age >= LONGEST_START {
             if self.is_in_the_way() && !std::mem::replace(&mut self.has_given_up_waiting, true) {
-                self.notice = Some(format!(
+                crate::notice::post(format!(
                     "the reader has taken nothing for {}, so the pipe will now fill up; \
                      it may get all of that at once",
                     text::span(LONGEST_START)

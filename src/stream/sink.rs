@@ -12,7 +12,9 @@ use crate::limit::Allowance;
 use crate::os::{BULK, Medium, Ready, Waits};
 use crate::output::{Port, Screen, Writer};
 use crate::record::{Header, Records, Tag};
-use crate::sink::{Event, LaneId, Pace, Receipt, Sink, Stop, Unfinished};
+use crate::sink::{
+    Abandoned, Ended, Event, LaneId, Note, Pace, Receipt, Sink, Status, Stop, Unfinished,
+};
 use crate::template::Mark;
 use crate::text::Noun;
 use crate::units::{Cost, Hold, Time};
@@ -89,6 +91,15 @@ impl Stream {
         });
     }
 
+    fn mark(&mut self, count: u64, key: Option<&[u8]>) {
+        let Some(mark) = &self.mark else { return };
+        // The input's last record may have no end of its own.
+        let is_mid_record = self.last_byte.is_some_and(|last| last != self.terminator);
+        let end = [self.terminator];
+        let start = if is_mid_record { &end[..] } else { &[] };
+        self.add_text(&[start, &mark.render(count, key), &end].concat());
+    }
+
     #[inline(never)]
     fn send_bulk(&mut self, records: Records) {
         self.write();
@@ -118,8 +129,6 @@ impl Stream {
 }
 
 impl Sink for Stream {
-    const RUNS_JOBS: bool = false;
-
     fn advance(
         &mut self,
         now: Time,
@@ -171,31 +180,18 @@ impl Sink for Stream {
         self.last_byte = records.bytes().last().copied();
     }
 
-    fn mark(&mut self, count: u64, key: Option<&[u8]>) {
-        let Some(mark) = &self.mark else { return };
-        // The input's last record may have no end of its own.
-        let is_mid_record = self.last_byte.is_some_and(|last| last != self.terminator);
-        let end = [self.terminator];
-        let start = if is_mid_record { &end[..] } else { &[] };
-        self.add_text(&[start, &mark.render(count, key), &end].concat());
-    }
-
-    fn note_held(&mut self, now: Time) -> Hold {
-        self.reader.note_held(now);
-        Hold::Reader
-    }
-
-    fn unread_since(&self) -> Time {
-        self.reader.unread_since()
+    #[inline(always)]
+    fn note(&mut self, note: Note) {
+        match note {
+            Note::Gap { count, key } => self.mark(count, key),
+            Note::Held(now) => self.reader.note_held(now),
+            Note::Dropped(_) | Note::Suspending | Note::Resumed(_) => {}
+        }
     }
 
     fn flush(&mut self, _now: Time) -> Result<()> {
         self.write();
         self.check()
-    }
-
-    fn accepts_input(&self) -> bool {
-        self.reads_ahead || !self.unwritten.is_in_input_pipe()
     }
 
     fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
@@ -208,18 +204,21 @@ impl Sink for Stream {
     fn publish(&mut self, counters: &mut Counters) {
         counters.taken = self.reader.read();
         counters.passed.bytes -= self.unwritten.vanished();
-        counters.notices.extend(self.reader.take_notice());
         if matches!(counters.hold, Hold::Input | Hold::Nothing) && self.writer.is_blocked() {
             counters.hold = Hold::Reader;
         }
     }
 
-    fn is_idle(&self) -> bool {
-        self.unwritten.len() == 0 || self.writer.has_ended()
-    }
-
-    fn is_reader_gone(&self) -> bool {
-        self.writer.is_closed()
+    fn status(&self) -> Status {
+        Status {
+            holds_for: Hold::Reader,
+            accepts_input: self.reads_ahead || !self.unwritten.is_in_input_pipe(),
+            is_idle: self.unwritten.len() == 0 || self.writer.has_ended(),
+            is_working: false,
+            ended: self.writer.is_closed().then_some(Ended::ReaderGone),
+            written: self.writer.written(),
+            unread_since: self.reader.unread_since(),
+        }
     }
 
     fn stop(&mut self, _now: Time, _how: Stop) {
@@ -227,11 +226,8 @@ impl Sink for Stream {
         self.recalled.extend(recalled);
     }
 
-    fn written(&self) -> u64 {
-        self.writer.written()
-    }
-
-    fn abandon(&mut self) -> Vec<Unfinished> {
-        self.unwritten.abandon().into_iter().chain(self.recalled.drain(..)).collect()
+    fn abandon(&mut self) -> Abandoned {
+        let unfinished = self.unwritten.abandon().into_iter().chain(self.recalled.drain(..));
+        Abandoned { unfinished: unfinished.collect(), file: None }
     }
 }

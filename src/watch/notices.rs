@@ -125,7 +125,7 @@ impl Notices {
     }
 
     fn collect(&mut self, now: Time, counters: &mut Counters) {
-        self.pending.append(&mut counters.notices);
+        self.pending.extend(crate::notice::take());
         if counters.released != self.last_release.1 {
             self.last_release = (now, counters.released);
         }
