@@ -15,7 +15,7 @@ pub struct Need {
 }
 
 impl Need {
-    /// A process that has paused itself only wants news of the bucket.
+    /// Whether to queue for a lease. A process that has paused itself only wants news of the bucket.
     pub fn wants_turn(&self) -> bool {
         self.is_waiting && self.not_before < Time::NEVER
     }

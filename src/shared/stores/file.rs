@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use super::lock::Generations;
 use super::store::{Store, is_time_to_sweep, unreadable};
 use crate::os;
-use crate::shared::bucket::{self, BLANK, Reply, Request, Stamp, Stored, Summary};
+use crate::shared::bucket::{self, BLANK, ClockReading, Request, Response, Stored, Summary};
 use crate::units::{Time, nanos};
 
 const EXTENSION: &str = "bucket";
@@ -106,7 +106,7 @@ impl FileStore {
         let found = if is_inherited { self.inherit()? } else { own };
         let mut stored = found.unwrap_or_else(|| Stored::named(&self.name));
         let (wall, uptime) = (SystemTime::now().into(), Some(nanos(os::uptime())));
-        stored.advance(Stamp { wall, uptime, boot: self.boot.clone() }, Time::NEVER);
+        stored.advance(ClockReading { wall, uptime, boot: self.boot.clone() }, Time::NEVER);
         Ok(Loaded { file, length: contents.len() as u64, stored, is_inherited })
     }
 
@@ -153,10 +153,10 @@ impl FileStore {
 }
 
 impl Store for FileStore {
-    fn call(&mut self, request: &Request) -> Result<Reply> {
+    fn call(&mut self, request: &Request) -> Result<Response> {
         loop {
             let mut loaded = self.load()?;
-            let reply = loaded.stored.apply(request);
+            let response = loaded.stored.apply(request);
             let line = bucket::encode(&loaded.stored)?;
             if self
                 .save(loaded, &line)
@@ -165,7 +165,7 @@ impl Store for FileStore {
                 if self.generations.has_grown() && is_time_to_sweep() {
                     self.sweep();
                 }
-                return Ok(reply);
+                return Ok(response);
             }
         }
     }

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use super::file::{self, FileStore};
 #[cfg(feature = "redis")]
 use super::redis;
-use super::store::{Greeting, Store, check_unit};
+use super::store::{Store, StoreInfo, check_unit};
 use crate::shared::bucket::{Request, Summary};
 use crate::shared::request::Change;
 use crate::text;
@@ -100,34 +100,34 @@ pub struct NamedBucket {
 }
 
 impl NamedBucket {
-    pub(in crate::shared) fn open(&self) -> Result<(Box<dyn Store>, Greeting)> {
+    pub(in crate::shared) fn open(&self) -> Result<(Box<dyn Store>, StoreInfo)> {
         match &self.location {
             Location::Directory(directory) => {
-                Ok((Box::new(FileStore::new(directory, &self.name)), Greeting::default()))
+                Ok((Box::new(FileStore::new(directory, &self.name)), StoreInfo::default()))
             }
             #[cfg(feature = "redis")]
             Location::Redis(address) => {
-                let (store, greeting) = redis::RedisStore::open(address, &self.name)?;
-                Ok((Box::new(store), greeting))
+                let (store, info) = redis::RedisStore::open(address, &self.name)?;
+                Ok((Box::new(store), info))
             }
         }
     }
 
     /// Returns notices for the user.
     pub fn set(&self, change: Change) -> Result<Vec<String>> {
-        let (mut store, greeting) = self.open()?;
-        let (reply, name) =
+        let (mut store, info) = self.open()?;
+        let (response, name) =
             (store.call(&Request::Set(change))?, text::excerpt(self.name.as_bytes()));
-        check_unit(&reply, &name)?;
+        check_unit(&response, &name)?;
         let mut notices = Vec::new();
         if let Change::Override(Override::Pause | Override::Rate(_), _) = change {
-            if reply.was_idle {
+            if response.was_idle {
                 notices.push(format!(
                     "'{name}' is idle or new; this applies to whatever uses it next"
                 ));
             }
-            notices.extend(greeting.eviction_warning);
-        } else if reply.was_idle {
+            notices.extend(info.eviction_warning);
+        } else if response.was_idle {
             let verb = if change == Change::Reset { "forget" } else { "clear" };
             notices.push(format!("'{name}' is idle or new, so there was nothing to {verb}"));
         }

@@ -6,18 +6,18 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use crate::exit::Exit;
-use crate::shared::bucket::{Reply, Request};
+use crate::shared::bucket::{Request, Response};
 use crate::units::Unit;
 
 /// The storage of one bucket.
 pub trait Store: Send {
     /// Applies `request` as one atomic step. After `Unreachable`, that may or may not have happened.
-    fn call(&mut self, request: &Request) -> Result<Reply>;
+    fn call(&mut self, request: &Request) -> Result<Response>;
 }
 
 /// What was learned of a store in opening it.
 #[derive(Default)]
-pub struct Greeting {
+pub struct StoreInfo {
     pub round_trip: Duration,
     /// Set if the store may throw buckets away when it is full.
     pub eviction_warning: Option<String>,
@@ -45,8 +45,8 @@ pub fn unreadable(location: &str, cause: &anyhow::Error) -> anyhow::Error {
 }
 
 /// `name` must be safe to print.
-pub fn check_unit(reply: &Reply, name: &str) -> Result<()> {
-    let (kind, example) = match reply.other_unit {
+pub fn check_unit(response: &Response, name: &str) -> Result<()> {
+    let (kind, example) = match response.other_unit {
         None => return Ok(()),
         Some(Unit::Bytes) => ("bytes", "1MB/s"),
         Some(Unit::Records) => ("records", "10/s"),

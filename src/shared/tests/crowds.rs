@@ -2,7 +2,7 @@
 
 use super::world::*;
 use crate::shared::Change;
-use crate::shared::memory::Weather;
+use crate::shared::memory::Conditions;
 use crate::units::{Override, Unit};
 
 fn takes(round_trip_ms: u64, count: u64, words: &str) -> World {
@@ -51,9 +51,9 @@ fn takes_that_are_killed_while_they_wait_are_charged_nothing() {
 #[test]
 fn a_thousand_busy_processes_share_the_rate_evenly() {
     for (round_trip, words, rate) in [(50, "10000/s", 1e4)] {
-        let weather =
-            Weather { round_trip: span(round_trip), jitter: span(5), ..Weather::default() };
-        let mut world = World::in_weather(weather, 7);
+        let conditions =
+            Conditions { round_trip: span(round_trip), jitter: span(5), ..Conditions::default() };
+        let mut world = World::with_conditions(conditions, 7);
         for process in 0..1000 {
             world.run_until(process).start(words, Load::Lines(10));
         }

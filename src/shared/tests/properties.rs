@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::world::*;
 use crate::limit::{CATCH_UP, WallTime};
-use crate::shared::memory::Weather;
+use crate::shared::memory::Conditions;
 use crate::units::Unit;
 
 fn any_load(random: &mut Rng) -> Load {
@@ -24,10 +24,10 @@ fn any_load(random: &mut Rng) -> Load {
 /// it had. A calendar minute ends halfway.
 fn storm(seed: u64, processes: usize) {
     let mut random = Rng::with_seed(seed);
-    let weather = Weather {
+    let conditions = Conditions {
         round_trip: span(random.choice([0, 1, 20, 50, 120]).unwrap()),
         jitter: span(random.choice([0, 2, 30]).unwrap()),
-        ..Weather::default()
+        ..Conditions::default()
     };
     let rate = random.choice([3, 20, 150, 2000]).unwrap();
     let burst = random.choice([1, 1, 7, rate]).unwrap();
@@ -38,7 +38,7 @@ fn storm(seed: u64, processes: usize) {
     let has_quotas = random.bool();
     let words = format!("{rate}/s --burst {burst} {}", if has_quotas { &quotas } else { "-q" });
 
-    let mut world = World::in_weather(weather, seed);
+    let mut world = World::with_conditions(conditions, seed);
     world.store.set_epoch(WallTime(1_800_000_055 * 1_000_000_000));
     world.store.set_loss(random.choice([0.0, 0.02, 0.2]).unwrap());
     let mut may_be_late = span(0);
@@ -66,13 +66,13 @@ fn storm(seed: u64, processes: usize) {
         }
     }
 
-    let case = format!("seed {seed}: {words}, {weather:?}");
-    // A lease starts when its reply is read, which is never later than a holder expects.
-    let longest_reply = weather.round_trip + 2 * weather.jitter;
+    let case = format!("seed {seed}: {words}, {conditions:?}");
+    // A lease starts when its response is read, which is never later than a holder expects.
+    let longest_response = conditions.round_trip + 2 * conditions.jitter;
     let lateness = CATCH_UP
         + may_be_late
-        + longest_reply
-        + if has_slept { 2 * longest_reply + span(10) } else { span(0) };
+        + longest_response
+        + if has_slept { 2 * longest_response + span(10) } else { span(0) };
     let excess = world.excess(Unit::Records, rate as f64);
     assert!(
         excess <= burst as f64 + rate as f64 * lateness.as_secs_f64() + 0.01,
@@ -105,15 +105,17 @@ fn nor_does_a_store_that_keeps_losing_everything_break_a_quota() {
     for seed in 0..cases(40) {
         let mut random = Rng::with_seed(seed);
         let round_trip = span(random.choice([0, 20, 50]).unwrap());
-        let mut world =
-            World::in_weather(Weather { round_trip, jitter: span(3), ..Weather::default() }, seed);
+        let mut world = World::with_conditions(
+            Conditions { round_trip, jitter: span(3), ..Conditions::default() },
+            seed,
+        );
         world.start("200/s --quota 100/s --quota 500/day", Load::Lines(10));
-        let mut snapshot = HashMap::new();
+        let mut backup = HashMap::new();
         for step in 1..=30 {
             let now = world.run_until(300 * step + random.u64(..300)).now;
             match random.u8(..4) {
-                0 => snapshot = world.store.snapshot(now),
-                1 => world.store.roll_back(now, snapshot.clone()),
+                0 => backup = world.store.backup(now),
+                1 => world.store.roll_back(now, backup.clone()),
                 2 => world.store.roll_back(now, HashMap::new()),
                 _ => {}
             }

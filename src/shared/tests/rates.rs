@@ -5,15 +5,15 @@ use std::time::Duration;
 use super::world::*;
 use crate::limit::{CATCH_UP, Meter};
 use crate::shared::Change;
-use crate::shared::memory::Weather;
+use crate::shared::memory::Conditions;
 use crate::units::{Override, Unit};
 
 const AT_ONCE: Duration = Duration::ZERO;
 
 fn busy(round_trip_ms: u64, processes: usize, words: &str, load: Load) -> World {
-    let weather =
-        Weather { round_trip: span(round_trip_ms), jitter: span(1), ..Weather::default() };
-    let mut world = World::in_weather(weather, 1);
+    let conditions =
+        Conditions { round_trip: span(round_trip_ms), jitter: span(1), ..Conditions::default() };
+    let mut world = World::with_conditions(conditions, 1);
     for process in 0..processes {
         world.run_until(3 * process as u64).start(words, load);
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use crate::limit::{Allowance, Claim, Items, Limiter, LocalLimit, Meter, Refusal, Wait, admit};
 use crate::os::{Ready, Waits};
 use crate::settings::Task;
-use crate::shared::memory::{MemoryStore, Weather};
+use crate::shared::memory::{Conditions, MemoryStore};
 use crate::shared::{Change, SharedMeter, Summary};
 use crate::units::{Cost, Hold, Time, Unit};
 
@@ -116,11 +116,14 @@ pub struct World {
 
 impl World {
     pub fn new(round_trip_ms: u64) -> World {
-        World::in_weather(Weather { round_trip: span(round_trip_ms), ..Weather::default() }, 1)
+        World::with_conditions(
+            Conditions { round_trip: span(round_trip_ms), ..Conditions::default() },
+            1,
+        )
     }
 
-    pub fn in_weather(weather: Weather, seed: u64) -> World {
-        let store = MemoryStore::seeded(weather, seed);
+    pub fn with_conditions(conditions: Conditions, seed: u64) -> World {
+        let store = MemoryStore::seeded(conditions, seed);
         World { store, now: Time::START, processes: Vec::new(), agenda: BinaryHeap::new() }
     }
 
@@ -160,7 +163,7 @@ impl World {
         self.wake_at(process, self.now + length);
     }
 
-    /// Lets a process do something outside its usual turn.
+    /// Lets a process do something between its wake-ups.
     pub fn tell(&mut self, process: usize, action: impl FnOnce(&mut SharedMeter, Time)) {
         action(self.processes[process].meter.as_mut().unwrap(), self.now);
         self.wake_at(process, self.now);
@@ -175,17 +178,17 @@ impl World {
     }
 
     pub fn run_until(&mut self, millis: u64) -> &mut World {
-        let mut turns_now = 0;
+        let mut wake_ups_now = 0;
         while let Some(&Reverse((time, index))) =
             self.agenda.peek().filter(|next| next.0.0 <= ms(millis))
         {
             self.agenda.pop();
             if self.processes[index].wakes == time {
-                turns_now = if time == self.now { turns_now + 1 } else { 0 };
-                assert!(turns_now < 100 * self.processes.len() + 1000, "it spins at {time:?}");
+                wake_ups_now = if time == self.now { wake_ups_now + 1 } else { 0 };
+                assert!(wake_ups_now < 100 * self.processes.len() + 1000, "it spins at {time:?}");
                 self.now = time;
                 let wall = SystemTime::UNIX_EPOCH + Duration::from_nanos(self.store.wall(time).0);
-                let wakes = self.processes[index].turn(time, wall);
+                let wakes = self.processes[index].wake(time, wall);
                 self.wake_at(index, wakes.max(time));
             }
         }
@@ -271,7 +274,7 @@ impl Process {
     }
 
     /// Returns when it wakes next.
-    fn turn(&mut self, now: Time, wall: SystemTime) -> Time {
+    fn wake(&mut self, now: Time, wall: SystemTime) -> Time {
         let Some(mut meter) = self.meter.take() else { return Time::NEVER };
         if let Err(error) = meter.advance(now, wall, &Ready::default()) {
             self.error = Some((now, error.to_string()));

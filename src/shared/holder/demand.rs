@@ -1,35 +1,36 @@
-//! How much to ask for.
+//! How large a lease to ask for.
 //!
 //! What is at hand is a poor guide: jobs are offered one at a time, and a slow reader will not take
 //! all that has been read. So a busy holder goes by what became of its last leases.
 
-use super::leases::Outcome;
+use super::leases::Usage;
 
 /// After so many leases in a row have been used in full, a low cap is taken to be out of date.
 const CAUTIOUS_LEASES: u32 = 4;
 
-pub struct Appetite {
+pub struct Demand {
     /// What a holder that stays busy will probably want.
     guess: u64,
     /// Lowered when a lease goes to waste, since those slots are lost to everyone.
     cap: u64,
-    /// The leases in a row of which something was spent, and of which all was.
+    /// How many leases in a row were spent at least in part.
     used_in_a_row: u32,
+    /// How many leases in a row were spent in full, or nearly.
     filled_in_a_row: u32,
     /// The `progress` of the latest lease, less what has been missed since.
     pub progress: Option<u64>,
 }
 
-impl Default for Appetite {
-    fn default() -> Appetite {
-        Appetite { guess: 0, cap: u64::MAX, used_in_a_row: 0, filled_in_a_row: 0, progress: None }
+impl Default for Demand {
+    fn default() -> Demand {
+        Demand { guess: 0, cap: u64::MAX, used_in_a_row: 0, filled_in_a_row: 0, progress: None }
     }
 }
 
-impl Appetite {
+impl Demand {
     /// If the holder `was_waiting` for this lease, what it missed was lost to a late wake-up, and
     /// says nothing about how much it can use.
-    pub fn learn(&mut self, Outcome { granted, used }: Outcome, was_waiting: bool) {
+    pub fn learn(&mut self, Usage { granted, used }: Usage, was_waiting: bool) {
         self.used_in_a_row = if used > 0 { self.used_in_a_row.saturating_add(1) } else { 0 };
         self.progress =
             self.progress.map(|units| units.saturating_sub(granted.saturating_sub(used)));
@@ -46,12 +47,12 @@ impl Appetite {
         }
     }
 
-    /// Whether it has shown that more keeps coming.
+    /// Whether the input keeps coming, so that a lease asked for in advance will be used.
     pub fn is_steady(&self) -> bool {
         self.used_in_a_row >= 2
     }
 
-    /// `lacking` is what is at hand and not yet covered by a lease.
+    /// The units to ask for. `lacking` is what is at hand and not yet covered by a lease.
     pub fn units(&self, lacking: u64) -> u64 {
         lacking.max(self.guess).min(self.cap)
     }

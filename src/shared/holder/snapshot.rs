@@ -6,16 +6,16 @@ use crate::limit::WallTime;
 use crate::shared::bucket::{BucketState, RECHECK};
 use crate::units::Time;
 
-pub struct Sighting {
+pub struct Snapshot {
     pub account: BucketState,
-    /// When the reply came, by this process's two clocks.
+    /// When the response came, by this process's two clocks.
     at: Time,
     wall: WallTime,
 }
 
-impl Sighting {
-    pub fn new(account: BucketState, at: Time, wall: WallTime) -> Sighting {
-        Sighting { account, at, wall }
+impl Snapshot {
+    pub fn new(account: BucketState, at: Time, wall: WallTime) -> Snapshot {
+        Snapshot { account, at, wall }
     }
 
     pub fn at(&self) -> Time {
@@ -24,7 +24,7 @@ impl Sighting {
 
     /// What the store's wall clock reads at least.
     pub fn store_wall(&self, now: Time) -> WallTime {
-        self.account.stamp.wall.after(now - self.at)
+        self.account.reading.wall.after(now - self.at)
     }
 
     /// What the bucket would be now, had nobody used it since.
@@ -32,17 +32,17 @@ impl Sighting {
         // Only the wall clock runs through a suspend.
         let elapsed: Duration = (now - self.at).max(wall.since(self.wall));
         let mut account = self.account.clone();
-        account.stamp.wall = account.stamp.wall.after(elapsed);
+        account.reading.wall = account.reading.wall.after(elapsed);
         account.advance(elapsed);
         account
     }
 
-    /// Whether `newer` does not descend from this, and so has forgotten a debt.
+    /// Whether the store has lost this snapshot's level or quota use, going by its `newer` state.
     pub fn is_lost_in(&self, newer: &BucketState, now: Time, wall: WallTime) -> bool {
         if newer.descends_from(&self.account) {
             return false;
         }
-        // A bucket that has drained is born anew as a matter of course.
+        // A store deletes buckets that have drained, and nothing is lost by that.
         let aged = self.aged(now, wall);
         aged.drained_at() > aged.now + RECHECK
     }
