@@ -1,8 +1,11 @@
 //! Real processes on one bucket. Rates and shares are tested on a fake clock, in `src/shared`.
 
 #[cfg(feature = "redis")]
+mod cluster;
+#[cfg(feature = "redis")]
 mod redis;
 mod scenarios;
+mod stored;
 
 use std::fs;
 use std::io::Write;
@@ -14,14 +17,6 @@ use crate::support::*;
 #[test]
 fn in_a_directory() {
     scenarios::all("--store elsewhere");
-}
-
-#[test]
-fn a_file_from_version_1_opens_whole() {
-    let name = format!("{}.bucket", sha1_smol::Sha1::from("api/alice").hexdigest());
-    let store = Sandbox::new().with(&name, scenarios::version_1_bucket());
-    scenarios::the_version_1_bucket_opens_whole(&format!("--store {}", store.path("").display()));
-    assert!(store.read(&name).starts_with("dripfeed-bucket 2 "));
 }
 
 #[test]

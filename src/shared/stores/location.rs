@@ -13,7 +13,6 @@ use super::store::{Store, StoreInfo, check_unit};
 use crate::shared::bucket::{Request, Summary};
 use crate::shared::request::Change;
 use crate::text;
-use crate::units::Override;
 
 const SERVER_SCHEMES: [&str; 7] =
     ["redis", "rediss", "valkey", "valkeys", "unix", "redis+unix", "valkey+unix"];
@@ -120,7 +119,7 @@ impl NamedBucket {
             (store.call(&Request::Set(change))?, text::excerpt(self.name.as_bytes()));
         check_unit(&response, &name)?;
         let mut notices = Vec::new();
-        if let Change::Override(Override::Pause | Override::Rate(_), _) = change {
+        if let Change::Override(..) = change {
             if response.was_idle {
                 notices.push(format!(
                     "'{name}' is idle or new; this applies to whatever uses it next"

@@ -1,4 +1,4 @@
-//! Buckets in a real Redis: near and far, alone and as a cluster, full, restarted and locked down.
+//! Buckets in a real Redis: near and far, full, restarted and locked down.
 
 use std::fs::File;
 use std::io::Write;
@@ -8,6 +8,11 @@ use super::scenarios;
 use crate::support::proxy::Proxy;
 use crate::support::redis::Redis;
 use crate::support::*;
+
+pub fn acl_in_the_manual() -> &'static str {
+    let manual = include_str!("../../../docs/sharing.md");
+    manual.lines().find(|line| line.starts_with("ACL SETUSER")).unwrap()
+}
 
 #[test]
 #[ignore = "needs redis-server"]
@@ -22,33 +27,6 @@ fn twenty_milliseconds_away() {
     let server = Redis::start(&[]);
     let proxy = Proxy::start(server.port, Duration::from_millis(20));
     scenarios::all(&format!("--store {}", proxy.redis_url()));
-}
-
-#[test]
-#[ignore = "needs redis-server"]
-fn in_a_cluster_every_name_works_and_status_finds_them_all() {
-    let (sandbox, nodes) = (Sandbox::new(), Redis::cluster());
-    let store = format!("--store {}", nodes[0].url());
-    for name in 0..12 {
-        sandbox.run(&format!("take n{name} 1/h {store}")).exits(0);
-        sandbox.run(&format!("take n{name} 1/h --max-wait 0 {store}")).exits(75);
-    }
-    assert!(nodes.iter().all(|node| !node.command("DBSIZE").starts_with(":0")));
-    assert_eq!(sandbox.run(&format!("status {store}")).exits(0).text().matches("1/h").count(), 12);
-    scenarios::all(&store);
-}
-
-#[test]
-#[ignore = "needs redis-server"]
-fn a_key_from_version_1_opens_whole() {
-    let (server, key) = (Redis::start(&[]), "dripfeed:bucket:api/alice");
-    let value = scenarios::version_1_bucket().replace('"', "\\\"").replace('\n', "\\n");
-    server.command(&format!("SET {key} \"{value}\" PX 86400000"));
-    scenarios::the_version_1_bucket_opens_whole(&format!("--store {}", server.url()));
-    eventually("it is rewritten", || {
-        server.command(&format!("GET {key}")).contains("dripfeed-bucket 2 ")
-    });
-    assert!(server.command(&format!("PTTL {key}")).starts_with(":-1"));
 }
 
 #[test]
@@ -176,10 +154,8 @@ fn other_forms_of_url_reach_the_right_database() {
 #[test]
 #[ignore = "needs redis-server"]
 fn the_acl_in_the_manual_is_enough_and_a_lesser_one_gets_its_cure() {
-    let manual = include_str!("../../../docs/sharing.md");
-    let rule = manual.lines().find(|line| line.starts_with("ACL SETUSER")).unwrap();
     let (sandbox, server) = (Sandbox::new(), Redis::start(&[]));
-    server.command(rule);
+    server.command(acl_in_the_manual());
     let store = format!("--store redis://dripfeed:PASSWORD@127.0.0.1:{}", server.port);
     scenarios::all(&store);
     assert!(server.command("ACL LOG").starts_with("*0"), "{}", server.command("ACL LOG"));

@@ -1,35 +1,12 @@
 //! What must hold on every kind of store.
 
 use std::fs::File;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::*;
-
-/// A bucket `api/alice` as version 0.1 would have left it just now: 3 of 100/day used, a burst of 3
-/// used up, and an override to 2/min.
-pub fn version_1_bucket() -> String {
-    let line = include_str!("../../../src/shared/tests/bucket-v1.txt");
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos().to_string();
-    let json = line.trim_end().splitn(4, ' ').last().unwrap().replace("1798786597643991055", &now);
-    format!("dripfeed-bucket 1 {:016x} {json}\n", xxhash_rust::xxh3::xxh3_64(json.as_bytes()))
-}
-
-pub fn the_version_1_bucket_opens_whole(store: &str) {
-    let sandbox = Sandbox::new();
-    let run = |arguments: &str| sandbox.run(&format!("{arguments} {store}"));
-    let is_whole = |status: Finished| {
-        ["api/alice", "overridden to 2/min for", "97 left of 100/day"]
-            .iter()
-            .all(|part| status.text().contains(part))
-    };
-    assert!(is_whole(run("status")));
-    run("take api/alice 1/min --burst 3 --spacing batch --quota 100/day --cost 3 --max-wait 0")
-        .exits(75);
-    assert!(is_whole(run("status api/alice")));
-}
 
 pub fn all(store: &str) {
     a_limit_outlasts_one_run(store);

@@ -31,18 +31,50 @@ impl Redis {
         redis
     }
 
-    /// Three primaries, with a third of the slots each.
-    pub fn cluster() -> [Redis; 3] {
-        let buses = [(); 3].map(|()| free_port().to_string());
-        let start = |bus| Redis::start(&["--cluster-enabled", "yes", "--cluster-port", bus]);
-        let nodes = buses.each_ref().map(|bus| start(bus));
-        for (node, slots) in nodes.iter().zip(["0 5460", "5461 10922", "10923 16383"]) {
+    /// Three primaries with a third of the slots each, and then replicas of the first. `start` gets
+    /// the options that a node needs.
+    pub fn cluster<const N: usize>(mut start: impl FnMut(&[&str]) -> Redis) -> [Redis; N] {
+        let mut buses = Vec::new();
+        let nodes = [(); N].map(|()| {
+            let bus = free_port().to_string();
+            let cluster = ["--cluster-enabled", "yes", "--cluster-port", &bus];
+            // No node is given up for being slow, so a replica takes over only when it is told to.
+            let timing = ["--cluster-node-timeout", "600000", "--repl-diskless-sync-delay", "0"];
+            let node = start(&[cluster, timing].concat());
+            buses.push(bus);
+            node
+        });
+        let slots = ["0 5460", "5461 10922", "10923 16383"];
+        for (epoch, (node, slots)) in (1..).zip(nodes.iter().zip(slots)) {
+            node.command(&format!("CLUSTER SET-CONFIG-EPOCH {epoch}"));
             node.command(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
-            node.command(&format!("CLUSTER MEET 127.0.0.1 {} {}", nodes[0].port, buses[0]));
         }
-        let is_ready = |node: &Redis| node.command("CLUSTER INFO").contains("cluster_state:ok");
+        // Each pair is introduced, since gossip takes seconds.
+        for (place, node) in nodes.iter().enumerate() {
+            for (other, bus) in nodes[..place].iter().zip(&buses) {
+                node.command(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", other.port));
+            }
+        }
+        let id = nodes[0].command("CLUSTER MYID").lines().nth(1).unwrap().to_owned();
+        for replica in &nodes[3..] {
+            let follows = || replica.command(&format!("CLUSTER REPLICATE {id}")).starts_with("+OK");
+            wait_until("the replica knows its primary", follows);
+            let is_synced = || replica.command("INFO").contains("master_link_status:up");
+            wait_until("the replica has synced", is_synced);
+        }
+        let is_ready = |node: &Redis| {
+            let view = node.command("CLUSTER INFO\r\nCLUSTER NODES");
+            view.contains("cluster_state:ok")
+                && view.matches(" connected").count() == N
+                && view.matches("slave ").count() == N - 3
+        };
         wait_until("the cluster forms", || nodes.iter().all(is_ready));
         nodes
+    }
+
+    /// Makes a replica the primary, as the cluster would once it had given the old one up.
+    pub fn take_over(&self) {
+        assert!(self.command("CLUSTER FAILOVER TAKEOVER").starts_with("+OK"));
     }
 
     /// Also listens for TLS on the port that is returned, with `server.crt` and `server.key`.
@@ -84,6 +116,12 @@ impl Redis {
         self.server =
             Some(command.spawn().unwrap_or_else(|error| panic!("cannot run {program}: {error}")));
         wait_until("the server starts", || TcpStream::connect(("127.0.0.1", self.port)).is_ok());
+    }
+
+    /// From now on it accepts connections, but answers nothing.
+    pub fn hang(&mut self) {
+        let pid = rustix::process::Pid::from_child(self.server.as_ref().unwrap());
+        rustix::process::kill_process(pid, rustix::process::Signal::STOP).unwrap();
     }
 
     pub fn stop(&mut self) {

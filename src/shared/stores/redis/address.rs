@@ -1,6 +1,7 @@
 //! Where a Redis server is, and how to log in. None of it shows the password.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use redis::io::tcp::TcpSettings;
@@ -51,6 +52,15 @@ impl Address {
 
     pub fn info(&self) -> ConnectionInfo {
         self.0.clone()
+    }
+
+    /// Whether the server is given by a name, and not by an IP address or a path.
+    pub fn has_hostname(&self) -> bool {
+        matches!(
+            self.0.addr(),
+            ConnectionAddr::Tcp(host, _) | ConnectionAddr::TcpTls { host, .. }
+                if host.parse::<IpAddr>().is_err()
+        )
     }
 
     /// Another node of the same cluster, given as `HOST:PORT`. No host means this one.
