@@ -11,9 +11,9 @@ use crate::control::Control;
 use crate::exit::Exit;
 use crate::jobs::{Jobs, System};
 use crate::limit::{LocalMeter, Meter};
-use crate::os::{self, Medium};
+use crate::os::Medium;
 use crate::output::{Descriptor, Port, Purpose, Screen, SideFiles};
-use crate::record::{Files, Input, Supply, Transfer};
+use crate::record::{Files, Input, Supply};
 use crate::schedule::Scheduler;
 use crate::settings::{Destination, Flow, Run};
 use crate::shared::SharedMeter;
@@ -49,12 +49,11 @@ fn run_with<S: Sink>(
     let dropped =
         flow.dropped.map(|path| files.open("--dropped", &path, Purpose::Keep)).transpose()?;
     let stdout = Descriptor::new(io::stdout());
-    if !(os::CAN_SPLICE && stdout.medium() == Medium::Pipe) {
-        flow.input.reader.transfer = Transfer::Copy;
-    }
+    let runs_jobs = flow.schedule.batch.is_some();
+    flow.input.gives_pages =
+        stdout.medium() == Medium::Pipe && !runs_jobs && flow.schedule.key.is_none();
     let sink = open_sink(Box::new(stdout), &screen, &mut files)?;
     let stats = flow.stats.map(|path| files.open("--stats", &path, Purpose::Inform)).transpose()?;
-    let runs_jobs = flow.schedule.batch.is_some();
     let repeats = flow.input.reader.repeat;
     let input_size = if repeats { None } else { inputs.size() };
     let parts = Parts {

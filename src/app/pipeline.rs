@@ -149,9 +149,7 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         if may_read {
             input.read(now, &self.ready);
         }
-        if input.take_header().is_some()
-            && let Some(header) = input.header()
-        {
+        if let Some(header) = input.take_header() {
             scheduler.header(header)?;
             sink.header(header)?;
         }
@@ -176,16 +174,15 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         input.publish(now, &mut self.counters);
         scheduler.publish(now, &mut self.counters);
         sink.publish(&mut self.counters);
-        if self.counters.moved().bytes >= moved_before + BULK as u64 {
-            input.widen();
-        }
+        let is_bulk = self.counters.moved().bytes >= moved_before + BULK as u64;
+        input.follow_flow(now, is_bulk, sink.status().written);
     }
 
     fn sleep(&mut self, now: Time, deadline: Time) {
         let is_flowing = self.shutdown.ending().is_none();
         let may_read = is_flowing && self.may_read();
         if may_read {
-            self.parts.input.end_turn(now);
+            self.parts.input.expect_more(now);
         }
         let Parts { host, input, scheduler, sink, files, screen, control, watch, .. } = &self.parts;
         let mut waits = Waits::new();

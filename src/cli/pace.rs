@@ -10,7 +10,7 @@ use super::values::Backlog;
 use super::{command, conflicts, control, fields, replay, seeing};
 use crate::limit::{Limiter, Schedule};
 use crate::os::Sleep;
-use crate::record::{Framing, InputOptions, ReaderOptions, Transfer};
+use crate::record::{Framing, InputOptions, ReadOptions};
 use crate::schedule::{Overflow, PacerOptions, ScheduleOptions};
 use crate::settings::{Destination, Flow, Run};
 use crate::stream::{Cap, StreamOptions};
@@ -38,19 +38,17 @@ pub fn settings(cli: Cli) -> Result<Run> {
     let tick = if sleep == Sleep::Spin { Duration::ZERO } else { Duration::from_millis(1) };
 
     let input = InputOptions {
-        reader: ReaderOptions {
+        reader: ReadOptions {
             framing,
             repeat: cli.testing.repeat,
-            transfer: transfer(&cli, framing),
             separates_files: jobs.is_some() || cli.units.csv,
             for_jobs: jobs.is_some(),
-            stops_at_boundaries: false,
-            doubts_framing: unit == Unit::Records && chosen_framing(&cli.units).is_none(),
+            assumes_lines: unit == Unit::Records && chosen_framing(&cli.units).is_none(),
         },
         grouping: replay::grouping(&cli)?,
         replay: replay::options(&cli, format, tick)?,
         pass: cli.overflow.pass.clone(),
-        for_jobs: jobs.is_some(),
+        gives_pages: false,
     };
     let is_poisson = cli.limits.spacing == Some(Spacing::Poisson);
     let schedule = ScheduleOptions {
@@ -140,19 +138,6 @@ fn unit_without_rate(cli: &Cli) -> Unit {
     if counts_records { Unit::Records } else { Unit::Bytes }
 }
 
-/// How the input reaches stdout, if that turns out to be a pipe and the flow fast.
-fn transfer(cli: &Cli, framing: Framing) -> Transfer {
-    let goes_piecemeal = cli.keys.key.is_some() || !cli.command.is_empty();
-    // Only the end of a file is copied, so a run that stops elsewhere could leave its pages in the pipe.
-    let stops_midway = cli.testing.repeat || cli.testing.length.is_some();
-    let needs_bytes = cli.overflow.queue.is_some() || cli.limits.spacing == Some(Spacing::Poisson);
-    match framing {
-        _ if goes_piecemeal || stops_midway => Transfer::Copy,
-        Framing::Stream if !needs_bytes => Transfer::Lent,
-        _ => Transfer::ReadAndLent,
-    }
-}
-
 fn overflow(options: &args::Overflow, unit: Unit) -> Result<Overflow> {
     let queue = options.queue.map(|queue| in_unit(queue, unit, "--queue")).transpose()?;
     Ok(match (queue, options.drop) {
@@ -222,7 +207,6 @@ fn stream(
     Ok(StreamOptions {
         backlog,
         measures_reader: watch.report,
-        reads_ahead: cli.overflow.queue.is_some(),
         noun: watch.noun(),
         mark: mark.transpose()?,
         terminator: framing.terminator().unwrap_or(b'\n'),

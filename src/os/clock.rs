@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::io;
 use std::time::{Duration, Instant};
 
-use rustix::event::Timespec;
 use rustix::io::Errno;
 
+use super::system;
 use super::waits::{Ready, Waits};
 use crate::units::Time;
 
@@ -56,10 +56,10 @@ impl Clock {
                 Sleep::Thread => left,
                 Sleep::Spin => left.saturating_sub(SPIN),
             };
-            let timeout = Timespec::try_from(nap.min(Duration::from_secs(86400))).ok();
-            match rustix::event::poll(waits.fds(), timeout.as_ref()) {
-                Ok(0) => {}
-                Ok(_) | Err(Errno::INTR) => return Ok(waits.into_ready()),
+            match system::wait(&mut waits, nap.min(Duration::from_secs(86400))) {
+                Ok(ready) if ready.is_empty() => {}
+                Ok(ready) => return Ok(ready),
+                Err(Errno::INTR) => return Ok(Ready::default()),
                 Err(error) => return Err(error.into()),
             }
             if nap.is_zero() {

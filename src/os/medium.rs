@@ -1,11 +1,8 @@
 //! What kind of thing a descriptor is.
 
-use std::os::fd::AsFd;
-
-use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{FileType, Stat};
 
-/// A transfer this large is worth a wider pipe, a splice, or a write of its own.
+/// A transfer this large is worth a wider pipe, or a write of its own.
 pub const BULK: usize = 32 * 1024;
 
 /// A write to a pipe of up to this many bytes goes in whole or not at all.
@@ -28,12 +25,6 @@ impl Medium {
             _ => Medium::Device,
         }
     }
-}
-
-/// Whether a read or write would return at once, if only with an error.
-pub fn is_ready(fd: impl AsFd, flags: PollFlags) -> bool {
-    let mut fds = [PollFd::new(&fd, flags)];
-    rustix::event::poll(&mut fds, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
 }
 
 pub fn is_same_inode(one: &Stat, other: &Stat) -> bool {

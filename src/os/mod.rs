@@ -5,8 +5,8 @@
 mod clock;
 mod control_socket;
 mod medium;
-mod origin;
 pub mod processes;
+mod region;
 mod signals;
 pub mod spawn;
 #[cfg_attr(all(target_os = "linux", not(feature = "portable")), path = "linux.rs")]
@@ -18,8 +18,8 @@ mod waits;
 pub use clock::{Clock, Sleep};
 pub use control_socket::ControlSocket;
 pub use medium::*;
-pub use origin::{Origin, OwnedOrigin, Upstream};
+pub use region::{Frozen, Region};
 pub use signals::*;
 pub use system::*;
 pub use threads::spawn_without_signals;
-pub use waits::{Ready, Waits};
+pub use waits::{Interest, Ready, Waits, is_ready};

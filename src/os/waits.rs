@@ -2,20 +2,35 @@
 //!
 //! Before each sleep, every part of the pipeline adds its descriptors and deadlines to one `Waits`.
 
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
 
+use super::system;
 use crate::units::Time;
+
+/// What a descriptor is watched for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    Readable,
+    Writable,
+    /// An input's writer has closed it, even if more is left to read.
+    WriterGone,
+    /// An output's reader has closed it.
+    ReaderGone,
+}
 
 pub struct Waits<'a> {
     fds: Vec<PollFd<'a>>,
+    /// One for each of `fds`.
+    interests: Vec<Interest>,
     deadline: Time,
 }
 
 impl<'a> Waits<'a> {
     pub fn new() -> Waits<'a> {
-        Waits { fds: Vec::with_capacity(8), deadline: Time::NEVER }
+        Waits { fds: Vec::with_capacity(8), interests: Vec::new(), deadline: Time::NEVER }
     }
 
     /// Wake no later than `deadline`.
@@ -24,34 +39,45 @@ impl<'a> Waits<'a> {
     }
 
     pub fn readable(&mut self, fd: BorrowedFd<'a>) {
-        self.fds.push(PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        self.watch(fd, Interest::Readable);
     }
 
     pub fn writable(&mut self, fd: BorrowedFd<'a>) {
-        self.fds.push(PollFd::from_borrowed_fd(fd, PollFlags::OUT));
+        self.watch(fd, Interest::Writable);
     }
 
-    /// Wake only if the other end of `fd` goes away.
-    pub fn hung_up(&mut self, fd: BorrowedFd<'a>) {
-        self.fds.push(PollFd::from_borrowed_fd(fd, PollFlags::HUP));
+    pub fn watch(&mut self, fd: BorrowedFd<'a>, interest: Interest) {
+        let flags = match interest {
+            Interest::Readable => PollFlags::IN,
+            Interest::Writable => PollFlags::OUT,
+            Interest::WriterGone | Interest::ReaderGone => PollFlags::HUP,
+        };
+        self.fds.push(PollFd::from_borrowed_fd(fd, flags));
+        self.interests.push(interest);
     }
 
     pub fn deadline(&self) -> Time {
         self.deadline
     }
 
+    /// The descriptors, as `poll` takes them.
     pub fn fds(&mut self) -> &mut [PollFd<'a>] {
         &mut self.fds
     }
 
-    /// Call this after polling `fds`.
-    pub fn into_ready(self) -> Ready {
-        let with_events = self.fds.iter().filter(|fd| !fd.revents().is_empty());
-        let number = |fd: &PollFd| std::os::fd::AsFd::as_fd(fd).as_raw_fd();
-        let mut events: Vec<_> = with_events.map(|fd| (number(fd), fd.revents())).collect();
-        events.sort_unstable_by_key(|&(fd, _)| fd);
-        Ready(events)
+    /// The descriptors, for a system whose `poll` will not do.
+    #[allow(dead_code, reason = "only the portable wait needs it")]
+    pub fn interests(&self) -> impl Iterator<Item = (BorrowedFd<'_>, Interest)> {
+        self.fds.iter().map(AsFd::as_fd).zip(self.interests.iter().copied())
     }
+}
+
+/// Looks at one descriptor without waiting. An error counts as ready, since a read or write would
+/// return it at once.
+pub fn is_ready(fd: impl AsFd, interest: Interest) -> bool {
+    let mut waits = Waits::new();
+    waits.watch(fd.as_fd(), interest);
+    system::wait(&mut waits, Duration::ZERO).is_ok_and(|ready| !ready.is_empty())
 }
 
 /// The descriptors that the last sleep found ready. The number of a descriptor that has been closed
@@ -60,6 +86,16 @@ impl<'a> Waits<'a> {
 pub struct Ready(Vec<(RawFd, PollFlags)>);
 
 impl Ready {
+    pub(super) fn new(events: impl Iterator<Item = (RawFd, PollFlags)>) -> Ready {
+        let mut events: Vec<_> = events.filter(|(_, flags)| !flags.is_empty()).collect();
+        events.sort_unstable_by_key(|&(fd, _)| fd);
+        Ready(events)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether a read or write would return at once, if only with an error.
     pub fn has(&self, fd: BorrowedFd) -> bool {
         !self.events(fd).is_empty()

@@ -37,7 +37,7 @@ impl Outbox {
         }
     }
 
-    /// Call this after each sleep.
+    /// Writes what the port has found room for during a sleep.
     pub fn advance(&self, ready: &Ready) {
         self.writer.wake(ready);
         let mut unwritten = self.unwritten.borrow_mut();

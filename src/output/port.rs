@@ -4,11 +4,10 @@ use std::cell::{Cell, OnceCell};
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::event::PollFlags;
 use rustix::io::Errno;
-use rustix::net::{AddressFamily, SendFlags};
+use rustix::net::{AddressFamily, SendFlags, SocketType};
 
-use crate::os::{self, ATOMIC_WRITE, BULK, Medium, Origin, Ready, Waits};
+use crate::os::{self, ATOMIC_WRITE, BULK, Frozen, Interest, Medium, Ready, Waits};
 
 /// The tests put modelled readers and disks behind this.
 pub trait Port {
@@ -17,9 +16,10 @@ pub trait Port {
     /// Fails with `WouldBlock` if there is no room, and `BrokenPipe` if the reader has left.
     fn write(&self, bytes: &[u8]) -> io::Result<usize>;
 
-    /// Like `write`, for bytes that are still at `origin`. If this moves none, or fails in any way
-    /// but `WouldBlock`, they are to be copied.
-    fn splice(&self, origin: Origin, length: usize) -> io::Result<usize>;
+    /// Like `write`, but a pipe may be given the pages of `bytes` in place of a copy.
+    fn give(&self, bytes: &Frozen) -> io::Result<usize> {
+        self.write(bytes)
+    }
 
     /// The bytes that have been written but not read. Only a pipe can tell.
     fn unread(&self) -> u64;
@@ -34,6 +34,11 @@ pub trait Port {
     fn retract(&self, bytes: u64);
 
     fn is_terminal(&self) -> bool {
+        false
+    }
+
+    /// Whether each write reaches the reader as a message of its own, as with UDP.
+    fn takes_datagrams(&self) -> bool {
         false
     }
 }
@@ -98,6 +103,9 @@ impl Descriptor {
     /// A local socket stands in for a pipe, whose reader may leave when it has had enough. Over a
     /// network, a connection that ends early has lost data.
     fn interpret(&self, error: Errno) -> io::Error {
+        if error == Errno::MSGSIZE {
+            return io::Error::other("a record is too long for one datagram; cut it with --chunk");
+        }
         if self.medium != Medium::Socket || !matches!(error, Errno::PIPE | Errno::CONNRESET) {
             return error.into();
         }
@@ -119,7 +127,7 @@ impl Port for Descriptor {
             Route::Direct => rustix::io::write(fd, bytes),
             Route::Reopened(reopened) => rustix::io::write(reopened, bytes),
             Route::Socket => rustix::net::send(fd, bytes, SendFlags::DONTWAIT),
-            Route::Cautious { .. } if !os::is_ready(fd, PollFlags::OUT) => Err(Errno::AGAIN),
+            Route::Cautious { .. } if !os::is_ready(fd, Interest::Writable) => Err(Errno::AGAIN),
             Route::Cautious { sure_to_fit } => {
                 rustix::io::write(fd, &bytes[..bytes.len().min(*sure_to_fit)])
             }
@@ -127,9 +135,16 @@ impl Port for Descriptor {
         written.map_err(|error| self.interpret(error))
     }
 
-    fn splice(&self, origin: Origin, length: usize) -> io::Result<usize> {
-        self.widen_for(length);
-        Ok(if self.medium == Medium::Pipe { origin.splice(length, self.fd())? } else { 0 })
+    fn give(&self, bytes: &Frozen) -> io::Result<usize> {
+        let given = match (self.medium, self.route.get()) {
+            (Medium::Pipe, Some(Route::Reopened(pipe))) => os::give_to_pipe(pipe.as_fd(), bytes),
+            _ => return self.write(bytes),
+        };
+        match given {
+            Ok(_) | Err(Errno::AGAIN) => Ok(given?),
+            // Some sandboxes forbid the call. Any other error, the write will meet too.
+            Err(_) => self.write(bytes),
+        }
     }
 
     fn unread(&self) -> u64 {
@@ -140,7 +155,7 @@ impl Port for Descriptor {
         if is_blocked {
             waits.writable(self.fd());
         } else if matches!(self.medium, Medium::Pipe | Medium::Socket) {
-            waits.hung_up(self.fd());
+            waits.watch(self.fd(), Interest::ReaderGone);
         }
     }
 
@@ -163,5 +178,10 @@ impl Port for Descriptor {
 
     fn is_terminal(&self) -> bool {
         self.is_terminal
+    }
+
+    fn takes_datagrams(&self) -> bool {
+        self.medium == Medium::Socket
+            && rustix::net::sockopt::socket_type(self.fd()).is_ok_and(|it| it != SocketType::STREAM)
     }
 }

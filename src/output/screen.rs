@@ -67,7 +67,7 @@ impl Screen {
         self.unwritten() >= BACKED_UP
     }
 
-    /// Call this after each sleep.
+    /// Writes what stderr has found room for during a sleep.
     pub fn advance(&self, ready: &Ready) {
         self.outbox.advance(ready);
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::{self, ErrorKind};
 
 use super::port::Port;
-use crate::os::{Origin, Ready, Waits};
+use crate::os::{Frozen, Ready, Waits};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Condition {
@@ -60,7 +60,7 @@ impl Writer {
         self.error.take()
     }
 
-    /// Call this after each sleep, so that a blocked port is tried again.
+    /// Takes in what a sleep has found: a blocked port is tried again, unless its reader has left.
     pub fn wake(&self, ready: &Ready) {
         if !self.has_ended() {
             self.condition.set(Condition::Open);
@@ -78,26 +78,21 @@ impl Writer {
 
     /// Writes as much as the port takes, and returns how much that was.
     pub fn write(&self, bytes: &[u8]) -> usize {
-        let mut done = 0;
-        while done < bytes.len() && self.is_open() {
-            match self.port.write(&bytes[done..]) {
-                Ok(0) => self.note(ErrorKind::WriteZero.into()),
-                Ok(length) => done += length,
-                Err(error) => self.note(error),
-            }
-        }
-        self.written.update(|written| written + done as u64);
-        done
+        self.transfer(bytes.len(), |done| self.port.write(&bytes[done..]))
     }
 
-    /// Like `write`. If it moves less and stays open, the rest must be copied.
-    pub fn splice(&self, origin: Origin, length: usize) -> usize {
+    /// Like `write`, with no copy where the port can do without.
+    pub fn give(&self, bytes: &Frozen) -> usize {
+        self.transfer(bytes.len(), |done| self.port.give(&bytes.after(done)))
+    }
+
+    fn transfer(&self, length: usize, write_from: impl Fn(usize) -> io::Result<usize>) -> usize {
         let mut done = 0;
         while done < length && self.is_open() {
-            match self.port.splice(origin.after(done), length - done) {
-                Ok(moved @ 1..) => done += moved,
-                Err(error) if error.kind() == ErrorKind::WouldBlock => self.note(error),
-                _ => break,
+            match write_from(done) {
+                Ok(0) => self.note(ErrorKind::WriteZero.into()),
+                Ok(more) => done += more,
+                Err(error) => self.note(error),
             }
         }
         self.written.update(|written| written + done as u64);

@@ -8,8 +8,9 @@ use anyhow::Result;
 
 use super::csv::{self, Csv, Header};
 use super::multiline::{EventStart, EventStarts};
-use super::records::Records;
+use super::records::{Records, cost_of};
 use crate::limit::Items;
+use crate::notice;
 use crate::units::Cost;
 
 /// An event is cut here, or one start that never comes would hold the whole input in memory.
@@ -25,7 +26,7 @@ pub enum Grouping {
 /// Lines in a row that are all to be treated alike.
 #[derive(Clone, Copy, Debug)]
 pub struct Stretch {
-    /// Counts lines as records, as the reader does.
+    /// Counts lines as records, as the buffer does.
     pub lines: Cost,
     pub content: Content,
 }
@@ -45,7 +46,7 @@ pub enum Content {
 
 /// What comes after the lines that are shown to `Grouper::divide`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sequel {
+pub enum Following {
     /// More may be read.
     More,
     /// The input has had nothing more for a while.
@@ -53,80 +54,106 @@ pub enum Sequel {
     FileEnd,
 }
 
-pub enum Grouper {
-    None,
+/// Knows where the records at the front of the buffer end. Their bytes stay in the buffer.
+pub struct Grouper {
+    rule: Rule,
+    stretches: VecDeque<Stretch>,
+    /// The sum of `stretches`.
+    grouped: Cost,
+}
+
+enum Rule {
+    EachLine,
     Csv(Box<Csv>),
     Events(Box<Events>),
 }
 
 impl Grouper {
     pub fn new(grouping: Grouping) -> Grouper {
-        match grouping {
-            Grouping::None => Grouper::None,
-            Grouping::Csv(separator) => Grouper::Csv(Box::new(Csv::new(separator))),
-            Grouping::Events(start) => Grouper::Events(Box::new(Events {
-                starts: EventStarts::new(start),
-                open: Cost::ZERO,
-                has_cut: false,
-                has_told: false,
-            })),
+        let rule = match grouping {
+            Grouping::None => Rule::EachLine,
+            Grouping::Csv(separator) => Rule::Csv(Box::new(Csv::new(separator))),
+            Grouping::Events(start) => {
+                Rule::Events(Box::new(Events { starts: EventStarts::new(start), open: Cost::ZERO }))
+            }
+        };
+        Grouper { rule, stretches: VecDeque::new(), grouped: Cost::ZERO }
+    }
+
+    /// Is shown all the lines in the buffer, and adds stretches for the new ones that make whole
+    /// records.
+    pub fn divide(&mut self, lines: Records, following: Following) -> Result<()> {
+        let (new, stretches) = (lines.split(self.grouped).1, &mut self.stretches);
+        let (known, mut result) = (stretches.len(), Ok(()));
+        match &mut self.rule {
+            Rule::EachLine if new.is_empty() => {}
+            Rule::EachLine => {
+                stretches.push_back(Stretch { lines: new.cost, content: Content::Records })
+            }
+            Rule::Csv(csv) => result = divide_rows(csv, new.bytes(), following, stretches),
+            Rule::Events(events) => events.divide(new, following, stretches),
+        }
+        stretches.range(known..).for_each(|stretch| self.grouped += stretch.lines);
+        result
+    }
+
+    #[inline]
+    pub fn front(&self) -> Option<Stretch> {
+        self.stretches.front().copied()
+    }
+
+    pub fn stretches(&self) -> &VecDeque<Stretch> {
+        &self.stretches
+    }
+
+    /// The lines at the front of the buffer that are in `stretches`.
+    pub fn grouped(&self) -> Cost {
+        self.grouped
+    }
+
+    /// Removes leading `lines` of the front stretch.
+    #[inline]
+    pub fn consume(&mut self, lines: Cost) {
+        self.grouped -= lines;
+        match self.stretches.front_mut() {
+            Some(front) if front.lines != lines => front.lines -= lines,
+            _ => drop(self.stretches.pop_front()),
         }
     }
 
-    /// Adds the leading `lines` that make whole records to `stretches`. The rest are to be shown again.
-    pub fn divide(
-        &mut self,
-        lines: Records,
-        sequel: Sequel,
-        stretches: &mut VecDeque<Stretch>,
-    ) -> Result<()> {
-        match self {
-            Grouper::None if lines.is_empty() => {}
-            Grouper::None => {
-                stretches.push_back(Stretch { lines: lines.cost, content: Content::Records })
-            }
-            Grouper::Csv(csv) => divide_rows(csv, lines.bytes(), sequel, stretches)?,
-            Grouper::Events(events) => events.divide(lines, sequel, stretches),
-        }
-        Ok(())
+    pub fn forget_stretches(&mut self) {
+        self.stretches.clear();
+        self.grouped = Cost::ZERO;
     }
 
     pub fn start_file(&mut self, name: impl FnOnce() -> String) {
-        match self {
-            Grouper::None => {}
-            Grouper::Csv(csv) => csv.start_file(name()),
-            Grouper::Events(events) => events.starts.start_file(),
+        match &mut self.rule {
+            Rule::EachLine => {}
+            Rule::Csv(csv) => csv.start_file(name()),
+            Rule::Events(events) => events.starts.start_file(),
         }
     }
 
     pub fn header(&self) -> Option<&Header> {
-        match self {
-            Grouper::Csv(csv) => csv.header(),
+        match &self.rule {
+            Rule::Csv(csv) => csv.header(),
             _ => None,
         }
     }
 
     /// Whether lines are held that a spell of quiet would make a record of.
     pub fn awaits_quiet(&self) -> bool {
-        matches!(self, Grouper::Events(events) if !events.open.is_zero())
-    }
-
-    pub fn take_notice(&mut self) -> Option<String> {
-        let Grouper::Events(events) = self else { return None };
-        let is_news = events.has_cut && !std::mem::replace(&mut events.has_told, true);
-        is_news.then(|| {
-            "an event of over 16 MiB was cut; say what its first line is like, as in --multiline='^\\['".into()
-        })
+        matches!(&self.rule, Rule::Events(events) if !events.open.is_zero())
     }
 }
 
 fn divide_rows(
     csv: &mut Csv,
     mut bytes: &[u8],
-    sequel: Sequel,
+    following: Following,
     stretches: &mut VecDeque<Stretch>,
 ) -> Result<()> {
-    while let Some(piece) = csv.next(bytes, sequel == Sequel::FileEnd)? {
+    while let Some(piece) = csv.next(bytes, following == Following::FileEnd)? {
         let content = match piece.kind {
             csv::Kind::Rows => Content::Records,
             csv::Kind::LongRow => Content::Group,
@@ -134,36 +161,37 @@ fn divide_rows(
             csv::Kind::Header => Content::Header,
             csv::Kind::Blank | csv::Kind::RepeatedHeader => Content::Surplus,
         };
-        let lines = Cost { records: piece.lines, bytes: piece.bytes as u64 };
+        let lines = cost_of(piece.lines, piece.bytes);
         stretches.push_back(Stretch { lines, content });
         bytes = &bytes[piece.bytes..];
     }
     Ok(())
 }
 
-pub struct Events {
+struct Events {
     starts: EventStarts,
     /// The lines of the last event, which the next line may still belong to.
     open: Cost,
-    has_cut: bool,
-    has_told: bool,
 }
 
 impl Events {
-    fn divide(&mut self, lines: Records, sequel: Sequel, stretches: &mut VecDeque<Stretch>) {
+    fn divide(&mut self, lines: Records, following: Following, stretches: &mut VecDeque<Stretch>) {
         let unseen = lines.split(self.open).1;
         self.starts.survey(unseen.records().map(|line| line.text()));
         // Events of one line that are not in `stretches` yet.
         let mut short = Cost::ZERO;
         for line in unseen.records() {
-            let is_start = self.starts.is_start(line.text());
-            if is_start || self.open.bytes >= LONGEST_EVENT {
-                self.has_cut |= !is_start;
+            if self.starts.is_start(line.text()) {
+                self.close(&mut short, stretches);
+            } else if self.open.bytes >= LONGEST_EVENT {
+                notice::once(
+                    || "an event of over 16 MiB was cut; say what its first line is like, as in --multiline='^\\['",
+                );
                 self.close(&mut short, stretches);
             }
             self.open += line.cost;
         }
-        if matches!(sequel, Sequel::Quiet | Sequel::FileEnd) {
+        if matches!(following, Following::Quiet | Following::FileEnd) {
             self.close(&mut short, stretches);
         }
         add_short(&mut short, stretches);

@@ -1,43 +1,65 @@
 //! What the scheduler sees of the input: slices of records that are due, and all to be treated alike.
 //!
-//! `Lookahead` finds the records and their times. Here they are tagged, and what is no record, such as
-//! a header, is taken out.
+//! `read` has the `Source` fill the `Buffer`, and shows the new lines to the `Grouper` and to any
+//! `Replay`. Those two keep only sizes and times. `peek` then lends the records out of the buffer.
 
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::buffer::Buffer;
 use super::csv::Header;
-use super::grouping::{Content, Grouping, Stretch};
-use super::lookahead::Lookahead;
+use super::grouping::{Content, Following, Grouper, Grouping, Stretch};
 use super::pass::Pass;
 use super::pattern::Pattern;
-use super::records::{Framing, OwnedRecords, Records, Tag};
-use super::replay::ReplayOptions;
-use super::source::{ReaderOptions, Supply, Unread};
-use super::stamp::LogTime;
+use super::records::{Framing, Records, Tag};
+use super::replay::{Replay, ReplayOptions};
+use super::source::{Boundary, ReadOptions, Source, Supply, Unread};
 use crate::counters::Counters;
 use crate::limit::Items;
 use crate::os::{Ready, Waits};
 use crate::units::{Cost, Time};
 
+/// An event ends where the next starts, and a second of a log where the next second does. After
+/// this long with no input, the lines that wait to see that go without it.
+const QUIET: Duration = Duration::from_millis(50);
+
 pub struct InputOptions {
-    pub reader: ReaderOptions,
+    pub reader: ReadOptions,
     pub grouping: Grouping,
     pub replay: Option<ReplayOptions>,
     pub pass: Option<Pattern>,
-    /// Records are numbered and offered one at a time, and blank lines are left out.
-    pub for_jobs: bool,
+    /// Records go to a pipe in whole slices, so at top speed it can be given the buffer's pages.
+    pub gives_pages: bool,
 }
 
 pub struct Input {
-    lookahead: Lookahead,
+    source: Source,
+    buffer: Buffer,
+    grouper: Grouper,
+    replay: Option<Box<Replay>>,
     pass: Option<Pass>,
     for_jobs: bool,
+    gives_pages: bool,
     /// The slice at the front, once it has been found to be due.
     head: Option<Head>,
     /// When to look again, if `peek` found that the next record is not due.
     next_due: Option<Time>,
-    header: Option<OwnedRecords>,
+    /// Since when there have been records to offer, due or not.
+    arrived: Time,
+    /// When the wait for the producer will have lasted for `QUIET`.
+    quiet_at: Option<Time>,
+    /// When the last sleep that watched the producer began.
+    watched_from: Time,
+    /// How many passes of `--repeat` had been read when there last was a record.
+    passes_at_last_record: u64,
+    has_new_header: bool,
+    /// The run has ended early, so stamps no longer count.
+    is_stopped: bool,
+    /// The lines that are in no record could not be made sense of. To the user they are unread input.
+    has_refused: bool,
     numbered: u64,
     blank: Cost,
-    published_time: Option<LogTime>,
     error: Option<anyhow::Error>,
 }
 
@@ -50,40 +72,57 @@ struct Head {
 
 impl Input {
     pub fn new(supply: Box<dyn Supply>, options: InputOptions) -> Input {
-        let InputOptions { reader, grouping, replay, pass, for_jobs } = options;
+        let InputOptions { reader, grouping, replay, pass, gives_pages } = options;
+        let stops_at_file_ends = replay.is_some() || !matches!(grouping, Grouping::None);
+        let source = Source::new(supply, reader, stops_at_file_ends);
+        let mut grouper = Grouper::new(grouping);
+        grouper.start_file(|| source.file_name());
         Input {
-            lookahead: Lookahead::new(supply, reader, grouping, replay),
+            source,
+            buffer: Buffer::new(reader.framing),
+            grouper,
+            replay: replay.map(|options| Box::new(Replay::new(options))),
             pass: pass.map(Pass::new),
-            for_jobs,
+            for_jobs: reader.for_jobs,
+            gives_pages,
             head: None,
             next_due: None,
-            header: None,
+            arrived: Time::START,
+            quiet_at: None,
+            watched_from: Time::START,
+            passes_at_last_record: 0,
+            has_new_header: false,
+            is_stopped: false,
+            has_refused: false,
             numbered: 0,
             blank: Cost::ZERO,
-            published_time: None,
             error: None,
         }
     }
 
     /// Reads once, if more is needed.
     pub fn read(&mut self, now: Time, ready: &Ready) {
-        if let Err(error) = self.lookahead.read(now, ready) {
+        if !self.wants_more() {
+            self.source.note_close(&self.buffer, ready);
+            self.quiet_at = None;
+        } else if let Err(error) = self.read_more(now, ready) {
             self.error = Some(error);
         }
         if self.head.is_none() {
             self.skip_non_records(now);
         }
+        if self.grouper.front().is_some() {
+            self.passes_at_last_record = self.source.passes();
+        } else if self.source.passes() > self.passes_at_last_record + 1 {
+            // A whole pass had no record, so repeating it would only spin.
+            self.stop();
+        }
     }
 
     /// The header of `--csv`, once. It is ready after the `read` that brought it, before `peek`
     /// offers any record.
-    pub fn take_header(&mut self) -> Option<OwnedRecords> {
-        self.header.take()
-    }
-
-    /// The columns of `--csv`, from when `take_header` has something to give.
-    pub fn header(&self) -> Option<&Header> {
-        self.lookahead.header()
+    pub fn take_header(&mut self) -> Option<&Header> {
+        self.grouper.header().filter(|_| std::mem::take(&mut self.has_new_header))
     }
 
     /// The records that are due by `now`, or the first of them that are alike.
@@ -93,7 +132,7 @@ impl Input {
             self.head = self.next_head(now);
         }
         let Head { lines, is_group, tag } = self.head?;
-        Some((as_records(self.lookahead.lines(lines), is_group), tag))
+        Some((leading(&self.buffer, lines, is_group), tag))
     }
 
     /// Removes the leading part of what `peek` gave, which may be none of it.
@@ -111,17 +150,17 @@ impl Input {
     /// Since when the records of `peek` have been ready, with no break before them. Only that earns
     /// credit.
     pub fn ready_since(&self) -> Time {
-        self.lookahead.ready_since()
+        self.replay.as_ref().map_or(self.arrived, |replay| replay.due_since().max(self.arrived))
     }
 
     /// Whether `peek` has nothing, but another `read` may bring records at once.
     pub fn is_refilling(&self) -> bool {
-        self.lookahead.is_starved() && !self.lookahead.reader().is_idle()
+        self.is_starved() && !self.source.is_idle()
     }
 
     /// Whether `peek` has nothing because the producer has nothing.
     pub fn is_idle(&self) -> bool {
-        self.lookahead.is_starved() && self.lookahead.reader().is_idle()
+        self.is_starved() && self.source.is_idle()
     }
 
     /// Whether `peek` had nothing because the next record's stamp is still to come.
@@ -131,49 +170,81 @@ impl Input {
 
     /// Nothing more will be read, though `peek` may have more to give.
     pub fn has_ended(&self) -> bool {
-        self.lookahead.reader().has_ended()
+        self.source.has_ended()
     }
 
     pub fn is_exhausted(&self) -> bool {
-        self.has_ended() && self.lookahead.front().is_none()
+        self.has_ended() && self.grouper.front().is_none()
     }
 
-    /// Call this before `waits`, on each turn after which `read` will be called.
-    pub fn end_turn(&mut self, now: Time) {
-        self.lookahead.end_turn(now);
+    /// Notes that the loop is about to sleep and will then `read`, so that the wait counts as the
+    /// producer's.
+    pub fn expect_more(&mut self, now: Time) {
+        if self.wants_more() {
+            self.source.expect_more(now);
+            self.watched_from = now;
+            if self.source.is_idle() {
+                self.quiet_at.get_or_insert(now + QUIET);
+            }
+        }
     }
 
     /// Wakes the loop when `read` or `peek` has something new. It adds no deadline while `peek` has
     /// records to give. Without `may_read`, only what has been read already counts.
     pub fn waits<'a>(&'a self, now: Time, may_read: bool, waits: &mut Waits<'a>) {
-        if may_read {
-            self.lookahead.waits(now, waits);
+        waits.until(self.next_due.unwrap_or(Time::NEVER));
+        if may_read && self.wants_more() {
+            self.source.waits(now, waits);
+            let replay = self.replay.as_deref();
+            if self.grouper.awaits_quiet() || replay.is_some_and(Replay::awaits_quiet) {
+                waits.until(self.quiet_at.unwrap_or(Time::NEVER));
+            }
+            waits.until(replay.and_then(Replay::deadline).unwrap_or(Time::NEVER));
+        } else if may_read {
+            self.source.waits_for_close(&self.buffer, waits);
         }
-        if let Some(due) = self.next_due {
-            waits.until(due);
+    }
+
+    /// Suits the reading to the speed of the flow. `is_bulk` if this turn has moved much, and
+    /// `written` is all that stdout has taken so far.
+    pub fn follow_flow(&mut self, now: Time, is_bulk: bool, written: u64) {
+        if is_bulk {
+            self.source.widen_pipe();
+        }
+        if self.gives_pages {
+            self.buffer.follow_output(now, written);
         }
     }
 
     /// Ends the input early. `peek` then gives, whatever the time, each whole record that was read.
     pub fn stop(&mut self) {
-        // Half an event must not be saved as a job to run, but in a log it is better kept than lost.
-        self.lookahead.stop(!self.for_jobs);
-        self.next_due = None;
+        if !self.has_ended() {
+            self.source.stop(&mut self.buffer);
+            let is_whole = self.source.unread() == Unread::Nothing && self.source.fragment() == 0;
+            // Half an event must not be saved as a job to run, but in a log it is better kept than lost.
+            let following =
+                if is_whole || !self.for_jobs { Following::Quiet } else { Following::More };
+            // Lines that make no sound record stay behind, and are counted as a fragment.
+            _ = self.grouper.divide(self.buffer.records(), following);
+        }
+        (self.is_stopped, self.next_due) = (true, None);
     }
 
     /// After an early end: the bytes that were read, but make no whole record.
     pub fn fragment(&self) -> u64 {
-        self.lookahead.fragment()
+        let ungrouped = self.buffer.records().cost - self.grouper.grouped();
+        if self.has_refused { 0 } else { self.source.fragment() + ungrouped.bytes }
     }
 
     /// After an early end: the file, and the offset in it of the first byte that is in no record.
     pub fn stopped_at(&self) -> Option<(String, u64)> {
-        self.lookahead.stopped_at()
+        let offset = self.source.offset().filter(|_| !self.has_refused)?;
+        Some((self.source.file_name(), offset.checked_sub(self.fragment())?))
     }
 
     /// After an early end: whether more was left to read.
     pub fn unread(&self) -> Unread {
-        self.lookahead.unread()
+        if self.has_refused { Unread::Remains } else { self.source.unread() }
     }
 
     /// What ended the input, if it was an error. The loop asks once all before it has been sent.
@@ -181,34 +252,85 @@ impl Input {
         self.error.take()
     }
 
-    pub fn widen(&mut self) {
-        self.lookahead.widen();
-    }
-
     pub fn publish(&mut self, now: Time, counters: &mut Counters) {
         counters.blank = self.blank;
-        self.lookahead.take_notice().into_iter().for_each(crate::notice::post);
-        let Some(replay) = self.lookahead.replay() else { return };
-        let shown = counters.replay.get_or_insert_default();
-        (shown.speed, shown.played) = (replay.speed(now), replay.played(now));
-        if let Some(time) = replay.log_time()
-            && self.published_time.replace(time) != Some(time)
-        {
-            shown.log_time = time.to_string();
+        self.replay.iter_mut().for_each(|replay| replay.publish(now, counters));
+    }
+
+    fn wants_more(&self) -> bool {
+        !self.has_ended()
+            && (self.grouper.front().is_none()
+                || self.replay.as_ref().is_some_and(|replay| replay.wants_more()))
+    }
+
+    /// Whether nothing can be offered, at any time, until more has been read.
+    fn is_starved(&self) -> bool {
+        !self.has_ended()
+            && (self.grouper.front().is_none()
+                || self.replay.as_ref().is_some_and(|replay| !replay.has_timed_records()))
+    }
+
+    /// After an error the input has ended.
+    fn read_more(&mut self, now: Time, ready: &Ready) -> Result<()> {
+        let (before, was_starved) = (self.buffer.records().cost, self.is_starved());
+        let filled = self.source.fill(&mut self.buffer, now, ready);
+        if self.buffer.records().cost != before {
+            self.quiet_at = None;
         }
+        // The clock alone would not do: it also runs while dripfeed is held up, and not looking.
+        let watched_from = std::mem::take(&mut self.watched_from);
+        let is_quiet = self.quiet_at.is_some_and(|quiet_at| watched_from >= quiet_at);
+        if was_starved {
+            self.arrived = if is_quiet { now } else { self.source.flowing_since() };
+        }
+        let grouped = self.group_and_time(now, is_quiet);
+        if grouped.is_err() {
+            self.source.stop(&mut self.buffer);
+            self.has_refused = true;
+        }
+        filled.and(grouped)
+    }
+
+    /// Makes records of the lines that are new, and gives them their times.
+    fn group_and_time(&mut self, now: Time, is_quiet: bool) -> Result<()> {
+        let (boundary, lines) = (self.source.boundary(), self.buffer.records());
+        let (known_stretches, known_lines) =
+            (self.grouper.stretches().len(), self.grouper.grouped());
+        let following = match boundary {
+            Some(_) => Following::FileEnd,
+            None if is_quiet => Following::Quiet,
+            None => Following::More,
+        };
+        let divided = self.grouper.divide(lines, following);
+        if matches!(boundary, Some(Boundary::File | Boundary::Pass)) {
+            self.grouper.start_file(|| self.source.file_name());
+        }
+        let Some(replay) = &mut self.replay else { return divided };
+        let boundary = if divided.is_err() { Some(Boundary::End) } else { boundary };
+        let new = self.grouper.stretches().range(known_stretches..);
+        let timed = replay
+            .add(lines.split(known_lines).1, new, self.grouper.header())
+            .and_then(|()| replay.place(now, boundary, is_quiet));
+        if timed.is_err() {
+            // No record may go unpaced.
+            self.grouper.forget_stretches();
+        }
+        divided.and(timed)
     }
 
     fn next_head(&mut self, now: Time) -> Option<Head> {
         self.next_due = None;
         self.skip_non_records(now);
-        let Stretch { lines, content } = self.lookahead.front()?;
-        let due = lines.least(self.lookahead.due(now));
-        if due.is_zero() {
-            self.next_due = self.lookahead.replay().and_then(|replay| replay.next_due());
-            return None;
+        let Stretch { lines: mut due, content } = self.grouper.front()?;
+        if let Some(replay) = self.replay.as_mut().filter(|_| !self.is_stopped) {
+            due = due.least(replay.due(now, self.arrived));
+            if due.is_zero() {
+                self.next_due = replay.next_due();
+                return None;
+            }
         }
         let is_group = content == Content::Group;
-        let mut records = as_records(self.lookahead.lines(due), is_group);
+        let mut records = leading(&self.buffer, due, is_group);
         let mut tag = Tag::default();
         if self.for_jobs {
             self.numbered += 1;
@@ -221,54 +343,48 @@ impl Input {
         Some(Head { lines: if is_group { due } else { alike }, is_group, tag })
     }
 
+    /// Removes from the front any headers, and for jobs any blank lines.
     #[inline]
     fn skip_non_records(&mut self, now: Time) {
-        while let Some(stretch) = self.lookahead.front() {
+        while let Some(stretch) = self.grouper.front() {
+            self.has_new_header |= stretch.content == Content::Header;
             let lines = match stretch.content {
-                Content::Header => {
-                    self.header =
-                        Some(as_records(self.lookahead.lines(stretch.lines), true).to_owned());
-                    stretch.lines
-                }
-                Content::Surplus => stretch.lines,
+                Content::Header | Content::Surplus => stretch.lines,
                 _ if !self.for_jobs => return,
                 Content::EmptyRows => stretch.lines,
-                Content::Records | Content::Group => leading_blanks(
-                    as_records(
-                        self.lookahead.lines(stretch.lines),
-                        stretch.content == Content::Group,
-                    ),
-                    stretch,
-                ),
+                Content::Records | Content::Group => leading_blanks(&self.buffer, stretch),
             };
             if lines.is_zero() {
                 return;
             }
             self.blank += lines;
             self.remove(now, lines);
-            if self.numbered == 0 && self.for_jobs && self.lookahead.reader().passes() > 1 {
-                // Repeating blank lines would never start a job.
-                self.stop();
-            }
         }
     }
 
     #[inline]
     fn remove(&mut self, now: Time, lines: Cost) {
-        self.lookahead.remove(now, lines);
+        self.buffer.consume(lines);
+        self.grouper.consume(lines);
+        if let Some(replay) = &mut self.replay {
+            replay.consume(now, lines);
+        }
         if let Some(pass) = &mut self.pass {
             pass.consume(lines);
         }
     }
 }
 
+/// The first `lines` in the buffer, as one record if they are a group.
 #[inline]
-fn as_records(lines: Records<'_>, is_group: bool) -> Records<'_> {
+fn leading(buffer: &Buffer, lines: Cost, is_group: bool) -> Records<'_> {
+    let lines = buffer.records().split(lines).0;
     if is_group { Records::new(lines.bytes(), 1, Framing::Grouped) } else { lines }
 }
 
 /// The lines at the start of `stretch` that make blank records.
-fn leading_blanks(lines: Records, stretch: Stretch) -> Cost {
+fn leading_blanks(buffer: &Buffer, stretch: Stretch) -> Cost {
+    let lines = leading(buffer, stretch.lines, stretch.content == Content::Group);
     let is_blank = |record: &Records| record.text().trim_ascii().is_empty();
     match lines.framing {
         Framing::LINES => {

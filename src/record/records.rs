@@ -1,8 +1,8 @@
 //! A borrowed slice of whole records, and how it is cut.
 
 use crate::limit::{Allowance, Items};
-use crate::os::Origin;
-use crate::units::Cost;
+use crate::os::{Frozen, Region};
+use crate::units::{Cost, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
@@ -77,8 +77,8 @@ impl Framing {
 #[derive(Clone, Copy, Debug)]
 pub struct Records<'a> {
     bytes: &'a [u8],
-    /// Where the bytes still are, if they can be spliced from there.
-    pub origin: Option<Origin<'a>>,
+    /// Set if the bytes lie in memory that is never written again.
+    region: Option<&'a Region>,
     pub cost: Cost,
     pub framing: Framing,
 }
@@ -122,7 +122,7 @@ impl Tag {
 impl<'a> Records<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8], records: u64, framing: Framing) -> Records<'a> {
-        Records { bytes, origin: None, cost: Cost { records, bytes: bytes.len() as u64 }, framing }
+        Records { bytes, region: None, cost: cost_of(records, bytes.len()), framing }
     }
 
     pub fn counted(bytes: &'a [u8], framing: Framing) -> Records<'a> {
@@ -137,10 +137,14 @@ impl<'a> Records<'a> {
         Records::new(bytes, records, framing)
     }
 
-    /// Part of a stream that has not been read, and has no `bytes`.
-    pub fn lent(origin: Origin<'a>, length: u64) -> Records<'a> {
-        let cost = Cost { records: 0, bytes: length };
-        Records { bytes: &[], origin: Some(origin), cost, framing: Framing::Stream }
+    #[inline]
+    pub(super) fn in_region(self, region: Option<&'a Region>) -> Records<'a> {
+        Records { region, ..self }
+    }
+
+    /// Keeps the bytes beyond the life of the slice, if that takes no copy.
+    pub fn freeze(&self) -> Option<Frozen> {
+        self.region?.freeze(self.bytes)
     }
 
     #[inline]
@@ -203,7 +207,7 @@ impl<'a> Records<'a> {
                 let size = size as u64;
                 let records =
                     if is_cut { limit.records.min(limit.bytes / size) } else { limit.records };
-                Cost { records, bytes: records * size }
+                cost_of(records, (records * size) as usize)
             }
             Framing::Terminated(end) => {
                 first_terminated(end, &self.bytes()[..limit.bytes as usize], limit.records)
@@ -220,7 +224,7 @@ impl Items for Records<'_> {
     #[inline]
     fn first(&self) -> Cost {
         match self.framing {
-            Framing::Stream => Cost { records: 0, bytes: self.cost.bytes.min(1) },
+            Framing::Stream => cost_of(0, self.bytes.len().min(1)),
             _ if self.cost.records <= 1 => self.cost,
             _ => Cost::record(self.framing.first_length(self.bytes()) as u64),
         }
@@ -233,14 +237,18 @@ impl Items for Records<'_> {
 
     #[inline]
     fn split(&self, front: Cost) -> (Self, Self) {
-        let length = front.bytes as usize;
-        let (head, tail) = self.bytes.split_at(length.min(self.bytes.len()));
-        let origin = self.origin.map(|origin| origin.after(length));
+        let (head, tail) = self.bytes.split_at(self.bytes.len().min(front.bytes as usize));
         (
             Records { bytes: head, cost: front, ..*self },
-            Records { bytes: tail, origin, cost: self.cost - front, ..*self },
+            Records { bytes: tail, cost: self.cost - front, ..*self },
         )
     }
+}
+
+/// The cost of `records` records that are `length` bytes long in all.
+#[inline]
+pub fn cost_of(records: u64, length: usize) -> Cost {
+    Cost { records, ..Cost::only(Unit::Bytes, length as u64) }
 }
 
 /// memchr counts with vector instructions, without finding each position.
@@ -254,10 +262,7 @@ fn first_terminated(terminator: u8, bytes: &[u8], most: u64) -> Cost {
     const BLOCK: usize = 1024;
     if most <= FEW {
         let ends = memchr::memchr_iter(terminator, bytes).take(most as usize);
-        return ends.fold(Cost::ZERO, |found, at| Cost {
-            records: found.records + 1,
-            bytes: at as u64 + 1,
-        });
+        return ends.fold(Cost::ZERO, |found, at| cost_of(found.records + 1, at + 1));
     }
     let mut records = 0;
     for (index, block) in bytes.chunks(BLOCK).enumerate() {
@@ -266,9 +271,9 @@ fn first_terminated(terminator: u8, bytes: &[u8], most: u64) -> Cost {
             && let Some(at) =
                 memchr::memchr_iter(terminator, block).nth((most - records - 1) as usize)
         {
-            return Cost { records: most, bytes: (index * BLOCK + at + 1) as u64 };
+            return cost_of(most, index * BLOCK + at + 1);
         }
         records += in_block;
     }
-    Cost { records, bytes: memchr::memrchr(terminator, bytes).map_or(0, |at| at as u64 + 1) }
+    cost_of(records, memchr::memrchr(terminator, bytes).map_or(0, |at| at + 1))
 }

@@ -115,12 +115,12 @@ proptest! {
         lengths in prop::collection::vec(prop_oneof![0..5usize, 0..700usize], 1..40),
         framing in prop_oneof![Just(Framing::LINES), (1..300usize).prop_map(Framing::Chunk)],
         (in_bytes, fits, burst) in (any::<bool>(), prop_oneof![0..40u64, 0..5000u64], 1..200u64),
-        (records, bytes) in (0..60u64, 0..9000u64),
+        (records, bytes) in (0..60u64, 0..9000usize),
     ) {
         let input = lengths.iter().map(|&length| "x".repeat(length)).collect::<Vec<_>>().join("\n");
         let slice = Records::counted(input.as_bytes(), framing);
         let unit = if in_bytes { Unit::Bytes } else { Unit::Records };
-        let allowance = Allowance { unit, fits, empty_until: fits.checked_sub(burst), ceiling: Cost { records, bytes } };
+        let allowance = Allowance { unit, fits, empty_until: fits.checked_sub(burst), ceiling: cost_of(records, bytes) };
         let mut expected = Cost::ZERO;
         for record in slice.records() {
             if !allowance.after(expected).admits(record.cost) {

@@ -3,7 +3,6 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
@@ -11,14 +10,14 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, anyhow};
 
 use crate::app::Host;
-use crate::os::{Event, Medium, Origin, OwnedOrigin, Ready, Upstream, Waits};
+use crate::os::{Event, Medium, Ready, Waits};
 use crate::output::Port;
-use crate::record::{Got, Supply, Transfer, Unread};
+use crate::record::{Got, READ_SIZE, Supply, Unread, cost_of};
 use crate::units::{Cost, Time};
 
 pub type SharedWorld = Rc<RefCell<World>>;
 
-/// A write to stdout. `bytes` is empty if they were spliced.
+/// A write to stdout. `bytes` is empty if the input is `Endless::Zeros`.
 pub struct Write {
     pub at: Time,
     pub length: u64,
@@ -36,8 +35,8 @@ pub struct Reader {
 
 pub enum Endless {
     Bytes(Vec<u8>),
-    /// Bytes that are never materialised, as when they are spliced.
-    Lent(Rc<Upstream>),
+    /// Zeros, which are neither stored by a read nor kept by a write, so that terabytes are cheap.
+    Zeros,
 }
 
 pub struct World {
@@ -93,7 +92,7 @@ impl World {
     }
 
     pub fn endless_bytes() -> Endless {
-        Endless::Lent(Upstream::file(File::open("/dev/zero").unwrap().into(), 0).into())
+        Endless::Zeros
     }
 
     fn next_input(&self) -> Time {
@@ -121,7 +120,7 @@ impl World {
                 let write = &self.writes[index];
                 let length = (write.length - start).min(self.reader.most - taken.bytes);
                 let bytes = write.bytes.get(start as usize..(start + length) as usize);
-                taken += Cost { records: lines_in(bytes.unwrap_or_default()), bytes: length };
+                taken += cost_of(lines_in(bytes.unwrap_or_default()), length as usize);
                 let is_whole = start + length == write.length;
                 self.pipe_front = if is_whole { (index + 1, 0) } else { (index, start + length) };
                 self.in_pipe -= length;
@@ -134,15 +133,16 @@ impl World {
         }
     }
 
-    fn write(&mut self, length: usize, bytes: &[u8]) -> io::Result<usize> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.now >= self.reader.leaves {
             return Err(ErrorKind::BrokenPipe.into());
         }
-        let length = (length as u64).min(self.pipe_size - self.in_pipe);
+        let length = (bytes.len() as u64).min(self.pipe_size - self.in_pipe);
         if length == 0 {
             return Err(ErrorKind::WouldBlock.into());
         }
-        let bytes = bytes[..bytes.len().min(length as usize)].to_vec();
+        let is_kept = !matches!(self.endless, Some(Endless::Zeros));
+        let bytes = if is_kept { bytes[..length as usize].to_vec() } else { Vec::new() };
         self.writes.push(Write { at: self.now, length, bytes });
         self.in_pipe += length;
         Ok(length as usize)
@@ -213,16 +213,19 @@ impl Supply for Producer {
             return Ok(Got::Bytes(length));
         }
         match &world.endless {
-            Some(Endless::Lent(upstream)) => {
-                Ok(Got::Lent(1 << 50, OwnedOrigin { upstream: upstream.clone(), offset: 0 }))
-            }
+            Some(Endless::Zeros) => Ok(Got::Bytes(into.len())),
             _ if world.input_fails => Err(anyhow!("cannot read stdin")),
             _ if std::mem::replace(&mut self.has_closed, true) => Ok(Got::End),
             _ => Ok(Got::FileEnd),
         }
     }
 
-    fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
+    fn read_size(&self) -> usize {
+        let is_zeros = matches!(self.world.borrow().endless, Some(Endless::Zeros));
+        if is_zeros { 256 << 20 } else { READ_SIZE }
+    }
+
+    fn waits<'a>(&'a self, _: Time, waits: &mut Waits<'a>) {
         waits.until(self.world.borrow().next_input());
     }
 
@@ -263,10 +266,6 @@ impl Supply for Producer {
             false => Unread::Remains,
         }
     }
-
-    fn speed_up(&mut self, _: Transfer) {}
-
-    fn slow_down(&mut self) {}
 }
 
 pub struct StdoutPipe(pub SharedWorld);
@@ -277,11 +276,7 @@ impl Port for StdoutPipe {
     }
 
     fn write(&self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.borrow_mut().write(bytes.len(), bytes)
-    }
-
-    fn splice(&self, _: Origin, length: usize) -> io::Result<usize> {
-        self.0.borrow_mut().write(length, &[])
+        self.0.borrow_mut().write(bytes)
     }
 
     fn unread(&self) -> u64 {
@@ -352,10 +347,6 @@ impl Port for FakeFile {
         };
         contents.extend(&bytes[..length]);
         Ok(length)
-    }
-
-    fn splice(&self, _: Origin, _: usize) -> io::Result<usize> {
-        Ok(0)
     }
 
     fn unread(&self) -> u64 {

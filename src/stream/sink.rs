@@ -17,7 +17,7 @@ use crate::sink::{
 };
 use crate::template::Mark;
 use crate::text::Noun;
-use crate::units::{Cost, Hold, Time};
+use crate::units::{Cost, Hold, Time, Unit};
 
 /// Small sends gather into writes of this size.
 const GATHERED: usize = 128 * 1024;
@@ -29,8 +29,6 @@ pub struct StreamOptions {
     pub backlog: Option<Cap>,
     /// Whether what the reader takes must be known exactly, as for `--report`.
     pub measures_reader: bool,
-    /// Whether input must be read on while the reader is behind, as for `--queue`.
-    pub reads_ahead: bool,
     pub noun: Noun,
     pub mark: Option<Mark>,
     /// What ends a mark.
@@ -41,7 +39,7 @@ pub struct Stream {
     writer: Writer,
     unwritten: Unwritten,
     reader: ReaderModel,
-    reads_ahead: bool,
+    takes_datagrams: bool,
     /// Set if messages go to the same terminal.
     screen: Option<Rc<Screen>>,
     mark: Option<Mark>,
@@ -66,10 +64,10 @@ impl Stream {
         };
         Stream {
             screen: (port.is_terminal() && screen.is_terminal()).then(|| screen.clone()),
+            takes_datagrams: port.takes_datagrams(),
             writer: Writer::new(port),
             unwritten: Unwritten::default(),
             reader: ReaderModel::new(cap, options.measures_reader, options.noun),
-            reads_ahead: options.reads_ahead,
             mark: options.mark,
             terminator: options.terminator,
             last_byte: None,
@@ -82,7 +80,7 @@ impl Stream {
     fn add_text(&mut self, text: &[u8]) {
         self.unwritten.push(text, None);
         self.last_byte = text.last().copied();
-        let cost = Cost { records: 0, bytes: text.len() as u64 };
+        let cost = Cost::only(Unit::Bytes, text.len() as u64);
         self.reader.note_sent(Delivery {
             lane: LaneId::default(),
             cost,
@@ -115,7 +113,10 @@ impl Stream {
             return;
         }
         self.screen.iter().for_each(|screen| screen.make_way());
-        self.unwritten.write(&self.writer);
+        match self.takes_datagrams {
+            true => self.unwritten.write_datagrams(&self.writer),
+            false => self.unwritten.write(&self.writer),
+        }
         if let Some(screen) = &self.screen {
             // Until all of it is written, the cursor may be anywhere in a line.
             screen.resume(if self.unwritten.len() == 0 { self.last_byte } else { Some(b' ') });
@@ -123,7 +124,6 @@ impl Stream {
     }
 
     fn check(&mut self) -> Result<()> {
-        self.unwritten.take_error().map_or(Ok(()), Err).context("cannot read the input")?;
         self.writer.take_error().map_or(Ok(()), Err).context("cannot write to stdout")
     }
 }
@@ -169,7 +169,7 @@ impl Sink for Stream {
     fn send(&mut self, records: Records, tag: Tag, receipt: Receipt) {
         let (lane, sent) = (receipt.lane, receipt.sent);
         self.reader.note_sent(Delivery { lane, cost: records.cost, sent, is_free: tag.is_free });
-        if records.cost.bytes >= BULK as u64 && self.screen.is_none() {
+        if records.cost.bytes >= BULK as u64 && self.screen.is_none() && !self.takes_datagrams {
             self.send_bulk(records);
         } else {
             if self.unwritten.len() >= GATHERED {
@@ -203,7 +203,6 @@ impl Sink for Stream {
 
     fn publish(&mut self, counters: &mut Counters) {
         counters.taken = self.reader.read();
-        counters.passed.bytes -= self.unwritten.vanished();
         if matches!(counters.hold, Hold::Input | Hold::Nothing) && self.writer.is_blocked() {
             counters.hold = Hold::Reader;
         }
@@ -212,7 +211,7 @@ impl Sink for Stream {
     fn status(&self) -> Status {
         Status {
             holds_for: Hold::Reader,
-            accepts_input: self.reads_ahead || !self.unwritten.is_in_input_pipe(),
+            accepts_input: true,
             is_idle: self.unwritten.len() == 0 || self.writer.has_ended(),
             is_working: false,
             ended: self.writer.is_closed().then_some(Ended::ReaderGone),

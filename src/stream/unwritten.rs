@@ -3,14 +3,17 @@
 //! A stop takes back the records that have not begun to go out, so their bounds must be known.
 
 use std::collections::VecDeque;
-use std::io;
 
-use crate::os::{Origin, OwnedOrigin};
+use crate::os::Frozen;
 use crate::output::Writer;
 use crate::record::{Framing, Records};
 use crate::sink::Unfinished;
 
-/// A stretch of the bytes.
+/// Bytes that are not divided into records go in datagrams of at most this size, which every system
+/// allows.
+const LONGEST_DATAGRAM: usize = 8192;
+
+/// A stretch of the bytes whose records are all framed alike.
 struct Piece {
     length: usize,
     /// `None` for text of dripfeed's own, and for a header.
@@ -23,54 +26,26 @@ pub struct Unwritten {
     bytes: Vec<u8>,
     written: usize,
     pieces: VecDeque<Piece>,
-    /// Where `bytes` still are, if they all came from one place that they can be spliced from.
-    origin: Option<OwnedOrigin>,
-    /// In place of `bytes`, part of a stream that has not been read: where it is, and its length.
-    lent: Option<(OwnedOrigin, usize)>,
-    /// What went wrong in reading that, until it has been reported.
-    error: Option<io::Error>,
-    /// Bytes that were sent without being read, but were gone by then, as from a file that was truncated.
-    vanished: u64,
+    /// Stands in for `bytes` while they are one slice of the input that need not be copied.
+    frozen: Option<Frozen>,
 }
 
 impl Unwritten {
     #[inline]
     pub fn len(&self) -> usize {
-        self.bytes.len() - self.written + self.lent.as_ref().map_or(0, |&(_, length)| length)
-    }
-
-    /// Whether some of it is still in the input's pipe, from which reading on would remove it.
-    pub fn is_in_input_pipe(&self) -> bool {
-        let origin = self.origin.as_ref().or(self.lent.as_ref().map(|(origin, _)| origin));
-        origin.is_some_and(|origin| origin.upstream.is_pipe())
-    }
-
-    pub fn vanished(&self) -> u64 {
-        self.vanished
-    }
-
-    pub fn take_error(&mut self) -> Option<io::Error> {
-        self.error.take()
+        self.frozen.as_ref().map_or(self.bytes.len(), |frozen| frozen.len()) - self.written
     }
 
     /// Keeps a copy of `records`.
     #[inline(always)]
     pub fn push_records(&mut self, records: Records) {
-        match records.origin {
-            Some(origin) if records.bytes().is_empty() => {
-                self.read_lent();
-                self.lent = Some((origin.to_owned(), records.cost.bytes as usize));
-                self.read_lent();
-            }
-            _ => self.push(records.bytes(), Some(records.framing)),
-        }
+        self.push(records.bytes(), Some(records.framing));
     }
 
     #[inline(always)]
     pub fn push(&mut self, bytes: &[u8], framing: Option<Framing>) {
-        if self.lent.is_some() || self.origin.is_some() {
-            self.read_lent();
-            self.origin = None;
+        if self.frozen.is_some() {
+            self.copy_frozen();
         }
         self.bytes.extend_from_slice(bytes);
         match self.pieces.back_mut() {
@@ -86,31 +61,51 @@ impl Unwritten {
 
     /// Writes `records` without a copy, and keeps what does not fit. Nothing else may be waiting.
     pub fn write_through(&mut self, writer: &Writer, records: Records) {
-        let bytes = records.bytes();
-        if let Some(origin) = records.origin.filter(|_| bytes.is_empty()) {
-            self.lent = Some((origin.to_owned(), records.cost.bytes as usize));
+        let (bytes, framing) = (records.bytes(), records.framing);
+        self.frozen = records.freeze();
+        if self.frozen.is_some() {
+            self.pieces.push_back(Piece { length: bytes.len(), framing: Some(framing) });
             return self.write(writer);
         }
-        let done = transfer(writer, bytes, records.origin);
+        let done = writer.write(bytes);
         if done < bytes.len() {
-            let start = records.framing.start_of_record(bytes, done);
-            self.push(&bytes[start..], Some(records.framing));
+            let start = framing.start_of_record(bytes, done);
+            self.push(&bytes[start..], Some(framing));
             self.written = done - start;
-            self.origin = records.origin.map(|origin| origin.after(start).to_owned());
         }
     }
 
     pub fn write(&mut self, writer: &Writer) {
-        if let Some((origin, length)) = self.lent.take() {
-            let done = writer.splice(origin.borrow(), length);
-            self.lent =
-                (done < length).then(|| (origin.borrow().after(done).to_owned(), length - done));
-            if writer.is_open() {
-                self.read_lent();
+        if let Some(frozen) = &self.frozen {
+            self.written += writer.give(&frozen.after(self.written));
+            if self.len() == 0 {
+                (self.frozen, self.written) = (None, 0);
+                self.pieces.clear();
+            }
+        } else {
+            self.written += writer.write(&self.bytes[self.written..]);
+            // Moving the rest to the front must cost no more than writing did.
+            if self.written >= self.len() {
+                self.forget_written();
             }
         }
-        let origin = self.origin.as_ref().map(|origin| origin.borrow().after(self.written));
-        self.written += transfer(writer, &self.bytes[self.written..], origin);
+    }
+
+    /// Like `write`, with a write of its own for each record, header and mark.
+    pub fn write_datagrams(&mut self, writer: &Writer) {
+        let mut end = 0;
+        for piece in &self.pieces {
+            end += piece.length;
+            while self.written < end && writer.is_open() {
+                let rest = &self.bytes[self.written..end];
+                let length = match piece.framing {
+                    Some(Framing::Stream) => rest.len().min(LONGEST_DATAGRAM),
+                    Some(framing) => framing.first_length(rest),
+                    None => rest.len(),
+                };
+                self.written += writer.write(&rest[..length]);
+            }
+        }
         if self.written >= self.len() {
             self.forget_written();
         }
@@ -118,7 +113,6 @@ impl Unwritten {
 
     /// Takes back the records that have not begun to go out. Text of dripfeed's own stays.
     pub fn recall(&mut self) -> Vec<Unfinished> {
-        self.read_lent();
         self.forget_written();
         let (bytes, pieces) = (std::mem::take(&mut self.bytes), std::mem::take(&mut self.pieces));
         let (mut recalled, mut rest) = (Vec::new(), &bytes[..]);
@@ -139,11 +133,10 @@ impl Unwritten {
                 recalled.push(Unfinished { records, is_torn: false });
             }
         }
-        self.origin = None;
         recalled
     }
 
-    /// Gives up on the record that has begun to go out, if there is one. Call `recall` first.
+    /// Gives up on what `recall` has left: the record that has begun to go out, if there is one.
     pub fn abandon(&mut self) -> Option<Unfinished> {
         self.forget_written();
         let (bytes, pieces) = (std::mem::take(&mut self.bytes), std::mem::take(&mut self.pieces));
@@ -154,19 +147,15 @@ impl Unwritten {
     }
 
     #[cold]
-    fn read_lent(&mut self) {
-        if let Some((origin, length)) = self.lent.take() {
-            let mut bytes = Vec::new();
-            self.error = origin.borrow().read(length, &mut bytes).err();
-            self.vanished += (length - bytes.len()) as u64;
-            if !bytes.is_empty() {
-                self.push(&bytes, Some(Framing::Stream));
-            }
+    fn copy_frozen(&mut self) {
+        if let Some(frozen) = self.frozen.take() {
+            self.bytes.extend_from_slice(&frozen);
         }
     }
 
     /// Forgets the records that have been written whole.
     fn forget_written(&mut self) {
+        self.copy_frozen();
         let mut done = 0;
         while let Some(piece) =
             self.pieces.pop_front_if(|piece| done + piece.length <= self.written)
@@ -179,21 +168,8 @@ impl Unwritten {
         }
         self.bytes.drain(..done);
         self.written -= done;
-        self.origin.iter_mut().for_each(|origin| origin.offset += done as i64);
         if self.bytes.is_empty() {
-            self.origin = None;
             self.bytes.shrink_to(1 << 20);
         }
     }
-}
-
-/// Splices as much of `bytes` as is still at their `origin`, and copies the rest. Returns how much
-/// the writer took.
-fn transfer(writer: &Writer, bytes: &[u8], origin: Option<Origin>) -> usize {
-    let mut done = 0;
-    if let Some(origin) = origin {
-        done = writer.write(&bytes[..origin.gone().min(bytes.len())]);
-        done += writer.splice(origin.after(done), bytes.len() - done);
-    }
-    done + writer.write(&bytes[done..])
 }

@@ -1,5 +1,4 @@
-//! On Linux a file's pages go into the pipe by reference. The output must still be what the file
-//! held, whatever happens to the file during the run or after it.
+//! The output is what a FILE held when it was read, whatever happens to it during the run or after.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -9,6 +8,8 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::sync::LazyLock;
 
+use rustix::process::Signal;
+
 use crate::support::*;
 
 const MIB: usize = 1 << 20;
@@ -16,7 +17,7 @@ const MIB: usize = 1 << 20;
 /// Bytes and lines, each flat out and paced.
 const RATES: [&str; 5] = ["unlimited", "100GB/s", "200MB/s", "10000000000/s", "2000000/s"];
 
-/// 24 MB of distinct lines: far more than the end of a file that is always copied.
+/// 24 MB of distinct lines: enough for a fast flow to start giving its pages to the pipe.
 static LOG: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let padding = "x".repeat(90);
     (0..240_000).map(|line| format!("{line:08} {padding}\n")).collect::<String>().into()
@@ -56,6 +57,10 @@ impl Transfer {
         (&self.stdout).take(bytes as u64).read_to_end(&mut self.received).unwrap();
     }
 
+    fn in_pipe(&self) -> usize {
+        rustix::io::ioctl_fionread(&self.stdout).unwrap() as usize
+    }
+
     /// Reads as little as lets dripfeed end, so that as much as possible is still on its way.
     fn receive_until_it_ends(&mut self) {
         while self.process.child.try_wait().unwrap().is_none() {
@@ -76,6 +81,10 @@ impl Transfer {
         }
         self.received
     }
+}
+
+fn first_difference(one: &[u8], other: &[u8]) -> Option<usize> {
+    one.iter().zip(other).position(|(one, other)| one != other)
 }
 
 #[test]
@@ -104,18 +113,108 @@ fn overwriting_a_file_after_a_run_that_ended_early_does_not_reach_the_reader() {
 }
 
 #[test]
-fn a_file_that_is_cut_short_ahead_of_the_run_is_sent_whole_up_to_the_cut() {
+fn a_file_that_is_cut_short_ahead_of_the_run_ends_there() {
     side_by_side(RATES, |rate| {
         let (mut transfer, length) = (Transfer::to_pipe(rate), 10 * MIB + 17);
         transfer.receive(MIB);
         transfer.input().set_len(length as u64).unwrap();
         let output = transfer.finish();
-        let first_difference = output.iter().zip(&*LOG).position(|(got, held)| got != held);
-        assert_eq!(first_difference, None, "{rate}");
-        // On a busy machine this test's reads can look like a rhythm, for which dripfeed reads ahead.
-        // It may then have read past the cut already.
-        assert!((length..=LOG.len()).contains(&output.len()), "{rate}: {}", output.len());
+        assert_eq!((output.len(), first_difference(&output, &LOG)), (length, None), "{rate}");
     });
+}
+
+#[test]
+fn cutting_a_file_within_what_has_been_sent_changes_none_of_it() {
+    side_by_side(RATES, |rate| {
+        let mut transfer = Transfer::to_pipe(rate);
+        transfer.receive(9_000_000);
+        pause(100);
+        transfer.input().set_len(9_010_001).unwrap();
+        let output = transfer.finish();
+        assert!(output.len() >= 9_010_001, "{rate}: {}", output.len());
+        assert_eq!(first_difference(&output, &LOG), None, "{rate}");
+    });
+}
+
+#[test]
+fn rewriting_a_file_during_the_run_gives_old_bytes_and_then_new_ones() {
+    side_by_side(RATES, |rate| {
+        let mut transfer = Transfer::to_pipe(rate);
+        transfer.receive(9_000_000);
+        eventually("more is in the pipe", || transfer.in_pipe() > 0);
+        let sent = transfer.received.len() + transfer.in_pipe();
+        let rewritten = LOG.iter().map(|&byte| if byte == b'x' { b'y' } else { byte });
+        let rewritten: Vec<u8> = rewritten.collect();
+        transfer.process.signal(Signal::STOP);
+        let pid = transfer.process.child.id().to_string();
+        eventually("it is stopped", || state_of(&pid) == Some('T'));
+        transfer.input().write_all(&rewritten).unwrap();
+        transfer.process.signal(Signal::CONT);
+        let output = transfer.finish();
+        let change = first_difference(&output, &LOG).unwrap();
+        assert!(change >= sent && output[change..] == rewritten[change..], "{rate}: {change}");
+    });
+}
+
+#[test]
+fn overwriting_a_file_after_the_run_was_killed_does_not_reach_the_reader() {
+    side_by_side(RATES, |rate| {
+        let mut transfer = Transfer::to_pipe(rate);
+        transfer.receive(9_000_000);
+        eventually("more is in the pipe", || transfer.in_pipe() > 0);
+        transfer.process.signal(Signal::KILL);
+        transfer.process.wait();
+        transfer.input().write_all(&vec![0; LOG.len()]).unwrap();
+        transfer.receive(LOG.len());
+        assert_eq!(first_difference(&transfer.received, &LOG), None, "{rate}");
+    });
+}
+
+/// Such a reader leaves dripfeed's pipe empty, while the pages that were in it are still in use.
+#[test]
+#[cfg(target_os = "linux")]
+fn what_a_reader_splices_onward_stays_as_it_was_sent() {
+    use rustix::pipe::{SpliceFlags, splice};
+    for rate in ["unlimited", "10000000000/s"] {
+        let (mut transfer, mut parked) = (Transfer::to_pipe(rate), Vec::new());
+        let mut buffer = vec![0; MIB];
+        let mut position = 0;
+        while let length @ 1.. = transfer.stdout.read(&mut buffer).unwrap() {
+            position += length;
+            if position / MIB > parked.len() {
+                let (pipe, end) = std::io::pipe().unwrap();
+                let length = splice(&transfer.stdout, None, end, None, MIB, SpliceFlags::empty());
+                parked.push((position..position + length.unwrap(), pipe));
+                position += length.unwrap();
+            }
+        }
+        transfer.process.wait();
+        transfer.input().write_all(&vec![0; LOG.len()]).unwrap();
+        assert_eq!(position, LOG.len());
+        for (range, pipe) in parked {
+            assert!(collect(Some(pipe)).join().unwrap() == LOG[range.clone()], "{rate}: {range:?}");
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "no crate wraps leases")]
+fn a_file_under_a_lease_is_read_once_its_holder_lets_go() {
+    let sandbox = Sandbox::new().with("first", "a\n").with("leased", "b\n");
+    let file = File::open(sandbox.path("leased")).unwrap();
+    // SAFETY: each of these commands takes a number, and touches no memory.
+    let fcntl = |command, number: i32| unsafe {
+        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&file), command, number)
+    };
+    eventually("the lease is granted", || fcntl(libc::F_SETLEASE, libc::F_WRLCK) == 0);
+    // The holder would be asked to let go by a SIGIO, which would end the tests.
+    assert_eq!(fcntl(libc::F_SETOWN, 0), 0);
+    let process = sandbox.spawn("1000/s first leased");
+    eventually("the file is asked for", || fcntl(libc::F_GETLEASE, 0) != libc::F_WRLCK);
+    pause(50);
+    assert_eq!(fcntl(libc::F_SETLEASE, libc::F_UNLCK), 0);
+    process.finish().exits(0).prints("a\nb\n");
 }
 
 #[test]

@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::net::UdpSocket;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::time::Duration;
 
 use rustix::fs::OFlags;
@@ -54,6 +55,87 @@ fn output_is_the_input_in_every_framing_and_through_every_route() {
             }
         }
     }
+}
+
+#[test]
+fn the_master_of_a_pty_gets_the_output() {
+    let ((master, slave), input) = (terminal(80), numbers(5000));
+    let sandbox = Sandbox::new().with("in", &input);
+    // What the slave has not read is lost when the master closes, so the test keeps it open.
+    let process = Process::start(sandbox.dripfeed("1MB/s in").stdout(master.try_clone().unwrap()));
+    let received = collect(Some(File::from(slave).take(input.len() as u64)));
+    process.finish().exits(0);
+    eventually("all has arrived", || received.is_finished());
+    assert!(received.join().unwrap() == input.as_bytes());
+}
+
+#[test]
+fn a_datagram_socket_gets_one_datagram_for_each_record() {
+    let (lines, long) = (numbers(10_000), "x".repeat(20_000));
+    let cases: [(&str, &str, Vec<&str>); 6] = [
+        ("unlimited -l", &lines, lines.split_inclusive('\n').collect()),
+        ("1000000/s", "a\n\nb", vec!["a\n", "\n", "b"]),
+        ("1000000/s --chunk 3", "abcdefg", vec!["abc", "def", "g"]),
+        ("1000000/s --csv", "a,b\n1,\"x\ny\"\n2,z\n", vec!["a,b\n", "1,\"x\ny\"\n", "2,z\n"]),
+        ("1000000/s -0", "a\nb\0c\0", vec!["a\nb\0", "c\0"]),
+        ("unlimited", &long, vec![&long[..8192], &long[8192..16_384], &long[16_384..]]),
+    ];
+    for (arguments, input, expected) in cases {
+        let (sandbox, (ours, theirs)) =
+            (Sandbox::new().with("in", input), UnixDatagram::pair().unwrap());
+        let stdout = OwnedFd::from(theirs);
+        let process = Process::start(sandbox.dripfeed(&format!("{arguments} in")).stdout(stdout));
+        ours.set_read_timeout(Some(PATIENCE)).unwrap();
+        let mut buffer = vec![0; 65_536];
+        for record in expected {
+            let length = ours.recv(&mut buffer).unwrap();
+            assert!(buffer[..length] == *record.as_bytes(), "{arguments}: {length} bytes");
+        }
+        process.finish().exits(0);
+    }
+}
+
+#[test]
+fn udp_gets_each_record_alone_until_one_is_too_long_for_it() {
+    let sandbox = Sandbox::new().with("in", numbers(20) + &"x".repeat(70_000));
+    let [ours, theirs] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+    theirs.connect(ours.local_addr().unwrap()).unwrap();
+    let process = Process::start(sandbox.dripfeed("1000000/s in").stdout(OwnedFd::from(theirs)));
+    process.finish().exits(1).says("too long for one datagram; cut it with --chunk");
+    ours.set_read_timeout(Some(PATIENCE)).unwrap();
+    let mut buffer = [0; 100];
+    for number in 1..=20 {
+        let length = ours.recv(&mut buffer).unwrap();
+        assert_eq!(buffer[..length], *format!("{number}\n").as_bytes());
+    }
+}
+
+#[test]
+fn repeat_ends_when_a_pass_has_no_record() {
+    let sandbox =
+        Sandbox::new().with("header", "id,time\n").with("blank", "\n \n").with("empty", "");
+    let cases = [
+        ("10/s --csv header", "id,time\n"),
+        ("10/s --csv header header", "id,time\n"),
+        ("1x --csv --time field:time header", "id,time\n"),
+        ("10/s --csv header -- echo {id}", ""),
+        ("10/s blank -- echo", ""),
+        ("10/s empty", ""),
+        ("10B/s empty empty", ""),
+    ];
+    for (arguments, output) in cases {
+        let mut process = sandbox.spawn(&format!("--repeat {arguments}"));
+        process.wait_briefly(arguments);
+        process.finish().exits(0).prints(output);
+    }
+    sandbox.sh("cat header | dripfeed 10/s --repeat --csv").exits(0).prints("id,time\n");
+
+    let sandbox = sandbox.with("table", "id,time\n1,2\n");
+    let mut process = sandbox.spawn("100/s --repeat --csv table");
+    process.child.stdout.as_mut().unwrap().read_exact(&mut [0; 20]).unwrap();
+    File::options().write(true).open(sandbox.path("table")).unwrap().set_len(8).unwrap();
+    process.wait_briefly("the table has lost its rows");
+    process.finish().exits(0);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Notices a log whose stamps cannot pace it, since its records would then go at once, unexplained.
 
+use crate::notice;
 use crate::record::stamp::Stamp;
 
 /// More than any likely stack trace.
@@ -13,8 +14,6 @@ pub struct Doubts {
     /// Each counts records in a row.
     unstamped: u32,
     steps_back: u32,
-    notice: Option<String>,
-    has_spoken: bool,
 }
 
 impl Doubts {
@@ -23,7 +22,7 @@ impl Doubts {
         let Some(Stamp { nanos, .. }) = stamp else {
             self.unstamped = self.unstamped.saturating_add(1);
             if self.unstamped == MANY_UNSTAMPED {
-                self.raise(|| {
+                raise(|| {
                     "many records in a row have no stamp that can be read, so they go at once"
                         .into()
                 });
@@ -37,23 +36,15 @@ impl Doubts {
             _ => {}
         }
         if self.steps_back == MANY_STEPS_BACK {
-            self.raise(|| "the stamps run backwards, so records go at once; put the oldest first, as with `tac`".into());
+            raise(|| {
+                "the stamps run backwards, so records go at once; put the oldest first, as with `tac`".into()
+            });
         }
     }
+}
 
-    /// One doubt is enough for a run.
-    #[cold]
-    pub fn raise(&mut self, doubt: impl FnOnce() -> String) {
-        if !std::mem::replace(&mut self.has_spoken, true) {
-            self.tell(doubt());
-        }
-    }
-
-    pub fn tell(&mut self, notice: String) {
-        self.notice = Some(notice);
-    }
-
-    pub fn take_notice(&mut self) -> Option<String> {
-        self.notice.take()
-    }
+/// Gives a notice, unless the run has had one from here: a second would most likely have the same cause.
+#[cold]
+pub fn raise(doubt: impl FnOnce() -> String) {
+    notice::once(doubt);
 }

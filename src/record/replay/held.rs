@@ -3,8 +3,8 @@
 
 use anyhow::{Error, Result, anyhow, bail};
 
-use super::cue_sheet::Outlook;
 use super::locator::Locator;
+use super::timeline::InputState;
 use crate::record::stamp::{Scope, StampLayout, Survey, TimeFormat, is_indented};
 use crate::text;
 use crate::units::Cost;
@@ -20,7 +20,7 @@ pub enum Occasion {
     /// They start the input, or a FILE.
     Start,
     /// They do not fit the log's layout, but may have stamps.
-    Misfits,
+    Unmatched,
 }
 
 pub struct Held {
@@ -33,7 +33,7 @@ pub struct Held {
 
 impl Held {
     pub fn new(occasion: Occasion, format: Option<TimeFormat>, locator: &Locator) -> Box<Held> {
-        // Among misfits, a small number is more likely a part of a stack trace than a new style.
+        // Among unmatched records, a small number is more likely a part of a stack trace than a new style.
         let scope = if occasion == Occasion::Start { locator.scope() } else { Scope::Record };
         let survey = Survey::new(format.clone(), scope);
         Box::new(Held { occasion, survey, format, records: Vec::new() })
@@ -50,7 +50,7 @@ impl Held {
     pub fn add(&mut self, through: Cost, text: &[u8], locator: &mut Locator) {
         let has_vote = match self.occasion {
             Occasion::Start => !text.trim_ascii().is_empty(),
-            Occasion::Misfits => !is_indented(text),
+            Occasion::Unmatched => !is_indented(text),
         };
         if has_vote && self.survey.records() < SURVEYED_RECORDS {
             self.survey.add(&locator.within(text));
@@ -71,16 +71,16 @@ impl Held {
         std::mem::take(&mut self.records)
     }
 
-    pub fn has_seen_enough(&self, outlook: Outlook) -> bool {
+    pub fn has_seen_enough(&self, input: InputState) -> bool {
         let seen = self.survey.records();
-        match (outlook, self.occasion) {
+        match (input, self.occasion) {
             _ if seen == 0 => false,
-            (Outlook::Open, _) => seen >= SURVEYED_RECORDS,
-            (Outlook::Quiet, Occasion::Start) => {
+            (InputState::Open, _) => seen >= SURVEYED_RECORDS,
+            (InputState::Quiet, Occasion::Start) => {
                 self.survey.layout().is_some() || seen >= SURVEYED_LIVE_RECORDS
             }
-            (Outlook::Quiet, Occasion::Misfits) => self.survey.shows_change(),
-            (Outlook::Full | Outlook::Ended, _) => true,
+            (InputState::Quiet, Occasion::Unmatched) => self.survey.shows_change(),
+            (InputState::Full | InputState::Ended, _) => true,
         }
     }
 
@@ -120,13 +120,13 @@ impl Held {
     }
 
     /// A file whose lines end in CR is one long record, which would go at once.
-    pub fn refuse_unreadable_lines(&self, outlook: Outlook) -> Result<()> {
+    pub fn refuse_unreadable_lines(&self, input: InputState) -> Result<()> {
         match &self.records[..] {
             [(_, text), ..] if matches!(text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
                 bail!("the log is UTF-16; convert it first with `iconv -f UTF-16 -t UTF-8`")
             }
             [(_, text)]
-                if outlook == Outlook::Ended
+                if input == InputState::Ended
                     && text.trim_ascii().contains(&b'\r')
                     && !text.contains(&b'\n') =>
             {

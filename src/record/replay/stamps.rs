@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::cue_sheet::{CueSheet, Outlook};
-use super::doubts::Doubts;
+use super::doubts::{self, Doubts};
 use super::held::{Held, Occasion};
 use super::locator::Locator;
+use super::timeline::{InputState, Timeline};
+use crate::notice;
 use crate::record::csv::Header;
 use crate::record::key::Key;
 use crate::record::stamp::{Calendar, Scope, StampLayout, TimeFormat, is_indented, may_have_stamp};
@@ -64,7 +65,7 @@ impl Stamps {
     /// Whether records are held that quiet input would let go.
     pub fn awaits_quiet(&self) -> bool {
         self.held.as_ref().is_some_and(|held| {
-            !held.is_empty() && (self.layout.is_some() || held.has_seen_enough(Outlook::Quiet))
+            !held.is_empty() && (self.layout.is_some() || held.has_seen_enough(InputState::Quiet))
         })
     }
 
@@ -76,53 +77,49 @@ impl Stamps {
         }
     }
 
-    /// Passes a record on to `cue_sheet`, now or when a survey ends.
+    /// Passes a record on to `timeline`, now or when a survey ends.
     #[inline]
-    pub fn add(&mut self, through: Cost, text: &[u8], cue_sheet: &mut CueSheet) {
+    pub fn add(&mut self, through: Cost, text: &[u8], timeline: &mut Timeline) {
         if let (Some(layout), None) = (&self.layout, &self.held) {
             let searched = self.locator.within(text);
             let written = layout.find(&searched);
             if written.is_some() || is_indented(text) || !may_have_stamp(&searched) {
                 let stamp = written.and_then(|written| self.calendar.stamp(written));
                 self.doubts.see(stamp);
-                return cue_sheet.add(through, stamp);
+                return timeline.add(through, stamp);
             }
         }
-        self.hold(through, text, cue_sheet);
+        self.hold(through, text, timeline);
     }
 
     /// Fixes the style if enough has been seen, or says why there is none to go by.
     pub fn end_survey(
         &mut self,
         now: Time,
-        outlook: Outlook,
-        cue_sheet: &mut CueSheet,
+        input: InputState,
+        timeline: &mut Timeline,
     ) -> Result<()> {
-        while let Some(held) = self.held.take_if(|held| held.has_seen_enough(outlook)) {
+        while let Some(held) = self.held.take_if(|held| held.has_seen_enough(input)) {
             if self.layout.is_none() {
-                held.refuse_unreadable_lines(outlook)?;
+                held.refuse_unreadable_lines(input)?;
                 held.layout(&mut self.locator)?;
             }
-            self.conclude(*held, cue_sheet);
+            self.conclude(*held, timeline);
         }
         let Some(held) = &mut self.held else { return Ok(()) };
         // Blank lines say nothing of the style, and have no time to wait for.
-        if held.survey().records() == 0 || self.layout.is_some() && outlook != Outlook::Open {
-            held.take_records().iter().for_each(|(through, _)| cue_sheet.add(*through, None));
+        if held.survey().records() == 0 || self.layout.is_some() && input != InputState::Open {
+            held.take_records().iter().for_each(|(through, _)| timeline.add(*through, None));
         } else if self.layout.is_none() {
             return self.wait_for_first_stamp(now);
         }
         Ok(())
     }
 
-    pub fn take_notice(&mut self) -> Option<String> {
-        self.doubts.take_notice()
-    }
-
     /// Ends the survey of one FILE, unless no stamp has been found yet, and starts the next one's.
-    pub fn start_file(&mut self, now: Time, cue_sheet: &mut CueSheet) -> Result<()> {
+    pub fn start_file(&mut self, now: Time, timeline: &mut Timeline) -> Result<()> {
         if self.layout.is_some() {
-            self.end_survey(now, Outlook::Ended, cue_sheet)?;
+            self.end_survey(now, InputState::Ended, timeline)?;
             self.held = Some(Held::new(Occasion::Start, self.format.clone(), &self.locator));
         }
         Ok(())
@@ -137,47 +134,47 @@ impl Stamps {
     }
 
     #[cold]
-    fn hold(&mut self, through: Cost, text: &[u8], cue_sheet: &mut CueSheet) {
-        let ends_misfits = |held: &mut Box<Held>| {
+    fn hold(&mut self, through: Cost, text: &[u8], timeline: &mut Timeline) {
+        let ends_unmatched = |held: &mut Box<Held>| {
             let fits = |layout: &StampLayout| layout.find(&self.locator.within(text)).is_some();
-            held.occasion() == Occasion::Misfits && self.layout.as_ref().is_some_and(fits)
+            held.occasion() == Occasion::Unmatched && self.layout.as_ref().is_some_and(fits)
         };
-        if let Some(misfits) = self.held.take_if(ends_misfits) {
-            self.conclude(*misfits, cue_sheet);
-            return self.add(through, text, cue_sheet);
+        if let Some(unmatched) = self.held.take_if(ends_unmatched) {
+            self.conclude(*unmatched, timeline);
+            return self.add(through, text, timeline);
         }
-        let misfits = || Held::new(Occasion::Misfits, self.format.clone(), &self.locator);
-        self.held.get_or_insert_with(misfits).add(through, text, &mut self.locator);
+        let unmatched = || Held::new(Occasion::Unmatched, self.format.clone(), &self.locator);
+        self.held.get_or_insert_with(unmatched).add(through, text, &mut self.locator);
     }
 
     /// Takes the layout that a survey has found, if any, and lets its records go.
-    fn conclude(&mut self, mut held: Held, cue_sheet: &mut CueSheet) {
+    fn conclude(&mut self, mut held: Held, timeline: &mut Timeline) {
         if held.occasion() == Occasion::Start || held.survey().shows_change() {
             match held.layout(&mut self.locator) {
-                Ok(layout) => return self.read_with(layout, held, cue_sheet),
-                Err(why) => self.doubts.raise(|| format!("some records go at once: {why}")),
+                Ok(layout) => return self.read_with(layout, held, timeline),
+                Err(why) => doubts::raise(|| format!("some records go at once: {why}")),
             }
         }
         for (through, _) in held.take_records() {
             self.doubts.see(None);
-            cue_sheet.add(through, None);
+            timeline.add(through, None);
         }
     }
 
-    fn read_with(&mut self, layout: StampLayout, mut held: Held, cue_sheet: &mut CueSheet) {
+    fn read_with(&mut self, layout: StampLayout, mut held: Held, timeline: &mut Timeline) {
         if self.locator.scope() == Scope::Record && held.only_later_stamp_moves(&layout) {
-            self.doubts.raise(|| {
+            doubts::raise(|| {
                 "the first records all start with the same stamp; to go by their later one, point --time at it, as in --time field:3".into()
             });
         }
         if self.layout.as_ref().is_some_and(|old| !old.has_style_of(&layout)) {
             // Stamps of two styles may differ in zone, or in what they count from.
-            cue_sheet.start_log();
+            timeline.start_log();
             self.calendar = Calendar::default();
         }
         self.has_changed_layout |= self.layout.as_ref().is_some_and(|old| *old != layout);
         self.layout = Some(layout);
-        held.take_records().iter().for_each(|(through, text)| self.add(*through, text, cue_sheet));
+        held.take_records().iter().for_each(|(through, text)| self.add(*through, text, timeline));
     }
 
     fn wait_for_first_stamp(&mut self, now: Time) -> Result<()> {
@@ -187,7 +184,7 @@ impl Stamps {
             Patience::Untried => Patience::NoticeAt(now + NOTICE_AFTER),
             Patience::NoticeAt(time) if now >= time => {
                 let why = held.why_no_stamp(&mut self.locator);
-                self.doubts.tell(format!("waiting for a stamp: {why}"));
+                notice::post(format!("waiting for a stamp: {why}"));
                 Patience::ErrorAt(time + (ERROR_AFTER - NOTICE_AFTER))
             }
             Patience::ErrorAt(time) if now >= time && held.is_all_indented() => {

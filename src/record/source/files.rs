@@ -4,16 +4,19 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use rustix::event::PollFlags;
 use rustix::fs::{Access, FileType, Mode, OFlags, Stat};
 
-use super::lender::Lender;
-use super::supply::{Got, Supply, Transfer, Unread};
-use crate::os::{self, Medium, Ready, Waits};
+use super::supply::{Got, Supply, Unread};
+use crate::os::{self, Interest, Medium, Ready, Waits};
 use crate::text;
+use crate::units::Time;
+
+/// How often to try a file on which another process holds a lease, as Samba does. The first try asks
+/// it to let go, and nothing tells when it has.
+const LEASE_RETRY: Duration = Duration::from_millis(10);
 
 struct InputFile {
     /// `None` is stdin.
@@ -58,7 +61,7 @@ impl InputFile {
             }
             return Ok(stdin);
         };
-        // Non-blocking, so that the wait for a FIFO's writer is a wait like any other.
+        // Non-blocking, so that the wait for a FIFO's writer or for a lease is a wait like any other.
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
     }
@@ -71,8 +74,8 @@ fn name_of(path: Option<&Path>) -> String {
 pub struct Files {
     sources: Vec<InputFile>,
     current: usize,
-    open: Option<Rc<File>>,
-    lender: Option<Lender>,
+    open: Option<File>,
+    is_widened: bool,
     rewound: bool,
 }
 
@@ -81,7 +84,7 @@ impl Files {
         let stdin = [PathBuf::from("-")];
         let paths = if paths.is_empty() { &stdin } else { paths };
         let sources = paths.iter().map(|path| InputFile::check(path)).collect::<Result<_>>()?;
-        Ok(Files { sources, current: 0, open: None, lender: None, rewound: false })
+        Ok(Files { sources, current: 0, open: None, is_widened: false, rewound: false })
     }
 
     /// Each input by name, so that none is written to.
@@ -91,52 +94,52 @@ impl Files {
 
     fn try_read(&mut self, into: &mut [u8], is_known_ready: bool) -> io::Result<Got> {
         let Some(source) = self.sources.get(self.current) else { return Ok(Got::End) };
-        if let Some(lent) = self.lender.as_mut().map_or(Ok(None), |lender| lender.lend(into))? {
-            return Ok(lent);
-        }
         let mut file: &File = match &self.open {
             Some(file) => file,
-            None => self.open.insert(Rc::new(source.open(self.rewound)?)),
+            None => self.open.insert(source.open(self.rewound)?),
         };
-        if !is_known_ready && source.medium() != Medium::File {
-            // What has arrived just now may be enough to lend.
-            let has_arrived = os::is_ready(file, PollFlags::IN);
-            return if has_arrived { self.try_read(into, true) } else { Ok(Got::Nothing) };
+        // A FIFO that has had no writer yet would read as ended, and stdin may block.
+        if !is_known_ready
+            && source.medium() != Medium::File
+            && !os::is_ready(file, Interest::Readable)
+        {
+            return Ok(Got::Nothing);
         }
-        match file.read(into) {
-            Ok(0) => {
-                (self.current, self.open, self.lender) = (self.current + 1, None, None);
-                Ok(Got::FileEnd)
-            }
-            Ok(length) => Ok(Got::Bytes(length)),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
-            {
-                Ok(Got::Nothing)
-            }
-            Err(error) => Err(error),
+        let length = file.read(into)?;
+        if length == 0 {
+            (self.current, self.open, self.is_widened) = (self.current + 1, None, false);
+            return Ok(Got::FileEnd);
         }
+        Ok(Got::Bytes(length))
     }
 }
 
 impl Supply for Files {
     fn read(&mut self, into: &mut [u8], is_known_ready: bool) -> Result<Got> {
-        self.try_read(into, is_known_ready).with_context(|| format!("cannot read {}", self.name()))
+        match self.try_read(into, is_known_ready && self.open.is_some()) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                Ok(Got::Nothing)
+            }
+            got => got.with_context(|| format!("cannot read {}", self.name())),
+        }
     }
 
-    fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
-        if let Some(file) = &self.open {
-            waits.readable(file.as_fd());
+    fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
+        match &self.open {
+            Some(file) => waits.readable(file.as_fd()),
+            None => waits.until(now + LEASE_RETRY),
         }
     }
 
     fn is_ready(&self, ready: &Ready) -> bool {
-        self.open.as_ref().is_some_and(|file| ready.has(file.as_fd()))
+        self.open.as_ref().is_none_or(|file| ready.has(file.as_fd()))
     }
 
     fn waits_for_close<'a>(&'a self, waits: &mut Waits<'a>) {
         if let Some(file) = &self.open {
-            waits.hung_up(file.as_fd());
+            waits.watch(file.as_fd(), Interest::WriterGone);
         }
     }
 
@@ -146,7 +149,7 @@ impl Supply for Files {
 
     fn put_back(&mut self, length: usize) -> bool {
         let start = self.offset().and_then(|offset| offset.checked_sub(length as u64));
-        let (Some(mut file), Some(start)) = (self.open.as_deref(), start) else { return false };
+        let (Some(mut file), Some(start)) = (self.open.as_ref(), start) else { return false };
         start >= self.sources[self.current].offset && file.seek(SeekFrom::Start(start)).is_ok()
     }
 
@@ -187,7 +190,8 @@ impl Supply for Files {
             // Ready with nothing in it is how a pipe shows that its writer has gone.
             false
                 if is_file
-                    || source.medium() != Medium::Device && os::is_ready(file, PollFlags::IN) =>
+                    || source.medium() != Medium::Device
+                        && os::is_ready(file, Interest::Readable) =>
             {
                 Unread::Nothing
             }
@@ -199,15 +203,12 @@ impl Supply for Files {
         rustix::fs::tell(self.open.as_ref()?).ok().filter(|_| self.medium() == Some(Medium::File))
     }
 
-    fn speed_up(&mut self, transfer: Transfer) {
-        let (Some(file), Some(medium)) = (&self.open, self.medium()) else { return };
-        if medium == Medium::Pipe {
-            os::widen_pipe(file.as_fd());
+    fn widen_pipe(&mut self) {
+        if let (Some(pipe), Some(Medium::Pipe), false) =
+            (&self.open, self.medium(), self.is_widened)
+        {
+            os::widen_pipe(pipe.as_fd());
+            self.is_widened = true;
         }
-        self.lender = Lender::new(file, medium, transfer);
-    }
-
-    fn slow_down(&mut self) {
-        self.lender = None;
     }
 }

@@ -2,24 +2,15 @@
 
 use anyhow::Result;
 
-use crate::os::{Medium, OwnedOrigin, Ready, Waits};
+use crate::os::{Medium, Ready, Waits};
+use crate::units::Time;
 
-/// How a fast input reaches stdout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Transfer {
-    Copy,
-    /// It is read to find its records, but spliced from where it was.
-    ReadAndLent,
-    /// It is spliced, and never read.
-    Lent,
-}
+/// Small enough to stay in the processor's cache between the read and the write.
+pub const READ_SIZE: usize = 128 * 1024;
 
+/// What a read brought.
 pub enum Got {
     Bytes(usize),
-    /// Bytes that were read, and can also be spliced from here.
-    ReadAndLent(usize, OwnedOrigin),
-    /// Bytes that were left where they are.
-    Lent(usize, OwnedOrigin),
     /// Nothing has arrived yet.
     Nothing,
     FileEnd,
@@ -41,8 +32,13 @@ pub trait Supply {
     /// Never blocks. `is_known_ready` saves asking when a poll has just said so.
     fn read(&mut self, into: &mut [u8], is_known_ready: bool) -> Result<Got>;
 
+    /// How much is worth reading at once.
+    fn read_size(&self) -> usize {
+        READ_SIZE
+    }
+
     /// Wakes the loop when there is something to read.
-    fn waits<'a>(&'a self, waits: &mut Waits<'a>);
+    fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>);
 
     fn is_ready(&self, ready: &Ready) -> bool;
 
@@ -67,7 +63,7 @@ pub trait Supply {
 
     fn rewind(&mut self);
 
-    /// It takes nothing out.
+    /// Whether more is left to read. It takes nothing out to learn that.
     fn unread(&self) -> Unread;
 
     /// The byte of the file at which reading would go on, from 0, if it is a regular one.
@@ -75,9 +71,6 @@ pub trait Supply {
         None
     }
 
-    /// The flow is fast, so the file that is being read is worth a wider pipe, and this `transfer`.
-    fn speed_up(&mut self, transfer: Transfer);
-
-    /// From now on, `read` gives only plain `Bytes`.
-    fn slow_down(&mut self);
+    /// If a pipe is being read, makes it hold more.
+    fn widen_pipe(&mut self) {}
 }

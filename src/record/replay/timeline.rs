@@ -12,11 +12,11 @@ use crate::units::Cost;
 /// A step longer than this is looked into: it may be a new log, or one wrong stamp.
 const MINUTE: i64 = 60 * SECOND;
 /// How many stamps after such a step are looked at.
-const WITNESSES: usize = 16;
+const STAMPS_AFTER_JUMP: usize = 16;
 
-/// What may yet follow the records that have been added.
+/// Whether more records can be waited for, after those that have been added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outlook {
+pub enum InputState {
     /// More can be read.
     Open,
     /// More is there, but no more may be held in memory.
@@ -28,7 +28,7 @@ pub enum Outlook {
 
 /// A stamped record, with any records after it that go at the same moment.
 #[derive(Clone, Copy, Debug)]
-pub struct Cue {
+pub struct Timed {
     /// All the input up to the end of these records.
     pub through: Cost,
     pub position: u64,
@@ -42,12 +42,12 @@ struct Unplaced {
 }
 
 #[derive(Default)]
-pub struct CueSheet {
+pub struct Timeline {
     unplaced: VecDeque<Unplaced>,
-    cues: VecDeque<Cue>,
+    timed: VecDeque<Timed>,
     /// The latest stamp so far, and its position. There is none at the start of a log.
     newest: Option<(Stamp, u64)>,
-    /// The position of the last cue, which spreading may have put beyond `newest`.
+    /// The position of the last timed record, which spreading may have put beyond `newest`.
     position: u64,
     is_at_file_start: bool,
     /// Stamps in a row that were far behind `newest`.
@@ -64,25 +64,25 @@ enum Step {
     NewLog,
 }
 
-impl CueSheet {
+impl Timeline {
     /// Adds a record that ends when the input has come to `through`.
     #[inline]
     pub fn add(&mut self, through: Cost, stamp: Option<Stamp>) {
         match (stamp, self.unplaced.back_mut()) {
             (Some(stamp), _) => self.unplaced.push_back(Unplaced { through, stamp }),
             (None, Some(last)) => last.through = through,
-            (None, None) => self.join_last_cue(through),
+            (None, None) => self.join_last_timed(through),
         }
     }
 
-    /// Turns records into cues, as far as what follows them is known.
-    pub fn place(&mut self, outlook: Outlook) {
+    /// Gives records their positions, as far as what follows them is known.
+    pub fn place(&mut self, input: InputState) {
         while let Some(&Unplaced { through, stamp }) = self.unplaced.front() {
-            let Some(step) = self.step_to(stamp, outlook) else { return };
+            let Some(step) = self.step_to(stamp, input) else { return };
             let position = match (step, self.newest) {
                 (Step::OutOfOrder, _) => {
                     self.unplaced.pop_front();
-                    self.join_last_cue(through);
+                    self.join_last_timed(through);
                     continue;
                 }
                 (Step::Forward(step), Some((_, position))) => position.saturating_add(step),
@@ -91,8 +91,8 @@ impl CueSheet {
             (self.newest, self.is_at_file_start) = (Some((stamp, position)), false);
             self.far_behind = 0;
             if !stamp.is_whole_second {
-                self.cue_next(position);
-            } else if !self.spread(stamp, position, outlook) {
+                self.time_next(position);
+            } else if !self.spread(stamp, position, input) {
                 return;
             }
         }
@@ -100,13 +100,13 @@ impl CueSheet {
 
     /// A file that starts before the last one ended is a new log, however short the step back.
     pub fn start_file(&mut self) {
-        self.place(Outlook::Ended);
+        self.place(InputState::Ended);
         self.is_at_file_start = true;
     }
 
     /// The next stamp cannot be compared with those so far, so the clock restarts at it.
     pub fn start_log(&mut self) {
-        self.place(Outlook::Ended);
+        self.place(InputState::Ended);
         self.newest = None;
         // At the same position, its first record would pass for the rest of the last one.
         self.position = self.position.saturating_add(1);
@@ -114,7 +114,7 @@ impl CueSheet {
 
     /// Starts the log again, one usual gap after its end, so that repeating it keeps its rate.
     pub fn start_pass(&mut self) {
-        self.place(Outlook::Ended);
+        self.place(InputState::Ended);
         let Some((last, last_position)) = self.newest.take() else { return };
         let usual_gap = (self.position - self.pass_start) / (self.pass_stamps - 1).max(1);
         let end_of_second = last_position.saturating_add(SECOND as u64);
@@ -127,35 +127,36 @@ impl CueSheet {
         (self.pass_start, self.pass_stamps) = (self.position, 0);
     }
 
-    pub fn cues(&self) -> &VecDeque<Cue> {
-        &self.cues
+    pub fn timed(&self) -> &VecDeque<Timed> {
+        &self.timed
     }
 
     pub fn unplaced(&self) -> usize {
         self.unplaced.len()
     }
 
-    /// Forgets the cues that lie within `sent`, and gives the last of them.
-    pub fn pass(&mut self, sent: Cost) -> Option<Cue> {
-        let passed = self.cues.partition_point(|cue| cue.through.bytes <= sent.bytes);
-        self.cues.drain(..passed).next_back()
+    /// Forgets the timed records that lie within `sent`, and gives the last of them.
+    pub fn pass(&mut self, sent: Cost) -> Option<Timed> {
+        let passed = self.timed.partition_point(|timed| timed.through.bytes <= sent.bytes);
+        self.timed.drain(..passed).next_back()
     }
 
     /// `None` if more records are needed to tell.
     #[inline]
-    fn step_to(&mut self, stamp: Stamp, outlook: Outlook) -> Option<Step> {
+    fn step_to(&mut self, stamp: Stamp, input: InputState) -> Option<Step> {
         let Some((newest, _)) = self.newest else { return Some(Step::NewLog) };
         match stamp.nanos.saturating_sub(newest.nanos) {
             step @ 0..=MINUTE => Some(Step::Forward(step as u64)),
             step if self.is_at_file_start && step < -SECOND => Some(Step::NewLog),
             step if (-MINUTE..0).contains(&step) => Some(Step::OutOfOrder),
-            _ if outlook == Outlook::Open && self.unplaced.len() <= WITNESSES => None,
+            _ if input == InputState::Open && self.unplaced.len() <= STAMPS_AFTER_JUMP => None,
             _ => Some(self.long_step(newest.nanos, stamp.nanos)),
         }
     }
 
     fn long_step(&mut self, from: i64, to: i64) -> Step {
-        let stamps = || self.unplaced.iter().take(1 + WITNESSES).map(|record| record.stamp.nanos);
+        let stamps =
+            || self.unplaced.iter().take(1 + STAMPS_AFTER_JUMP).map(|record| record.stamp.nanos);
         let (length, resumed) = (from.abs_diff(to), from.saturating_sub(MINUTE));
         if to > from {
             // One stamp from the future, after which the log goes on from where it was.
@@ -175,9 +176,9 @@ impl CueSheet {
 
     /// Spreads the records that share the whole-second `stamp` over what is left of the second
     /// that begins at `start`. False if there may be more of them to come.
-    fn spread(&mut self, stamp: Stamp, start: u64, outlook: Outlook) -> bool {
+    fn spread(&mut self, stamp: Stamp, start: u64, input: InputState) -> bool {
         let is_same = |record: &Unplaced| record.stamp.nanos == stamp.nanos;
-        if outlook == Outlook::Open && self.unplaced.back().is_some_and(is_same) {
+        if input == InputState::Open && self.unplaced.back().is_some_and(is_same) {
             return false;
         }
         let is_within = |record: &&Unplaced| {
@@ -187,37 +188,37 @@ impl CueSheet {
         let (records, sharers) =
             second.fold((0, 0), |(all, same), record| (all + 1, same + u64::from(is_same(record))));
         let is_unfinished = records == self.unplaced.len();
-        if outlook == Outlook::Open && is_unfinished {
+        if input == InputState::Open && is_unfinished {
             return false;
         }
         let first = start.max(self.position);
         let left = start.saturating_add(SECOND as u64).saturating_sub(first);
         // Nobody knows how many more there are, so half of the time is kept for them.
-        let span = if outlook == Outlook::Full && is_unfinished { left / 2 } else { left };
+        let span = if input == InputState::Full && is_unfinished { left / 2 } else { left };
         let mut index = 0;
         for _ in 0..records {
             if is_same(&self.unplaced[0]) {
-                self.cue_next(first + span * index / sharers);
+                self.time_next(first + span * index / sharers);
                 index += 1;
             } else if let Some(straggler) = self.unplaced.pop_front() {
-                self.join_last_cue(straggler.through);
+                self.join_last_timed(straggler.through);
             }
         }
         true
     }
 
     #[inline]
-    fn cue_next(&mut self, position: u64) {
+    fn time_next(&mut self, position: u64) {
         let Some(Unplaced { through, stamp }) = self.unplaced.pop_front() else { return };
         self.position = self.position.max(position);
         self.pass_stamps += 1;
-        self.cues.push_back(Cue { through, position: self.position, shown: Some(stamp.shown) });
+        self.timed.push_back(Timed { through, position: self.position, shown: Some(stamp.shown) });
     }
 
-    fn join_last_cue(&mut self, through: Cost) {
-        match self.cues.back_mut() {
+    fn join_last_timed(&mut self, through: Cost) {
+        match self.timed.back_mut() {
             Some(last) if last.position == self.position => last.through = through,
-            _ => self.cues.push_back(Cue { through, position: self.position, shown: None }),
+            _ => self.timed.push_back(Timed { through, position: self.position, shown: None }),
         }
     }
 }
