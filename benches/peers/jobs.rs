@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::process::Stdio;
 
 use crate::http::{Hit, Server};
 use crate::inputs;
@@ -12,23 +13,31 @@ use crate::settings::{duration, scaled};
 use crate::statistics::{percent_off, rate_of};
 use crate::table::{Target::*, *};
 
-const PARALLEL: &str = "parallel --will-cite -j2";
+/// GNU parallel starts a shell for each job, and dash is the quickest.
+const PARALLEL: &str = "env PARALLEL_SHELL=dash parallel --will-cite -j2";
+/// Programs that all run at the speed of `exec` differ by this much from run to run.
+const LEVEL: Target = AtLeast(0.95);
 
 pub fn run() {
     heading("Commands");
     let input = inputs::numbers("jobs.txt", scaled(2000));
     let ours = format!("dripfeed unlimited -j2 {input} -- /bin/true");
-    Race::new("2,000 runs of `/bin/true`, 2 at a time", ours)
-        .against("xargs", format!("xargs -n1 -P2 /bin/true < {input}"), AtLeast(1.0))
-        .against("parallel", format!("{PARALLEL} /bin/true < {input}"), AtLeast(5.0))
-        .run();
+    let mut race = Race::new("2,000 runs of `/bin/true`, 2 at a time", ours)
+        .against("xargs", format!("xargs -n1 -P2 /bin/true < {input}"), LEVEL)
+        .against("rush", format!("rush -j2 '/bin/true {{}}' < {input}"), LEVEL);
+    if has_fast_parallel() {
+        race = race.against(
+            "`parallel --fast`",
+            format!("{PARALLEL} --fast /bin/true < {input}"),
+            LEVEL,
+        );
+    }
+    race.run();
     let users = inputs::users("users.csv", scaled(2000));
     let options = format!("-j2 --csv {users} --results results.jsonl");
     let ours = format!("dripfeed unlimited {options} -- /bin/true {{id}} {{name}} {{email}}");
-    let parallel = format!("{PARALLEL} --colsep , /bin/true {{1}} {{2}} {{3}} < {users}");
     Race::new("The same with three CSV fields and `--results`", ours)
         .against("xargs", format!("xargs -n1 -P2 /bin/true < {users}"), AtLeast(1.0 / 1.1))
-        .against("parallel", parallel, AtLeast(5.0))
         .run();
 
     let steady = inputs::numbers("steady.txt", 1000);
@@ -49,6 +58,16 @@ pub fn run() {
         });
         attempt("`--adaptive`", adaptive);
     }
+}
+
+/// Whether GNU parallel is installed, and new enough for `--fast`. If not, a row says so.
+fn has_fast_parallel() -> bool {
+    let trial = command(&format!("{PARALLEL} --fast true ::: 1")).stdin(Stdio::null()).status();
+    let works = trial.is_ok_and(|status| status.success());
+    if !works {
+        print_missing("parallel --fast", "`micromamba install -c conda-forge parallel`");
+    }
+    works
 }
 
 /// Starting a million jobs would take minutes, so each job takes a hundred rows.

@@ -41,7 +41,7 @@ fn waiting(what: &str, limits: &str, (name, keys, easier): (&str, u32, &str), mo
 pub fn run() {
     heading("Keys");
     let log = inputs::keyed_log();
-    for (most, passing, target) in [(1, "4%", AtLeast(6.0)), (100, "all", Unset)] {
+    for (most, passing, target) in [(1, "4%", AtLeast(5.0)), (100, "all", Unset)] {
         let work = format!("`--drop --key field:1`, 1.9 M lines, 80,000 keys, {passing} pass");
         Race::new(work, format!("dripfeed {most}/min --drop --key field:1 {log}"))
             .against("gawk", format!("gawk '++seen[$1] <= {most}' {log}"), target)

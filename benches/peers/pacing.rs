@@ -22,6 +22,9 @@ struct Work {
     cpu_budget: Option<(f64, &'static str)>,
 }
 
+/// Without `-C`, pv splices, and its output can change after it was sent.
+const PV_COPYING: (&str, &str) = ("pv -C", "pv -q -C -L 100000000");
+
 const WORKS: [Work; 5] = [
     Work {
         name: "1,000 lines/s",
@@ -55,18 +58,18 @@ const WORKS: [Work; 5] = [
         rate: 1e8,
         unit: Unit::Bytes,
         is_piped: false,
-        peers: &[("pv", "pv -q -L 100000000"), ("cpipe", "cpipe -s 97656.25")],
+        peers: &[PV_COPYING, ("cpipe", "cpipe -s 97656.25")],
         clump_ms: 2.4,
-        cpu_budget: Some((1.5, "pv")),
+        cpu_budget: Some((1.2, PV_COPYING.0)),
     },
     Work {
         name: "100 MB/s from a pipe",
         rate: 1e8,
         unit: Unit::Bytes,
         is_piped: true,
-        peers: &[],
+        peers: &[PV_COPYING],
         clump_ms: 2.4,
-        cpu_budget: Some((1.2, floor::NAME)),
+        cpu_budget: Some((1.2, PV_COPYING.0)),
     },
 ];
 
@@ -74,7 +77,6 @@ struct Flow {
     clump_ms: f64,
     error_percent: f64,
     cpu_percent: f64,
-    megabytes: f64,
     private_megabytes: f64,
 }
 
@@ -100,7 +102,6 @@ impl Work {
         let arrivals = running.trace(seconds, self.unit);
         Flow {
             cpu_percent: (running.cpu_seconds() - cpu_before) / seconds * 100.0,
-            megabytes: running.peak_megabytes(),
             private_megabytes: running.private_megabytes(),
             clump_ms: clump_ms(&arrivals, self.rate),
             error_percent: percent_off(rate_of(&arrivals), self.rate),
@@ -117,7 +118,7 @@ impl Work {
 
     /// The programs take turns, so that noise falls on all alike.
     fn compare(&self) {
-        let installed = self.peers.iter().filter(|(name, _)| has(name));
+        let installed = self.peers.iter().filter(|(_, line)| can_run(line));
         let peers: Vec<_> =
             installed.map(|&(name, line)| (name, line.to_owned())).chain(self.floor()).collect();
         let (mut ours, mut baseline) = (Vec::new(), Vec::new());
@@ -148,8 +149,7 @@ impl Work {
         show("clump", " ms", |flow| flow.clump_ms, AtMost(self.clump_ms));
         show("rate error", "%", |flow| flow.error_percent, Within(0.02));
         show("CPU", "%", |flow| flow.cpu_percent, cpu_target.unwrap_or(Unset));
-        show("memory", " MB", |flow| flow.megabytes, AtMost(6.0));
-        show("of which private", " MB", |flow| flow.private_megabytes, Unset);
+        show("private memory", " MB", |flow| flow.private_megabytes, Within(1.5));
     }
 }
 

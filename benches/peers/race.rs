@@ -24,7 +24,14 @@ struct Rival {
     name: &'static str,
     line: String,
     /// For how many times faster dripfeed is.
-    target: Target,
+    goal: Goal,
+}
+
+enum Goal {
+    /// It holds on one core and on two.
+    Overall(Target),
+    /// The least on one core, and the least on two.
+    ByCores([f64; 2]),
 }
 
 /// The median seconds of each command, on one number of cores.
@@ -41,10 +48,18 @@ impl Race {
         Race { work, line, rivals: Vec::new(), rounds: 5, outputs_match: false }
     }
 
-    pub fn against(mut self, name: &'static str, line: impl Into<String>, target: Target) -> Race {
-        let line = line.into();
-        if can_run(&line) {
-            self.rivals.push(Rival { name, line, target });
+    pub fn against(self, name: &'static str, line: impl Into<String>, target: Target) -> Race {
+        self.with_rival(Rival { name, line: line.into(), goal: Goal::Overall(target) })
+    }
+
+    /// dripfeed is to be at least so many `times` faster on one core, and on two.
+    pub fn against_by_cores(self, name: &'static str, line: String, times: [f64; 2]) -> Race {
+        self.with_rival(Rival { name, line, goal: Goal::ByCores(times) })
+    }
+
+    fn with_rival(mut self, rival: Rival) -> Race {
+        if can_run(&rival.line) {
+            self.rivals.push(rival);
         }
         self
     }
@@ -91,7 +106,7 @@ impl Race {
     }
 
     fn print(&self, heats: &[Heat]) {
-        for (index, Rival { name, target, .. }) in self.rivals.iter().enumerate() {
+        for (index, Rival { name, goal, .. }) in self.rivals.iter().enumerate() {
             let speedup = |heat: &Heat| heat.rivals[index] / heat.ours;
             let worst = quantile(heats.iter().map(speedup), 0.0);
             let times = heats.iter().map(|heat| {
@@ -104,7 +119,16 @@ impl Race {
                 1 => self.work.clone(),
                 _ => format!("{}, against {name}", self.work),
             };
-            let (measured, target) = (figure(worst) + "x", verdict(worst, "x", *target));
+            let (measured, target) = match *goal {
+                Goal::Overall(target) => (figure(worst) + "x", verdict(worst, "x", target)),
+                Goal::ByCores(least) => {
+                    let cells = heats.iter().map(speedup).zip(least).map(|(times, least)| {
+                        (figure(times) + "x", verdict(times, "x", Target::AtLeast(least)))
+                    });
+                    let (measured, targets): (Vec<_>, Vec<_>) = cells.unzip();
+                    (measured.join("; "), targets.join("; "))
+                }
+            };
             print_row(&work, &measured, &against, &target, &baseline.unwrap_or_default());
         }
     }

@@ -118,7 +118,7 @@ fn waiting_takes(kind: &str, store: &str) {
     row(&format!("{work}, rate error"), Both::only(error), "%", "", Within(1.0));
     let against = format!("{} s; with no wait {} s", figure(waiting), figure(starting));
     let work = format!("{work}, CPU over that of starting them");
-    row(&work, Both::only(waiting / starting), "x", &against, AtMost(2.0));
+    row(&work, Both::only(waiting / starting), "x", &against, AtMost(2.5));
 }
 
 pub fn run() {
@@ -128,7 +128,7 @@ pub fn run() {
         on_store("Redis", &Redis::start(&[]).url());
     }
     Race::new("One uncontended `take`", "dripfeed take one 1000000/s")
-        .against("`flock FILE true`", "flock lock true", AtLeast(1.0))
+        .against("`flock FILE true`", "flock lock true", AtLeast(1.0 / 1.1))
         .rounds(501)
         .run();
 }

@@ -134,18 +134,22 @@ pub fn has(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_installed = program == "dripfeed"
         || std::env::split_paths(&path).any(|directory| directory.join(program).is_file());
-    let package = match program {
-        "xargs" => "findutils",
-        "flock" | "taskset" => "util-linux",
-        "scriptreplay" => "bsdutils",
-        other => other,
+    let cure = match program {
+        "xargs" => "apt-get install findutils",
+        "flock" | "taskset" => "apt-get install util-linux",
+        "scriptreplay" => "apt-get install bsdutils",
+        // Debian's package of this name is another program.
+        "rush" => "go install github.com/shenwei356/rush@latest",
+        other => &format!("apt-get install {other}"),
     };
     if !is_installed {
-        let (work, cure) =
-            (format!("`{program}` is missing"), format!("`apt-get install {package}`"));
-        print_row(&work, "", &cure, "**not compared**", "");
+        print_missing(program, &format!("`{cure}`"));
     }
     is_installed
+}
+
+pub fn print_missing(peer: &str, cure: &str) {
+    print_row(&format!("`{peer}` is missing"), "", cure, "**not compared**", "");
 }
 
 /// Whether the program that a command starts with is installed.
