@@ -25,7 +25,7 @@ pub struct Server {
 /// A client whose request has arrived.
 pub struct Call {
     pub request: Request,
-    stream: UnixStream,
+    pub stream: UnixStream,
 }
 
 struct Client {

@@ -1,6 +1,7 @@
 //! Builds the real loop from a command line, runs it in a `World`, and tells what came of it.
 
 use std::cell::{Ref, RefMut};
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +11,7 @@ use super::processes::{Behaviour, Scripted, Start, Starts};
 use super::support::{ms, task};
 use super::world::*;
 use crate::app::{Parts, Pipeline};
-use crate::control::Control;
+use crate::control::{Control, Request};
 use crate::counters::{Counters, KeyRanking};
 use crate::exit::Exit;
 use crate::jobs::Jobs;
@@ -65,6 +66,7 @@ pub struct Simulation {
     settings: Option<Run>,
     processes: Option<Scripted>,
     meter: Option<MakeMeter>,
+    requests: VecDeque<(Time, Request)>,
     pipeline: Option<Box<dyn Running>>,
 }
 
@@ -89,6 +91,7 @@ impl Simulation {
             settings: Some(*run),
             processes: None,
             meter: None,
+            requests: VecDeque::new(),
             pipeline: None,
         };
         simulation.command(|_| Behaviour::new(Duration::ZERO, true))
@@ -138,6 +141,15 @@ impl Simulation {
         self.with(|world| world.signals.push_back((ms(millis), Event::End(signal.as_raw()))))
     }
 
+    /// Runs `dripfeed set --pid PID WORDS` at that time. Give these in order of time.
+    pub fn set(mut self, millis: u64, words: &str) -> Simulation {
+        let Task::Ask(query) = task(&format!("set --pid 1 {words}")).unwrap() else {
+            panic!("{words} is no request to a run")
+        };
+        self.requests.push_back((ms(millis), query.request));
+        self
+    }
+
     pub fn command(self, script: impl FnMut(&Start) -> Behaviour + 'static) -> Simulation {
         self.processes(Scripted::new(script))
     }
@@ -156,8 +168,14 @@ impl Simulation {
     }
 
     /// Runs every turn that begins by `end`. It can be run on afterwards.
-    pub fn until(mut self, end: Time) -> Simulation {
-        self.world().horizon = end;
+    pub fn until(self, end: Time) -> Simulation {
+        self.until_with_horizon(end, end)
+    }
+
+    /// As `until`, but a sleep with no end lasts until `horizon`. Runs that share a store take
+    /// turns this way.
+    pub fn until_with_horizon(mut self, end: Time, horizon: Time) -> Simulation {
+        self.world().horizon = horizon;
         let mut pipeline = self.pipeline.take().unwrap_or_else(|| self.build());
         let mut idle_turns = 0;
         while self.exit.is_none() && self.now() <= end {
@@ -216,6 +234,8 @@ impl Simulation {
             Some(meter) => meter(flow.limiter),
             None => Box::new(LocalMeter::new(flow.limiter)),
         };
+        let mut control = Control::new(flow.control);
+        control.scripted = std::mem::take(&mut self.requests);
         Box::new(Pipeline::new(Parts {
             host: FakeHost(self.world.clone()),
             runs_jobs: flow.schedule.batch.is_some(),
@@ -225,7 +245,7 @@ impl Simulation {
                 flow.input,
             ),
             scheduler: Scheduler::new(flow.schedule, meter, dropped.clone()),
-            control: Control::new(flow.control),
+            control,
             watch: Watch::new(flow.watch, screen.clone(), stats, None),
             length: flow.length,
             sink,

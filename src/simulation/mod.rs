@@ -8,6 +8,7 @@ mod harness;
 mod job_output;
 mod jobs;
 mod keys;
+mod limits;
 mod marks;
 mod overflow;
 mod pacing;

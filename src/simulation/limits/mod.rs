@@ -1,0 +1,88 @@
+//! The limits hold in every combination, however the rate is changed.
+//!
+//! `draw` makes a `Case` from a seed, `play` runs it on the real loop, and `oracle` judges what was
+//! sent by the manual alone. To cover a new option, give `Case` a field and its words, draw it,
+//! let `shrink` take it away, and add what it promises to the oracle's `PROMISES`.
+//!
+//! `LIMIT_CASES=20000` tries more seeds, and `LIMIT_SEED=N` only one.
+
+mod case;
+mod draw;
+mod examples;
+mod oracle;
+mod play;
+mod shrink;
+mod timeline;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use case::Case;
+use oracle::Breach;
+use play::play;
+
+const USUAL_CASES: u64 = 400;
+/// How many failures of each promise are made small and shown.
+const MOST_SHOWN: usize = 3;
+
+#[test]
+fn every_mix_of_limits_keeps_its_promises() {
+    try_seeds(draw::any_case, |case| oracle::judge(case, &play(case)));
+}
+
+#[test]
+fn a_rate_overridden_from_the_start_acts_as_if_it_had_been_given() {
+    try_seeds(draw::overridden_case, |case| match case.as_if_given() {
+        Some(given) => oracle::compare(&play(case), &play(&given), &given),
+        None => Ok(()),
+    });
+}
+
+/// The draw skips what the command line refuses, which must not cost it a whole option.
+#[test]
+fn the_usual_cases_use_every_option() {
+    let all: String = (0..USUAL_CASES).map(|seed| draw::any_case(seed).to_string()).collect();
+    let expected = "--during|=pause|set --pid|set NAME|--pause|--for|--clear|--key|--total|@UTC|\
+                    B/minute|--burst|--drop |=oldest|--queue|--backlog|batch|poisson|0x|--retries|\
+                    --batch|--shared|2 processes|stalls|rests|unlimited";
+    for words in expected.split('|') {
+        assert!(all.matches(words).count() >= 3, "too few cases have {words}");
+    }
+}
+
+fn seeds() -> Range<u64> {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    match number("LIMIT_SEED") {
+        Some(seed) => seed..seed + 1,
+        None => 0..number("LIMIT_CASES").unwrap_or(USUAL_CASES),
+    }
+}
+
+fn try_seeds(draw: fn(u64) -> Case, check: fn(&Case) -> Result<(), Breach>) {
+    let breach_in = |case: &Case| match catch_unwind(AssertUnwindSafe(|| check(case))) {
+        Ok(verdict) => verdict.err(),
+        Err(panic) => {
+            let detail = panic.downcast_ref::<String>().cloned().unwrap_or_default();
+            Some(Breach { promise: "the loop neither panics nor spins", detail })
+        }
+    };
+    let mut failures: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
+    for seed in seeds() {
+        if let Some(breach) = breach_in(&draw(seed)) {
+            failures.entry(breach.promise).or_default().push(seed);
+        }
+    }
+    let mut report = String::new();
+    for (&promise, failed) in &failures {
+        writeln!(report, "\n## {promise}: broken by {} of the seeds", failed.len()).unwrap();
+        for &seed in failed.iter().take(MOST_SHOWN) {
+            let fails = |case: &Case| breach_in(case).is_some_and(|it| it.promise == promise);
+            let case = shrink::smallest(draw(seed), fails);
+            let detail = breach_in(&case).unwrap().detail;
+            writeln!(report, "LIMIT_SEED={seed}: {detail}\n{case}").unwrap();
+        }
+    }
+    assert!(failures.is_empty(), "{report}");
+}

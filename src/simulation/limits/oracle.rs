@@ -1,0 +1,289 @@
+//! What the manual promises, checked against what was sent. It uses none of the product's
+//! arithmetic, and tries every window one by one.
+
+use std::collections::BTreeMap;
+
+use super::case::*;
+use super::play::{Seen, Sent};
+use super::timeline::{Scope, Stretch};
+use crate::exit::Exit;
+use crate::simulation::{millis, ms};
+use crate::units::{Cost, Time, Unit};
+
+/// The lateness that is made up, in seconds.
+const CATCH_UP: f64 = 0.020;
+/// How much of the rate may lie unread, in seconds.
+const USUAL_BACKLOG: f64 = 0.25;
+/// Sums of floating-point numbers may fall just short of a whole one.
+const ROUNDING: f64 = 1e-6;
+
+pub struct Breach {
+    pub promise: &'static str,
+    pub detail: String,
+}
+
+type Verdict = Result<(), String>;
+type Check = fn(&Case, &[Seen]) -> Verdict;
+type Flow = Vec<(Time, Cost)>;
+
+const PROMISES: &[(&str, Check)] = &[
+    ("the run ends", ends),
+    ("no record is lost or changed", loses_nothing),
+    ("a job is retried as often as asked", retries),
+    ("a pause sends nothing", pauses),
+    ("no window holds more than the rate allows", keeps_rate),
+    ("no window holds more than --total allows", keeps_total),
+    ("no quota is exceeded", keeps_quotas),
+    ("no quota is exceeded at the reader", keeps_quotas_at_reader),
+    ("no more than the backlog lies unread", keeps_backlog),
+    ("a replay is never ahead of its stamps", keeps_stamps),
+];
+
+pub fn judge(case: &Case, runs: &[Seen]) -> Result<(), Breach> {
+    PROMISES.iter().try_for_each(|&(promise, check)| {
+        check(case, runs).map_err(|detail| Breach { promise, detail })
+    })
+}
+
+pub fn compare(overridden: &[Seen], as_given: &[Seen], given: &Case) -> Result<(), Breach> {
+    let Some((one, other)) = overridden.iter().zip(as_given).find(|(one, other)| one != other)
+    else {
+        return Ok(());
+    };
+    let same = one.sent.iter().zip(&other.sent).take_while(|(one, other)| one == other).count();
+    let next = |run: &Seen| match run.sent.get(same) {
+        Some(sent) => format!("{:?} at {}", sent.text, clock(sent.at)),
+        None => format!("nothing, and ends with {:?}", run.exit),
+    };
+    let promise = match (given.sharing, one.sent.len() == other.sent.len()) {
+        (None, false) => "an override sends the same records",
+        (None, true) => "an override sends at the same times",
+        (Some(_), false) => "an override on a shared bucket sends the same records",
+        (Some(_), true) => "an override on a shared bucket sends at the same times",
+    };
+    let detail = format!(
+        "it sends {} and `{}` {}; after {same} alike, it sends {}, not {}",
+        one.sent.len(),
+        given.command_line(),
+        other.sent.len(),
+        next(one),
+        next(other)
+    );
+    Err(Breach { promise, detail })
+}
+
+fn ends(case: &Case, runs: &[Seen]) -> Verdict {
+    runs.iter().try_for_each(|run| {
+        let has_failed = case.jobs.is_some_and(|jobs| {
+            run.sent.iter().any(|sent| Jobs::failures(first_record(sent)) > jobs.retries)
+        });
+        let last = run.sent.last().map_or(Time::START, |sent| sent.at);
+        match run.exit {
+            None => {
+                Err(format!("it is stuck after {} sends, since {}", run.sent.len(), clock(last)))
+            }
+            Some(exit) if exit == if has_failed { Exit::JobFailed } else { Exit::Done } => Ok(()),
+            Some(exit) => Err(format!("it ends with {exit:?}")),
+        }
+    })
+}
+
+fn loses_nothing(case: &Case, runs: &[Seen]) -> Verdict {
+    let input = case.records();
+    runs.iter().try_for_each(|run| {
+        require(case.drop.is_some() || run.dropped.is_empty(), || "it drops unasked".into())?;
+        let first_tries = run.sent.iter().filter(|sent| !sent.is_retry);
+        let output: String = first_tries.map(|sent| &*sent.text).collect();
+        let mut both: Vec<_> =
+            output.split_inclusive('\n').chain(run.dropped.split_inclusive('\n')).collect();
+        both.sort_by_key(|line| Record::number_in(line));
+        require(both.iter().eq(input.iter().map(|record| &record.text)), || {
+            format!(
+                "{} lines are sent or dropped, and differ from the {} read",
+                both.len(),
+                input.len()
+            )
+        })?;
+        let mut latest = BTreeMap::new();
+        output.lines().filter_map(Record::number_in).try_for_each(|number| {
+            let before = latest.insert(case.has_keys.then_some(input[number].key), number);
+            require(before < Some(number), || format!("line {number} is out of order"))
+        })
+    })
+}
+
+fn retries(case: &Case, runs: &[Seen]) -> Verdict {
+    let Some(jobs) = case.jobs else { return Ok(()) };
+    runs.iter().try_for_each(|run| {
+        run.sent.iter().try_for_each(|job| {
+            let attempts = run.sent.iter().filter(|sent| sent.text == job.text).count() as u32;
+            let expected = 1 + Jobs::failures(first_record(job)).min(jobs.retries);
+            require(attempts == expected, || format!("{:?} is tried {attempts} times", job.text))
+        })
+    })
+}
+
+fn pauses(case: &Case, runs: &[Seen]) -> Verdict {
+    [Scope::Process, Scope::Bucket].into_iter().try_for_each(|scope| {
+        let timeline = case.timeline(scope);
+        runs.iter().flat_map(|run| &run.sent).try_for_each(|sent| {
+            let is_paused = timeline[stretch_at(&timeline, sent.at)].per_second == 0.0;
+            require(!is_paused, || format!("it sends at {}", clock(sent.at)))
+        })
+    })
+}
+
+fn keeps_rate(case: &Case, runs: &[Seen]) -> Verdict {
+    if case.spacing == Spacing::Poisson {
+        return Ok(());
+    }
+    let timeline = case.timeline(Scope::Process);
+    for flow in runs.chunks(1).flat_map(|run| flows(case, run, case.has_keys)) {
+        within_rate(case, &flow, case.unit, &timeline)?;
+    }
+    let timeline = case.timeline(Scope::Bucket);
+    let together = flows(case, runs, case.has_keys);
+    together.iter().try_for_each(|flow| within_rate(case, flow, case.unit, &timeline))
+}
+
+fn keeps_total(case: &Case, runs: &[Seen]) -> Verdict {
+    let Some(total) = case.total else { return Ok(()) };
+    let timeline = [Stretch::of(case, Limit::Rate(total), None, Spacing::Even)];
+    flows(case, runs, false)
+        .iter()
+        .try_for_each(|flow| within_rate(case, flow, total.unit, &timeline))
+}
+
+fn keeps_quotas(case: &Case, runs: &[Seen]) -> Verdict {
+    flows(case, runs, case.has_keys).iter().try_for_each(|flow| within_quotas(case, flow))
+}
+
+/// "A quota counts records from when the reader takes them."
+fn keeps_quotas_at_reader(case: &Case, runs: &[Seen]) -> Verdict {
+    if !has_usual_backlog(case) {
+        return Ok(());
+    }
+    runs.iter().try_for_each(|run| within_quotas(case, &run.reads))
+}
+
+/// Sending stops once a quarter of a second's worth lies unread, or the burst if that is more.
+fn keeps_backlog(case: &Case, runs: &[Seen]) -> Verdict {
+    if !has_usual_backlog(case) || case.is_replay() {
+        return Ok(());
+    }
+    let timeline = case.timeline(Scope::Process);
+    let sizes = case.records().into_iter().map(|record| Cost::record(record.text.len() as u64));
+    let one_record = sizes.map(|size| size.of(case.unit)).max().unwrap_or(0) as f64;
+    runs.iter().try_for_each(|run| {
+        let mut since = Time::START;
+        run.reads.iter().try_for_each(|&(at, taken)| {
+            let stretches = &timeline[stretch_at(&timeline, since)..=stretch_at(&timeline, at)];
+            let backlogs = stretches.iter().map(|it| it.burst.max(it.per_second * USUAL_BACKLOG));
+            let (taken, most) = (taken.of(case.unit), backlogs.fold(0.0, f64::max) + one_record);
+            since = at;
+            require(taken as f64 <= most, || {
+                format!("the reader finds {taken} at {}, over {most}", clock(at))
+            })
+        })
+    })
+}
+
+fn keeps_stamps(case: &Case, runs: &[Seen]) -> Verdict {
+    let Pace::Replay { speed } = case.pace else { return Ok(()) };
+    let input = case.records();
+    runs.iter().flat_map(|run| &run.sent).try_for_each(|sent| {
+        sent.text.lines().filter_map(Record::number_in).try_for_each(|number| {
+            let due = Time(ms(input[number].at - input[0].at).0 / speed);
+            require(sent.at >= due, || {
+                format!("line {number} goes at {}, before {}", clock(sent.at), clock(due))
+            })
+        })
+    })
+}
+
+fn has_usual_backlog(case: &Case) -> bool {
+    case.jobs.is_none() && case.backlog.is_none() && !case.has_keys && !case.drops_at_once()
+}
+
+/// "No stretch of time holds more than the rate allows for it, plus the burst, plus 20 ms' worth."
+fn within_rate(case: &Case, flow: &Flow, unit: Unit, timeline: &[Stretch]) -> Verdict {
+    let slack = CATCH_UP + case.sharing.map_or(0.0, |it| millis(it.round_trip).as_secs_f64());
+    for (first, &(start, _)) in flow.iter().enumerate() {
+        let mut sum = 0;
+        for &(end, cost) in &flow[first..] {
+            sum += cost.of(unit);
+            // A record that is larger than the burst still goes whole.
+            let whole = if case.cuts_anywhere() { 1 } else { cost.of(unit) };
+            let most = allowed(timeline, start, end, slack, whole as f64);
+            require(sum as f64 <= most + ROUNDING, || {
+                format!("{sum} go from {} to {}, over {most:.2}", clock(start), clock(end))
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// A change of rate frees only what it adds to the burst. A pause has none, so like any quiet
+/// spell it can be followed by a whole one.
+fn allowed(timeline: &[Stretch], start: Time, end: Time, slack: f64, whole: f64) -> f64 {
+    let stretches = &timeline[stretch_at(timeline, start)..=stretch_at(timeline, end)];
+    let (mut sum, mut burst, mut fastest) = (0.0, 0.0, 0.0_f64);
+    for (index, stretch) in stretches.iter().enumerate() {
+        if stretch.per_second.is_infinite() {
+            return f64::INFINITY;
+        }
+        let until = stretches.get(index + 1).map_or(end, |next| next.start);
+        let new_burst = if stretch.per_second > 0.0 { stretch.burst.max(whole) } else { 0.0 };
+        sum += stretch.per_second * (until - stretch.start.max(start)).as_secs_f64();
+        sum += (new_burst - burst).max(0.0) + stretch.step;
+        (burst, fastest) = (new_burst, fastest.max(stretch.per_second));
+    }
+    sum + fastest * slack
+}
+
+fn within_quotas(case: &Case, flow: &Flow) -> Verdict {
+    // A shared bucket goes by the store's clock, on which a minute starts with the run.
+    let a_minute_starts = if case.sharing.is_some() { 0 } else { case.noon };
+    let minute = |at: Time| (at.0 + ms(60_000 - a_minute_starts).0) / ms(60_000).0;
+    for quota in &case.quotas {
+        for (first, &(start, _)) in flow.iter().enumerate() {
+            let (Quota::Sliding(Rate { amount, .. }) | Quota::EachMinute(amount, _)) = *quota;
+            let window = flow[first..].iter().take_while(|&&(at, _)| match quota {
+                Quota::Sliding(rate) => at - start < millis(rate.period),
+                Quota::EachMinute(..) => minute(at) == minute(start),
+            });
+            let sum: u64 = window.map(|(_, cost)| cost.of(quota.unit())).sum();
+            require(sum <= amount, || format!("{quota} lets {sum} through from {}", clock(start)))?;
+        }
+    }
+    Ok(())
+}
+
+/// What these runs sent together, in order of time, as one flow or one for each key. A batch
+/// counts as one record.
+fn flows(case: &Case, runs: &[Seen], by_key: bool) -> Vec<Flow> {
+    let input = case.records();
+    let mut flows: BTreeMap<_, Flow> = BTreeMap::new();
+    for sent in runs.iter().flat_map(|run| &run.sent) {
+        let key = by_key.then(|| input[first_record(sent)].key);
+        flows.entry(key).or_default().push((sent.at, Cost::record(sent.text.len() as u64)));
+    }
+    flows.values_mut().for_each(|flow| flow.sort_by_key(|&(at, _)| at));
+    flows.into_values().collect()
+}
+
+fn first_record(sent: &Sent) -> usize {
+    Record::number_in(&sent.text).expect("a whole record was sent")
+}
+
+fn stretch_at(timeline: &[Stretch], time: Time) -> usize {
+    timeline.partition_point(|stretch| stretch.start <= time) - 1
+}
+
+fn require(holds: bool, detail: impl FnOnce() -> String) -> Verdict {
+    if holds { Ok(()) } else { Err(detail()) }
+}
+
+fn clock(time: Time) -> String {
+    format!("{} ms", time.0 as f64 / 1e6)
+}

@@ -1,0 +1,119 @@
+//! Which rate applies when, and how much it allows, by docs/clock.md and docs/rates.md.
+
+use super::case::*;
+use crate::simulation::ms;
+use crate::units::Time;
+
+/// "A change takes effect within 200 ms, plus five round trips."
+const SHARED_DELAY: u64 = 200;
+
+/// Whose flow a limit is on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// Each key of one process.
+    Process,
+    /// All the processes together.
+    Bucket,
+}
+
+/// What may be sent from `start` until the next stretch starts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stretch {
+    pub start: Time,
+    /// 0 in a pause, and infinite with no limit.
+    pub per_second: f64,
+    pub burst: f64,
+    /// What one step of `--spacing batch` frees.
+    pub step: f64,
+}
+
+impl Stretch {
+    pub fn of(case: &Case, limit: Limit, burst: Option<u64>, spacing: Spacing) -> Stretch {
+        let (per_second, burst, step) = match limit {
+            Limit::Pause => (0.0, 0.0, 0.0),
+            Limit::Unlimited => (f64::INFINITY, f64::INFINITY, 0.0),
+            Limit::Rate(Rate { amount, period, .. }) => {
+                let step = if spacing == Spacing::Batch { amount } else { 0 };
+                let usual = if case.drops_at_once() { amount } else { 1 };
+                let burst = burst.unwrap_or(usual).max(step);
+                (amount as f64 * 1000.0 / period as f64, burst as f64, step as f64)
+            }
+        };
+        Stretch { start: Time::START, per_second, burst, step }
+    }
+
+    fn or(self, other: Stretch) -> Stretch {
+        Stretch {
+            start: self.start,
+            per_second: self.per_second.max(other.per_second),
+            burst: self.burst.max(other.burst),
+            step: self.step.max(other.step),
+        }
+    }
+}
+
+impl Case {
+    /// While a change may be on its way, the more generous of the old limit and the new counts.
+    pub fn timeline(&self, scope: Scope) -> Vec<Stretch> {
+        // Both a `set` and the end of its `--for` can be noticed late.
+        let delay =
+            2 * self.lateness + self.sharing.map_or(0, |it| SHARED_DELAY + 5 * it.round_trip);
+        let changes = self.changes();
+        let at = |time| Stretch::of(self, self.limit_at(time, scope), self.burst, self.spacing);
+        let mut starts: Vec<u64> = changes.iter().flat_map(|&time| [time, time + delay]).collect();
+        starts.sort();
+        let stretches = starts.into_iter().map(|start| {
+            let earliest = start.saturating_sub(delay);
+            let since = changes.iter().filter(|time| (earliest..=start).contains(time));
+            Stretch {
+                start: ms(start),
+                ..since.map(|&time| at(time)).fold(at(earliest), Stretch::or)
+            }
+        });
+        let mut stretches: Vec<_> = stretches.collect();
+        stretches.dedup_by(|next, one| Stretch { start: one.start, ..*next } == *one);
+        stretches
+    }
+
+    pub fn last_change(&self) -> u64 {
+        self.changes().into_iter().max().unwrap_or(0)
+    }
+
+    pub fn ends_paused(&self) -> bool {
+        let scopes = [Scope::Process, Scope::Bucket];
+        scopes.iter().any(|&scope| self.limit_at(self.last_change(), scope) == Limit::Pause)
+    }
+
+    /// Every moment at which the limit may change, and the start.
+    fn changes(&self) -> Vec<u64> {
+        let spans = self.spans.iter().filter_map(|span| span.minutes);
+        let spans = spans.flat_map(|(start, end)| [self.minute(start), self.minute(end)]);
+        let sets = self.sets.iter().flat_map(|set| [set.at, set.at + set.length.unwrap_or(0)]);
+        spans.chain(sets).chain([0]).collect()
+    }
+
+    fn minute(&self, from_noon: i64) -> u64 {
+        self.noon.saturating_add_signed(from_noon * 60_000)
+    }
+
+    fn limit_at(&self, time: u64, scope: Scope) -> Limit {
+        let covers = |(start, end)| (self.minute(start)..self.minute(end)).contains(&time);
+        let during = self.spans.iter().rfind(|span| span.minutes.is_none_or(covers));
+        let given = match self.pace {
+            Pace::Limit(limit) => limit,
+            Pace::Replay { .. } => Limit::Unlimited,
+        };
+        let (by_pid, by_name) = (self.set_at(time, Target::Pid), self.set_at(time, Target::Name));
+        let set = match scope {
+            Scope::Process => by_pid.or(by_name),
+            Scope::Bucket => by_name.or(by_pid),
+        };
+        set.or(during.map(|span| span.to)).unwrap_or(given)
+    }
+
+    /// The latest `set` that has neither run out nor been cleared.
+    fn set_at(&self, time: u64, target: Target) -> Option<Limit> {
+        let mut made = self.sets.iter().filter(|set| set.target == target && set.at <= time);
+        made.rfind(|set| set.length.is_none_or(|length| time < set.at + length))?.to
+    }
+}
