@@ -1,14 +1,11 @@
-//! What must hold for any arrivals and any mix of options.
-
-use std::collections::BTreeMap;
+//! Order, fairness and exactness, for any arrivals. `limits` has the bounds on rates and quotas.
 
 use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::harness::Simulation;
 use super::support::*;
-use crate::limit::CATCH_UP;
-use crate::units::{Cost, Time, Unit};
+use crate::units::{Cost, Time};
 
 /// Clumps of numbered lines, each with one of four keys: a gap, then each line's key and padding.
 fn clumps() -> impl Strategy<Value = Vec<(u64, Vec<(u8, usize)>)>> {
@@ -32,16 +29,6 @@ fn play(options: &str, clumps: &[(u64, Vec<(u8, usize)>)], seed: u64) -> (Simula
         all.extend(lines);
     }
     (simulation.run(), all)
-}
-
-fn by_key(run: &Simulation, is_keyed: bool, unit: Unit) -> BTreeMap<u8, Vec<(Time, u64)>> {
-    let mut events: BTreeMap<u8, Vec<_>> = BTreeMap::new();
-    for (at, line) in run.sent() {
-        let (key, cost) =
-            (if is_keyed { line.as_bytes()[0] } else { 0 }, Cost::record(line.len() as u64));
-        events.entry(key).or_default().push((at, cost.of(unit)));
-    }
-    events
 }
 
 const OVERFLOWS: [&str; 5] =
@@ -73,53 +60,6 @@ proptest! {
         prop_assert_eq!(run.counters().queued, Cost::ZERO);
         for prefix in if key.is_empty() { &[""][..] } else { &["a", "b", "c", "d"] } {
             prop_assert!(output.lines().filter(|line| line.starts_with(prefix)).is_sorted_by_key(|line| &line[2..7]));
-        }
-    }
-
-    #[test]
-    fn no_window_exceeds_the_rate_plus_burst_and_slack(
-        rate in prop_oneof![1..50u64, 50..5000u64],
-        burst in 1..50u64,
-        bytes in any::<bool>(),
-        overflow in select(&OVERFLOWS[..]),
-        key in select(&KEYS[..]),
-        clumps in clumps(),
-        seed in any::<u64>(),
-    ) {
-        let options = format!("{rate}{}/s --burst {burst} {overflow} {key}", if bytes { "B" } else { "" });
-        let (run, _) = play(&options, &clumps, seed);
-        let is_stream = run.counters().passed.records == 0;
-        // A whole line may overdraw an empty bucket.
-        let burst = if bytes && !is_stream { burst.max(48) } else { burst };
-        let lanes = if is_stream { [(0, run.events())].into() } else { by_key(&run, !key.is_empty(), run.unit) };
-        for events in lanes.values() {
-            for length in [1, 50, 1000, 7000].map(millis) {
-                let allowed = rate as f64 * (length + CATCH_UP).as_secs_f64() + burst as f64;
-                prop_assert!(busiest(events, length) as f64 <= allowed, "{options}, in {length:?}");
-            }
-        }
-        if key.ends_with("40/s") {
-            let total = &by_key(&run, false, Unit::Records)[&0];
-            let allowed = if overflow == "--drop" { 80 } else { 41 };
-            prop_assert!(busiest(total, SECOND) <= allowed);
-        }
-    }
-
-    #[test]
-    fn no_quota_window_is_exceeded(
-        rate in select(&["unlimited -l", "100/s --burst 50", "3kB/s -l"][..]),
-        (records, bytes, period) in (1..300u64, 48..3000u64, 20..4000u64),
-        overflow in select(&OVERFLOWS[..]),
-        key in select(&KEYS[..]),
-        clumps in clumps(),
-        seed in any::<u64>(),
-    ) {
-        let options = format!("{rate} {overflow} {key} --quota {records}/{period}ms --quota {bytes}B/s");
-        let (run, _) = play(&options, &clumps, seed);
-        for (unit, amount, length) in [(Unit::Records, records, millis(period)), (Unit::Bytes, bytes, SECOND)] {
-            for events in by_key(&run, !key.is_empty(), unit).values() {
-                prop_assert!(busiest(events, length) <= amount, "{options}");
-            }
         }
     }
 

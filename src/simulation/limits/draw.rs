@@ -90,7 +90,7 @@ impl Draw {
     }
 
     fn rate(&mut self, unit: Unit) -> Rate {
-        let amount = self.amount(&[3, 7, 20, 100, 2000], unit);
+        let amount = self.amount(&[3, 7, 20, 100, 2000, 30_000], unit);
         Rate { amount, unit, period: self.pick(&[1000, 1000, 300, 2000]) }
     }
 

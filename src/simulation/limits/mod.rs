@@ -23,7 +23,7 @@ use case::Case;
 use oracle::Breach;
 use play::play;
 
-const USUAL_CASES: u64 = 400;
+const USUAL_CASES: u64 = 1000;
 /// How many failures of each promise are made small and shown.
 const MOST_SHOWN: usize = 3;
 

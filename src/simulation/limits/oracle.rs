@@ -55,10 +55,12 @@ pub fn compare(overridden: &[Seen], as_given: &[Seen], given: &Case) -> Result<(
         Some(sent) => format!("{:?} at {}", sent.text, clock(sent.at)),
         None => format!("nothing, and ends with {:?}", run.exit),
     };
-    let promise = match (given.sharing, one.sent.len() == other.sent.len()) {
-        (None, false) => "an override sends the same records",
+    let output = |run: &Seen| run.sent.iter().map(|sent| &*sent.text).collect::<String>();
+    let is_same = output(one) == output(other) && one.dropped == other.dropped;
+    let promise = match (given.sharing, is_same) {
+        (None, false) => "an override sends and drops the same",
         (None, true) => "an override sends at the same times",
-        (Some(_), false) => "an override on a shared bucket sends the same records",
+        (Some(_), false) => "an override on a shared bucket sends and drops the same",
         (Some(_), true) => "an override on a shared bucket sends at the same times",
     };
     let detail = format!(
@@ -207,13 +209,15 @@ fn has_usual_backlog(case: &Case) -> bool {
 
 /// "No stretch of time holds more than the rate allows for it, plus the burst, plus 20 ms' worth."
 fn within_rate(case: &Case, flow: &Flow, unit: Unit, timeline: &[Stretch]) -> Verdict {
-    let slack = CATCH_UP + case.sharing.map_or(0.0, |it| millis(it.round_trip).as_secs_f64());
+    // On a shared bucket, "add the time by which a reply from the store is late".
+    let reply = case.sharing.map_or(0, |sharing| sharing.round_trip + case.lateness);
+    let slack = CATCH_UP + millis(reply).as_secs_f64();
     for (first, &(start, _)) in flow.iter().enumerate() {
-        let mut sum = 0;
+        let (mut sum, mut whole) = (0, 0);
         for &(end, cost) in &flow[first..] {
             sum += cost.of(unit);
             // A record that is larger than the burst still goes whole.
-            let whole = if case.cuts_anywhere() { 1 } else { cost.of(unit) };
+            whole = if case.cuts_anywhere() { 1 } else { cost.of(unit).max(whole) };
             let most = allowed(timeline, start, end, slack, whole as f64);
             require(sum as f64 <= most + ROUNDING, || {
                 format!("{sum} go from {} to {}, over {most:.2}", clock(start), clock(end))
