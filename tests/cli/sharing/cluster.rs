@@ -43,6 +43,22 @@ fn every_name_works_through_any_node_even_a_replica() {
 }
 
 #[test]
+#[ignore = "needs redis-server"]
+fn a_bucket_works_while_its_slot_is_being_moved() {
+    let (sandbox, nodes) = (Sandbox::new(), Redis::cluster::<3>(Redis::start));
+    let slot = nodes[0].command(&format!("CLUSTER KEYSLOT {ON_FIRST}"));
+    let slot = slot.lines().next().unwrap().trim_start_matches(':');
+    for (node, role, other) in [(1, "IMPORTING", 0), (0, "MIGRATING", 1)] {
+        let command = format!("CLUSTER SETSLOT {slot} {role} {}", nodes[other].id());
+        assert!(nodes[node].command(&command).starts_with("+OK"));
+    }
+    let take = format!("take {ON_FIRST} 1/h --max-wait 0 --store {}", as_in_the_manual(&nodes, 0));
+    sandbox.run(&take).exits(0);
+    sandbox.run(&take).exits(75);
+    assert!(nodes[1].command("DBSIZE").starts_with(":1"));
+}
+
+#[test]
 #[ignore = "needs redis-server and openssl"]
 #[cfg(not(target_vendor = "apple"))]
 fn with_tls_the_nodes_are_reached_by_the_hostnames_that_they_announce() {

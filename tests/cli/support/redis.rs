@@ -55,7 +55,7 @@ impl Redis {
                 node.command(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", other.port));
             }
         }
-        let id = nodes[0].command("CLUSTER MYID").lines().nth(1).unwrap().to_owned();
+        let id = nodes[0].id();
         for replica in &nodes[3..] {
             let follows = || replica.command(&format!("CLUSTER REPLICATE {id}")).starts_with("+OK");
             wait_until("the replica knows its primary", follows);
@@ -70,6 +70,11 @@ impl Redis {
         };
         wait_until("the cluster forms", || nodes.iter().all(is_ready));
         nodes
+    }
+
+    /// What its cluster calls it.
+    pub fn id(&self) -> String {
+        self.command("CLUSTER MYID").lines().nth(1).unwrap().into()
     }
 
     /// Makes a replica the primary, as the cluster would once it had given the old one up.
