@@ -71,6 +71,9 @@ impl SetAside {
             input.consume(Time::NEVER, cost);
         }
         (aside.fragment_bytes, aside.unread) = (input.fragment(), input.unread());
+        if let Some(failed) = aside.failed.as_ref().filter(|_| !aside.is_incomplete()) {
+            failed.file.mark_complete();
+        }
         aside
     }
 

@@ -48,7 +48,7 @@ pub fn options(
     Ok(Some(Options {
         template: Template::new(cli.command.clone(), placeholders)?,
         slots: given.jobs.unwrap_or(1) as usize,
-        batch: given.batch.unwrap_or(1) as usize,
+        batch: given.batch.map(|most| most as usize),
         retry: RetryPolicy {
             retries: given.retries.unwrap_or(0),
             statuses: given.retry_on.clone(),
@@ -61,7 +61,7 @@ pub fn options(
         is_adaptive: given.adaptive,
         is_dry_run: given.dry_run,
         shares_screen: cli.seeing.progress,
-        has_header: format == Format::Csv,
+        format,
         has_events: cli.replay.multiline.is_some(),
         failed: given.failed.clone(),
         journal: given.resume.clone(),

@@ -1,11 +1,13 @@
 //! One attempt at a job, from its start until its processes and its output have ended.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::job::{End, Job};
+use super::job::{End, Job, Outcome};
 use super::processes::{AttemptId, ExitStatus, Processes, Stream};
-use super::spool::{Spool, Spooled};
+use super::reply::Reply;
+use super::spool::{Spool, Spools};
 use crate::os::{Ready, Waits};
 use crate::sink::Receipt;
 use crate::units::Time;
@@ -17,8 +19,6 @@ pub const GRACE: Duration = Duration::from_secs(2);
 const LOOK_GAP: Duration = Duration::from_millis(20);
 /// Waking this long after a deadline shows that dripfeed itself was held up.
 const HELD_UP: Duration = Duration::from_millis(250);
-/// An attempt that is printed as it runs is read no further ahead than this.
-const LIVE_READ_AHEAD: u64 = 256 * 1024;
 /// Enough reads to empty the widest pipe.
 const READS_PER_TURN: usize = 16;
 
@@ -33,23 +33,14 @@ pub struct Capturing {
 }
 
 pub struct Output {
-    pub stdout: Spooled,
-    pub stderr: Spooled,
+    pub stdout: Spool,
+    pub stderr: Spool,
 }
 
 impl Output {
-    pub fn empty(spool: &Spool) -> Output {
-        Output { stdout: spool.empty_output(), stderr: spool.empty_output() }
+    pub fn empty(spools: &Rc<Spools>) -> Output {
+        Output { stdout: spools.empty(), stderr: spools.empty() }
     }
-}
-
-/// Whether output is printed while the attempt runs, because the spool had no room for it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Live {
-    No,
-    Stderr,
-    /// Printed stdout cannot be taken back, so the job cannot be retried.
-    Both,
 }
 
 pub struct Attempt {
@@ -58,23 +49,23 @@ pub struct Attempt {
     receipt: Receipt,
     started: Time,
     captures: [Capture; 2],
-    live: Live,
+    /// Why its output could not be kept, if so.
+    overflow: Option<String>,
     exit: Option<ExitStatus>,
     timer: Timer,
     termination: Option<Termination>,
 }
 
-/// An attempt that is over.
-pub struct Ended {
+/// An attempt that is over. It is all that `Jobs` needs to know, however the attempt was run.
+pub struct Attempted {
     pub job: Job,
     pub receipt: Receipt,
-    pub started: Time,
+    pub outcome: Outcome,
     pub output: Output,
-    pub live: Live,
 }
 
 struct Capture {
-    kept: Spooled,
+    kept: Spool,
     is_open: bool,
     /// How much more is to be kept.
     room: u64,
@@ -85,7 +76,7 @@ enum Timer {
     Off,
     /// It has this long, counted from the next turn of the loop. Starting many jobs takes time, and
     /// that time must not be theirs.
-    Paused(Duration),
+    Starting(Duration),
     Running {
         deadline: Time,
         is_extended: bool,
@@ -106,10 +97,10 @@ impl Attempt {
         now: Time,
         timeout: Option<Duration>,
         capturing: Capturing,
-        spool: &Spool,
+        spools: &Rc<Spools>,
     ) -> Attempt {
         let capture = |stream: Stream, room| Capture {
-            kept: spool.empty_output(),
+            kept: spools.empty(),
             is_open: capturing.captured[stream as usize],
             room,
         };
@@ -121,9 +112,9 @@ impl Attempt {
             receipt,
             started: now,
             captures,
-            live: Live::No,
+            overflow: None,
             exit: None,
-            timer: timeout.map_or(Timer::Off, Timer::Paused),
+            timer: timeout.map_or(Timer::Off, Timer::Starting),
             termination: None,
         }
     }
@@ -136,18 +127,8 @@ impl Attempt {
         self.job.number()
     }
 
-    pub fn captured_bytes(&self) -> u64 {
-        self.captures.iter().map(|capture| capture.kept.len()).sum()
-    }
-
-    pub fn is_live(&self) -> bool {
-        self.live != Live::No
-    }
-
-    /// Whether it has written more to stdout than a job that is about to end is likely to.
-    pub fn is_pouring(&self) -> bool {
-        self.live == Live::Both
-            || self.captures[Stream::Stdout as usize].kept.len() >= LIVE_READ_AHEAD
+    pub fn has_overflowed(&self) -> bool {
+        self.overflow.is_some()
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -163,25 +144,23 @@ impl Attempt {
         self.exit = Some(status);
     }
 
-    pub fn read(
-        &mut self,
-        processes: &mut dyn Processes,
-        ready: &Ready,
-        spool: &Spool,
-        buffer: &mut [u8],
-    ) {
+    pub fn read(&mut self, processes: &mut dyn Processes, ready: &Ready, buffer: &mut [u8]) {
         for stream in STREAMS {
             // The last sleep may have ended before the process did.
             if self.exit.is_none() && !processes.is_readable(self.id, stream, ready) {
                 continue;
             }
             for _ in 0..READS_PER_TURN {
-                if !self.may_read(stream, spool) {
+                let capture = &mut self.captures[stream as usize];
+                if !capture.is_open {
                     break;
                 }
-                let capture = &mut self.captures[stream as usize];
                 match processes.read(self.id, stream, buffer) {
-                    Ok(length @ 1..) => capture.keep(&buffer[..length]),
+                    Ok(length @ 1..) => {
+                        if let Err(error) = capture.keep(&buffer[..length]) {
+                            self.overflow = Some(error.to_string());
+                        }
+                    }
                     Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                     Ok(0) | Err(_) => capture.is_open = false,
                 }
@@ -189,46 +168,19 @@ impl Attempt {
         }
     }
 
-    pub fn go_live(&mut self) {
-        self.live = Live::Stderr;
-    }
-
-    /// Whether `take_part` would give anything.
-    pub fn has_part(&self) -> bool {
-        let [stdout, stderr] = self.captures.each_ref().map(|capture| capture.kept.len());
-        match self.live {
-            Live::No => false,
-            Live::Stderr => stderr > 0 || stdout >= LIVE_READ_AHEAD,
-            Live::Both => stderr > 0 || stdout > 0,
-        }
-    }
-
-    /// What a live attempt can print now. A small stdout is held back, so that a retry stays possible.
-    pub fn take_part(&mut self, spool: &Spool) -> Output {
-        let [stdout, stderr] = &mut self.captures;
-        if stdout.kept.len() >= LIVE_READ_AHEAD {
-            self.live = Live::Both;
-        }
-        let stdout =
-            if self.live == Live::Both { stdout.kept.take() } else { spool.empty_output() };
-        Output { stdout, stderr: stderr.kept.take() }
-    }
-
-    /// Whether its time has just run out. Time in which dripfeed kept it waiting does not count.
-    pub fn is_overdue(&mut self, now: Time, spool: &Spool) -> bool {
-        let is_held = self.is_held(spool);
+    /// Whether its `--timeout` has run out.
+    pub fn is_overdue(&mut self, now: Time) -> bool {
         self.timer = match self.timer {
-            _ if self.is_terminating() || self.end(spool).is_some() => return false,
-            Timer::Paused(left) if !is_held => {
-                Timer::Running { deadline: now + left, is_extended: false }
+            _ if self.is_terminating() || self.end().is_some() => return false,
+            Timer::Starting(length) => {
+                Timer::Running { deadline: now + length, is_extended: false }
             }
-            Timer::Running { deadline, .. } if is_held => Timer::Paused(deadline - now),
             // It may have been waiting for its output to be read, or have been held up too.
             Timer::Running { deadline, is_extended: false } if now - deadline > HELD_UP => {
                 Timer::Running { deadline: now + (now - deadline).min(GRACE), is_extended: true }
             }
             Timer::Running { deadline, .. } => return now >= deadline,
-            timer => timer,
+            Timer::Off => Timer::Off,
         };
         false
     }
@@ -239,7 +191,7 @@ impl Attempt {
         }
     }
 
-    /// The caller sends the signal.
+    /// Notes that the caller is signalling its processes, and why.
     pub fn begin_termination(&mut self, now: Time, why: End) {
         self.termination = Some(Termination { why, kill_at: now + GRACE, is_over: false });
     }
@@ -258,59 +210,54 @@ impl Attempt {
     }
 
     /// As with `$(…)`, an attempt lasts until its stdout is closed, so that no output is lost.
-    pub fn end(&self, spool: &Spool) -> Option<End> {
+    pub fn end(&self) -> Option<End> {
         let exit = self.exit?;
-        if let Some(termination) = &self.termination {
-            return termination.is_over.then(|| termination.why.clone());
+        match &self.termination {
+            Some(termination) => termination.is_over.then(|| termination.why.clone()),
+            None => (!self.captures[Stream::Stdout as usize].is_open).then_some(End::Exited(exit)),
         }
-        let has_unread_stderr = self.is_stderr_open() && !self.may_read(Stream::Stderr, spool);
-        let is_open = self.captures[Stream::Stdout as usize].is_open;
-        (!is_open && !has_unread_stderr).then_some(End::Exited(exit))
     }
 
-    pub fn into_ended(self) -> Ended {
-        let Attempt { job, receipt, started, live, captures: [stdout, stderr], .. } = self;
-        let output = Output { stdout: stdout.kept, stderr: stderr.kept };
-        Ended { job, receipt, started, output, live }
+    pub fn into_job(self) -> Job {
+        self.job
     }
 
-    pub fn waits<'a>(
-        &self,
-        now: Time,
-        processes: &'a dyn Processes,
-        spool: &Spool,
-        waits: &mut Waits<'a>,
-    ) {
-        for stream in STREAMS.into_iter().filter(|&stream| self.may_read(stream, spool)) {
+    pub fn conclude(self, now: Time, end: End, reply: Reply) -> Attempted {
+        let Attempt { job, receipt, started, overflow, captures: [stdout, stderr], .. } = self;
+        let outcome =
+            Outcome { end: overflow.map_or(end, End::Overflowed), reply, length: now - started };
+        Attempted {
+            job,
+            receipt,
+            outcome,
+            output: Output { stdout: stdout.kept, stderr: stderr.kept },
+        }
+    }
+
+    pub fn waits<'a>(&self, now: Time, processes: &'a dyn Processes, waits: &mut Waits<'a>) {
+        for stream in STREAMS.into_iter().filter(|&stream| self.captures[stream as usize].is_open) {
             processes.waits_for_output(self.id, stream, waits);
         }
         waits.until(match (&self.termination, self.timer) {
-            _ if self.end(spool).is_some() => now,
+            _ if self.end().is_some() => now,
             (Some(Termination { is_over: false, kill_at, .. }), _) => {
                 (*kill_at).min(now + LOOK_GAP)
             }
-            (None, Timer::Paused(_)) if !self.is_held(spool) => now,
+            (None, Timer::Starting(_)) => now,
             (None, Timer::Running { deadline, .. }) => deadline,
             _ => Time::NEVER,
         });
     }
-
-    /// It may be unable to write, because the outputs of jobs have filled the spool.
-    fn is_held(&self, spool: &Spool) -> bool {
-        !self.is_live() && spool.is_full()
-    }
-
-    fn may_read(&self, stream: Stream, spool: &Spool) -> bool {
-        let capture = &self.captures[stream as usize];
-        let is_far_ahead = self.is_live() && capture.kept.len() >= LIVE_READ_AHEAD;
-        capture.is_open && !self.is_held(spool) && !is_far_ahead
-    }
 }
 
 impl Capture {
-    fn keep(&mut self, bytes: &[u8]) {
+    /// After a failure nothing is kept, so that the disk has its room back at once.
+    fn keep(&mut self, bytes: &[u8]) -> io::Result<()> {
         let length = self.room.min(bytes.len() as u64);
         self.room -= length;
-        self.kept.push(&bytes[..length as usize]);
+        self.kept.push(&bytes[..length as usize]).inspect_err(|_| {
+            self.room = 0;
+            self.kept.clear();
+        })
     }
 }

@@ -39,6 +39,10 @@ pub fn describe(mut invocation: Invocation) -> String {
     invocation.describe().replace(&stand_in, r#""${DRIPFEED_REPLY:-/dev/null}""#)
 }
 
+pub fn is_run_by(invocation: &Invocation) -> bool {
+    first_argument(&invocation.arguments).is_some()
+}
+
 /// Where curl's arguments start. As another user or on another machine, it could not use the path.
 fn first_argument(command: &[CString]) -> Option<usize> {
     let words = Vec::from_iter(command.iter().map(CString::as_bytes));

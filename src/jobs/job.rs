@@ -90,12 +90,13 @@ pub enum End {
     /// dripfeed was stopped. Even with status 0, a job that was told to stop may not have done its
     /// work.
     Interrupted,
-    /// Its output filled the budget while an earlier job, under `--keep-order`, needed its slot.
-    Evicted,
+    /// Its output could not be kept, for this reason, so it was stopped.
+    Overflowed(String),
     /// No command could be made of the record, for this reason.
     Unusable(String),
 }
 
+/// What came of one attempt.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub end: End,
@@ -109,6 +110,8 @@ impl Outcome {
         Outcome { end, reply: Reply::default(), length: Duration::ZERO }
     }
 
+    /// The one test of success, which retries, results and the journal all go by.
+    ///
     /// Without `-f`, curl exits with 0 even when the server has refused to do anything.
     pub fn is_success(&self) -> bool {
         self.exit_code() == Some(0) && self.reply.status != Some(429)
@@ -146,9 +149,9 @@ impl fmt::Display for End {
             End::Exited(ExitStatus::Signal(signal)) => write!(formatter, "signal {signal}"),
             End::TimedOut => formatter.write_str("timed out"),
             End::Interrupted => formatter.write_str("interrupted"),
-            End::Evicted => formatter.write_str(
-                "too much output is waiting for --keep-order; have the jobs write to files",
-            ),
+            End::Overflowed(reason) => {
+                write!(formatter, "{reason}; make room, set TMPDIR, or have jobs write to files")
+            }
             End::Unusable(reason) => formatter.write_str(reason),
         }
     }

@@ -3,7 +3,7 @@
 //! The header is `dripfeed-journal VERSION COMMAND-FINGERPRINT`. Fingerprints are XXH3-128 in hex.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, bail};
@@ -56,22 +56,18 @@ impl Successes {
     }
 
     /// Uses up one success of this record, if any is left.
-    pub fn cross_off(&mut self, record: &[u8], header: Option<&Header>) -> bool {
-        if self.0.is_empty() {
-            return false;
-        }
-        let wanted = fingerprint(record, header);
+    pub fn cross_off(&mut self, wanted: u128) -> bool {
         let found = self.0.find_mut(wanted as u64, |entry| entry.0 == wanted);
         let Some((_, left @ 1..)) = found else { return false };
         *left -= 1;
         true
     }
 
-    pub fn has(&self, fingerprint: u128) -> bool {
-        self.0.find(fingerprint as u64, |entry| entry.0 == fingerprint).is_some()
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
-    fn add(&mut self, fingerprint: u128) {
+    pub fn add(&mut self, fingerprint: u128) {
         let entry = self.0.entry(fingerprint as u64, |it| it.0 == fingerprint, |it| it.0 as u64);
         entry.or_insert((fingerprint, 0)).get_mut().1 += 1;
     }
@@ -80,7 +76,8 @@ impl Successes {
 pub struct Journal {
     file: File,
     name: String,
-    owner: Owner,
+    /// No earlier run has used it.
+    pub is_new: bool,
 }
 
 impl Journal {
@@ -100,19 +97,17 @@ impl Journal {
             }
         };
         prepare().with_context(|| format!("cannot write to {name}"))?;
-        Ok((Journal { file, name, owner }, contents.successes))
+        Ok((Journal { file, name, is_new: contents.whole_length == 0 }, contents.successes))
     }
 
-    pub fn add(&mut self, fingerprints: impl Iterator<Item = u128>) -> Result<()> {
-        let entries: String = fingerprints.map(|entry| format!("{entry:032x}\n")).collect();
+    pub fn add(&mut self, fingerprints: &[u128]) -> Result<()> {
+        let entries: String = fingerprints.iter().map(|entry| format!("{entry:032x}\n")).collect();
         let written = self.file.write_all(entries.as_bytes());
         written.with_context(|| format!("cannot write to {}", self.name))
     }
 
-    /// Everything that has succeeded, in this run too.
-    pub fn reread(&self) -> Result<Successes> {
-        (&self.file).rewind().with_context(|| format!("cannot read {}", self.name))?;
-        Successes::read(&self.file, &self.name, self.owner)
+    pub fn length(&self) -> Result<u64> {
+        Ok(self.file.metadata().with_context(|| format!("cannot read {}", self.name))?.len())
     }
 }
 

@@ -1,8 +1,10 @@
-//! What outlasts the run: the journal of successes, and the file of failed records.
+//! What outlasts the run: the journal of successes, the finished jobs that are still to be printed,
+//! and the file of failed records.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
@@ -10,33 +12,49 @@ use super::job::Job;
 use super::journal::{Journal, Owner, Successes, fingerprint};
 use super::old_failures::{OldFailures, own_file_length};
 use super::options::Options;
+use super::order::Printout;
+use super::spool::{Spool, Spools};
+use super::unprinted::{self, Unprinted};
 use crate::output::{Purpose, SideFile, SideFiles};
-use crate::record::{Csv, Framing, Header, Records};
+use crate::record::{Csv, Format, Framing, Header, Records};
 use crate::text;
 
 #[derive(Default)]
 pub struct Ledger {
     journal: Option<Journal>,
     earlier_successes: Successes,
+    unprinted: Option<Unprinted>,
     failed: Option<SideFile>,
     failed_path: Option<PathBuf>,
     /// Rows must not go to the failed file before it is known to have their header.
     awaits_header: bool,
     header: Option<Header>,
     old_failures: Option<OldFailures>,
+    has_dropped: bool,
+}
+
+/// What earlier runs have done for a record.
+pub enum Earlier {
+    Nothing,
+    Everything,
+    /// Its job succeeded, and this is still to be printed.
+    Unprinted(Box<Printout>),
 }
 
 impl Ledger {
     pub fn open(options: &Options, files: &mut SideFiles) -> Result<Ledger> {
         let command = options.template.fingerprint();
         let owner = Owner { command, is_forced: options.takes_any_journal };
-        let mut ledger = Ledger { awaits_header: options.has_header, ..Ledger::default() };
+        let mut ledger =
+            Ledger { awaits_header: options.format == Format::Csv, ..Ledger::default() };
         if let Some(path) = &options.journal {
             if options.is_dry_run {
                 ledger.earlier_successes = peek(path, owner)?;
+                unprinted::peek(path)?.into_iter().for_each(|it| ledger.earlier_successes.add(it));
             } else {
                 let file = files.open_file("--resume", path, File::options().read(true))?;
                 let (journal, successes) = Journal::open(file, text::path(path), owner)?;
+                ledger.unprinted = Unprinted::open(path, &journal, options.keeps_order)?;
                 (ledger.journal, ledger.earlier_successes) = (Some(journal), successes);
             }
         }
@@ -46,7 +64,7 @@ impl Ledger {
             ledger.failed = Some(files.open("--failed", path, Purpose::Keep)?);
             ledger.failed_path = Some(path.clone());
             if ledger.journal.is_some() {
-                ledger.old_failures = OldFailures::note(path, options.has_events);
+                ledger.old_failures = OldFailures::note(path, options.has_events)?;
             }
         }
         Ok(ledger)
@@ -85,18 +103,60 @@ impl Ledger {
         Ok(())
     }
 
-    /// Whether an earlier run has done this record. Each success counts once.
-    pub fn cross_off(&mut self, record: Records) -> bool {
+    /// Looks the record up in the work of earlier runs. Each of their successes counts once.
+    pub fn cross_off(&mut self, record: Records, spools: &Rc<Spools>) -> Earlier {
         if let Some(old_failures) = &mut self.old_failures {
             old_failures.note_record(record);
         }
-        self.earlier_successes.cross_off(record.text(), self.header.as_ref())
+        if self.earlier_successes.is_empty()
+            && self.unprinted.as_ref().is_none_or(Unprinted::is_empty)
+        {
+            return Earlier::Nothing;
+        }
+        let entry = fingerprint(record.text(), self.header.as_ref());
+        let earlier = if self.earlier_successes.cross_off(entry) {
+            Earlier::Everything
+        } else if let Some(unprinted) = &mut self.unprinted
+            && let Some((printout, batch)) = unprinted.take(entry, record.framing, spools)
+        {
+            // The whole batch is printed in this record's place, so its other records are done.
+            batch.into_iter().for_each(|member| self.earlier_successes.add(member));
+            self.earlier_successes.cross_off(entry);
+            Earlier::Unprinted(Box::new(printout))
+        } else {
+            return Earlier::Nothing;
+        };
+        if let Some(old_failures) = &mut self.old_failures {
+            old_failures.note_skipped(entry);
+        }
+        earlier
     }
 
-    pub fn add_success(&mut self, job: &Job) -> Result<()> {
-        let header = self.header.as_ref();
-        let entries = job.records().iter().map(|record| fingerprint(record.text(), header));
-        self.journal.as_mut().map_or(Ok(()), |journal| journal.add(entries))
+    /// Where outputs must be spooled for `save` to keep them, if it is to be used.
+    pub fn spool_directory(&self) -> Option<&Path> {
+        self.unprinted.as_ref().map(Unprinted::directory)
+    }
+
+    /// Stores a success with its stdout, so that it is not run again if it is never printed.
+    pub fn save(&mut self, printout: &mut Printout) -> Result<()> {
+        let Some((job, outcome)) = &printout.finished else { return Ok(()) };
+        let entries = self.entries(job);
+        unprinted::save(job, outcome, &entries, &mut printout.output.stdout)?;
+        self.old_failures.iter_mut().for_each(|old| old.note_successes(&entries));
+        Ok(())
+    }
+
+    /// Journals a success whose `stdout` and results have been written.
+    pub fn add_success(&mut self, job: &Job, stdout: &Spool) -> Result<()> {
+        let entries = if self.journal.is_some() { self.entries(job) } else { Vec::new() };
+        let Some(journal) = &mut self.journal else { return Ok(()) };
+        match stdout.saved_path() {
+            Some(path) => unprinted::move_to_journal(path, &entries, journal),
+            None => {
+                self.old_failures.iter_mut().for_each(|old| old.note_successes(&entries));
+                journal.add(&entries)
+            }
+        }
     }
 
     pub fn add_failure(&mut self, job: &Job) {
@@ -105,13 +165,19 @@ impl Ledger {
         }
     }
 
-    /// Call this once nothing more is written to either file.
+    pub fn note_drop(&mut self) {
+        self.has_dropped = true;
+    }
+
+    /// Takes out of the failed file what no longer belongs there. Nothing more may be added to it.
     pub fn close(&mut self) -> Result<()> {
-        self.earlier_successes = Successes::default();
-        match (self.old_failures.take(), &self.journal) {
-            (Some(old_failures), Some(journal)) => old_failures.prune(&journal.reread()?),
-            _ => Ok(()),
-        }
+        let is_complete =
+            !self.has_dropped && self.failed.as_ref().is_some_and(SideFile::is_complete);
+        self.old_failures.take().map_or(Ok(()), |old_failures| old_failures.prune(is_complete))
+    }
+
+    fn entries(&self, job: &Job) -> Vec<u128> {
+        job.records().iter().map(|it| fingerprint(it.text(), self.header.as_ref())).collect()
     }
 }
 

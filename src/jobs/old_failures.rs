@@ -1,24 +1,32 @@
 //! What earlier runs left in the `--failed` file, under `--resume`.
 //!
 //! A run only appends to the file, so that a crash loses nothing. At its end, the old records that
-//! have since succeeded, or are listed again, are taken out.
+//! have since succeeded, or are listed again, are taken out. Other runs may be appending to the file
+//! and pruning it too, so records are counted by content, and never known by their place.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::Write;
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::SpooledTempFile;
 
-use super::journal::{Successes, fingerprint};
+use super::journal::fingerprint;
+use crate::output::FileLock;
 use crate::record::{Csv, Framing, Header, Kind, Records};
 use crate::{os, text};
 
+/// A number for each record, by fingerprint.
+type Counts = HashMap<u128, u64>;
+
 pub struct OldFailures {
     path: PathBuf,
-    /// What follows this many bytes is from this run.
-    length: usize,
+    /// The file as it was at the start, when it was not yet known how it divides into records.
+    original: SpooledTempFile,
     division: Division,
+    /// How often each record has succeeded in this run. One that was only skipped has 0.
+    successes: Counts,
 }
 
 /// How the file divides into records, as learnt from the input.
@@ -32,11 +40,22 @@ enum Division {
 
 impl OldFailures {
     /// `None` if there are none, or the file is not one that may be rewritten.
-    pub fn note(path: &Path, has_events: bool) -> Option<OldFailures> {
-        let length = own_file_length(path)? as usize;
+    pub fn note(path: &Path, has_events: bool) -> Result<Option<OldFailures>> {
+        let Some(1..) = own_file_length(path) else { return Ok(None) };
+        let mut original = tempfile::spooled_tempfile(8 << 20);
+        let copied = File::options().read(true).write(true).open(path).and_then(|file| {
+            let _lock = FileLock::wait_for(&file);
+            io::copy(&mut &file, &mut original)
+        });
+        copied.with_context(|| format!("cannot copy {} to TMPDIR", text::path(path)))?;
         let division =
             if has_events { Division::Events(HashSet::new()) } else { Division::Unknown };
-        (length > 0).then(|| OldFailures { path: path.to_owned(), length, division })
+        Ok(Some(OldFailures {
+            path: path.to_owned(),
+            original,
+            division,
+            successes: Counts::new(),
+        }))
     }
 
     pub fn note_header(&mut self, header: &Header) {
@@ -55,53 +74,97 @@ impl OldFailures {
         }
     }
 
+    pub fn note_skipped(&mut self, entry: u128) {
+        self.successes.entry(entry).or_default();
+    }
+
+    pub fn note_successes(&mut self, entries: &[u128]) {
+        entries.iter().for_each(|&entry| *self.successes.entry(entry).or_default() += 1);
+    }
+
+    /// `is_complete` says that every record of the input has succeeded or been listed again.
+    pub fn prune(mut self, is_complete: bool) -> Result<()> {
+        let pruned = self.rewrite(is_complete);
+        pruned.with_context(|| format!("cannot bring {} up to date", text::path(&self.path)))
+    }
+
     /// The file is changed in place, since another run may have it open to append.
-    pub fn prune(&self, successes: &Successes) -> Result<()> {
-        let failed = || format!("cannot bring {} up to date", text::path(&self.path));
-        let contents = fs::read(&self.path).with_context(failed)?;
-        let kept = self.pruned(&contents, successes);
-        if kept.len() < contents.len() {
-            let mut file = File::options().write(true).open(&self.path).with_context(failed)?;
-            let rewritten = file.write_all(&kept).and_then(|()| file.set_len(kept.len() as u64));
-            rewritten.with_context(failed)?;
+    fn rewrite(&mut self, is_complete: bool) -> io::Result<()> {
+        let old = self.division.count(&mut self.original)?;
+        let file = File::options().read(true).write(true).open(&self.path)?;
+        let mut kept = BufWriter::new(File::options().write(true).open(&self.path)?);
+        let _lock = FileLock::wait_for(&file);
+        let mut surplus = self.division.count(&file)?;
+        surplus.retain(|entry, count| {
+            let old = old.get(entry).copied().unwrap_or(0);
+            let (new, successes) = (count.saturating_sub(old), self.successes.get(entry));
+            // After an early stop, a record that was skipped may have an unread twin that still fails.
+            let wanted = match is_complete && (new > 0 || successes.is_some()) {
+                true => new,
+                false => new.max(old.saturating_sub(successes.copied().unwrap_or(0))),
+            };
+            *count = count.saturating_sub(wanted);
+            *count > 0
+        });
+        if surplus.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        self.division.each_part(&file, |bytes, entry| {
+            match entry.and_then(|entry| surplus.get_mut(&entry)) {
+                Some(count @ 1..) => *count -= 1,
+                _ => kept.write_all(bytes)?,
+            }
+            Ok(())
+        })?;
+        file.set_len(kept.stream_position()?)
+    }
+}
+
+impl Division {
+    fn count(&self, file: impl Read + Seek) -> io::Result<Counts> {
+        let mut counts = Counts::new();
+        self.each_part(file, |_, entry| {
+            entry.into_iter().for_each(|entry| *counts.entry(entry).or_default() += 1);
+            Ok(())
+        })?;
+        Ok(counts)
     }
 
-    fn pruned(&self, contents: &[u8], successes: &Successes) -> Vec<u8> {
-        let mut offset = 0;
-        let (old, new): (Vec<_>, Vec<_>) = self.split(contents).into_iter().partition(|part| {
-            offset += part.bytes().len();
-            offset - part.bytes().len() < self.length
-        });
-        let header = if let Division::Csv(header) = &self.division { Some(header) } else { None };
-        let entry = |part: &Records| fingerprint(part.text(), header);
-        let mut listed: HashSet<u128> = new.iter().map(entry).collect();
-        let old = old.iter().filter(|part| {
-            part.cost.records == 0 || !successes.has(entry(part)) && listed.insert(entry(part))
-        });
-        old.chain(&new).flat_map(Records::bytes).copied().collect()
-    }
-
-    /// A header, and whatever cannot be read, is a part with no records.
-    fn split<'a>(&self, contents: &'a [u8]) -> Vec<Records<'a>> {
-        match &self.division {
-            Division::Unknown => vec![Records::new(contents, 0, Framing::Stream)],
-            Division::Plain(framing) => Records::counted(contents, *framing).records().collect(),
-            Division::Csv(header) => split_rows(contents, header.dialect().separator()),
-            Division::Events(starts) => {
-                let mut lengths: Vec<usize> = Vec::new();
-                for line in lines(contents) {
-                    match lengths.last_mut() {
-                        Some(length) if !starts.contains(&fingerprint(line.text(), None)) => {
-                            *length += line.bytes().len();
-                        }
-                        _ => lengths.push(line.bytes().len()),
+    /// Visits each record with its fingerprint. A header, and whatever cannot be read, has none.
+    fn each_part(
+        &self,
+        mut file: impl Read + Seek,
+        mut visit: impl FnMut(&[u8], Option<u128>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        file.rewind()?;
+        let (mut file, mut bytes) = (BufReader::new(file), Vec::new());
+        let header = if let Division::Csv(header) = self { Some(header) } else { None };
+        let mut visit = |part: Records| {
+            visit(part.bytes(), (part.cost.records > 0).then(|| fingerprint(part.text(), header)))
+        };
+        match self {
+            Division::Unknown => Ok(()),
+            Division::Plain(framing) => loop {
+                // One record at a time, since each may be as large as the budget of memory.
+                bytes.clear();
+                match *framing {
+                    Framing::Chunk(size) => {
+                        file.by_ref().take(size as u64).read_to_end(&mut bytes)?
                     }
+                    _ => file.read_until(framing.terminator().unwrap_or(b'\n'), &mut bytes)?,
+                };
+                if bytes.is_empty() {
+                    return Ok(());
                 }
-                let mut rest = contents;
-                let events = lengths.into_iter().filter_map(|length| rest.split_off(..length));
-                events.map(|event| Records::new(event, 1, Framing::Grouped)).collect()
+                visit(Records::new(&bytes, 1, *framing))?;
+            },
+            Division::Csv(header) => {
+                file.read_to_end(&mut bytes)?;
+                split_rows(&bytes, header.dialect().separator()).into_iter().try_for_each(visit)
+            }
+            Division::Events(starts) => {
+                file.read_to_end(&mut bytes)?;
+                split_events(&bytes, starts).try_for_each(visit)
             }
         }
     }
@@ -117,6 +180,23 @@ pub fn own_file_length(path: &Path) -> Option<u64> {
 
 fn lines(bytes: &[u8]) -> impl Iterator<Item = Records<'_>> {
     Records::counted(bytes, Framing::LINES).records()
+}
+
+fn split_events<'a>(
+    mut rest: &'a [u8],
+    starts: &HashSet<u128>,
+) -> impl Iterator<Item = Records<'a>> {
+    let mut lengths: Vec<usize> = Vec::new();
+    for line in lines(rest) {
+        match lengths.last_mut() {
+            Some(length) if !starts.contains(&fingerprint(line.text(), None)) => {
+                *length += line.bytes().len()
+            }
+            _ => lengths.push(line.bytes().len()),
+        }
+    }
+    let events = lengths.into_iter().filter_map(move |length| rest.split_off(..length));
+    events.map(|event| Records::new(event, 1, Framing::Grouped))
 }
 
 fn split_rows(mut rest: &[u8], separator: u8) -> Vec<Records<'_>> {

@@ -6,14 +6,15 @@ use std::time::Duration;
 use super::attempt::Capturing;
 use super::results;
 use super::retry::RetryPolicy;
+use crate::record::Format;
 use crate::template::Template;
 
 #[derive(Clone, Debug)]
 pub struct Options {
     pub template: Template,
     pub slots: usize,
-    /// The most records in one job.
-    pub batch: usize,
+    /// `--batch`: the most records in one job.
+    pub batch: Option<usize>,
     pub retry: RetryPolicy,
     pub timeout: Option<Duration>,
     pub max_failures: Option<u64>,
@@ -22,8 +23,7 @@ pub struct Options {
     pub is_dry_run: bool,
     /// stderr must pass through dripfeed even when only one job runs at a time.
     pub shares_screen: bool,
-    /// `--csv`: a header comes before the records.
-    pub has_header: bool,
+    pub format: Format,
     /// `--multiline`: a record may be several lines.
     pub has_events: bool,
     pub failed: Option<PathBuf>,

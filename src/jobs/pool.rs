@@ -2,15 +2,17 @@
 
 use std::collections::VecDeque;
 use std::io::ErrorKind;
+use std::rc::Rc;
 use std::time::Duration;
 
 use rustix::process::Signal;
 
-use super::attempt::{Attempt, Capturing, Ended, Output};
-use super::job::{End, Job, Outcome};
+use super::attempt::{Attempt, Attempted, Capturing};
+use super::job::{End, Job};
 use super::processes::{AttemptId, Launch, Processes, StartError, Stream};
-use super::spool::Spool;
+use super::spool::Spools;
 use crate::os::{Ready, Waits};
+use crate::record::Tag;
 use crate::sink::Receipt;
 use crate::template::Invocation;
 use crate::units::Time;
@@ -19,7 +21,7 @@ pub struct Pool {
     processes: Box<dyn Processes>,
     timeout: Option<Duration>,
     capturing: Capturing,
-    spool: Spool,
+    spools: Rc<Spools>,
     /// In the order of their ids.
     running: Vec<Attempt>,
     /// Finished attempts whose daemons hold stderr open. Closing it would kill them when they write.
@@ -33,13 +35,13 @@ impl Pool {
         processes: Box<dyn Processes>,
         timeout: Option<Duration>,
         capturing: Capturing,
-        spool: Spool,
+        spools: Rc<Spools>,
     ) -> Pool {
         Pool {
             processes,
             timeout,
             capturing,
-            spool,
+            spools,
             running: Vec::new(),
             daemons: VecDeque::new(),
             next_id: AttemptId(1),
@@ -64,22 +66,22 @@ impl Pool {
         self.capturing.captured[Stream::Stdout as usize]
     }
 
-    /// A job that cannot be started is handed back.
-    pub fn start(
+    /// Starts the process of an attempt, which `watch` is then given with its job.
+    pub fn launch(
         &mut self,
         now: Time,
-        (job, receipt): (Job, Receipt),
         invocation: Invocation,
-    ) -> Result<(), (Job, StartError)> {
+        tag: Tag,
+    ) -> Result<AttemptId, StartError> {
         let id = self.next_id;
-        let launch = Launch { id, invocation, captured: self.capturing.captured, tag: job.tag() };
-        if let Err(error) = self.processes.start(now, launch) {
-            return Err((job, error));
-        }
+        self.processes
+            .start(now, Launch { id, invocation, captured: self.capturing.captured, tag })?;
         self.next_id.0 += 1;
-        let sent = (job, receipt);
-        self.running.push(Attempt::new(id, sent, now, self.timeout, self.capturing, &self.spool));
-        Ok(())
+        Ok(id)
+    }
+
+    pub fn watch(&mut self, now: Time, id: AttemptId, sent: (Job, Receipt)) {
+        self.running.push(Attempt::new(id, sent, now, self.timeout, self.capturing, &self.spools));
     }
 
     /// Gathers exits and output, and only then looks at the time: a job that ended while dripfeed
@@ -91,16 +93,16 @@ impl Pool {
             }
         }
         for attempt in &mut self.running {
-            attempt.read(&mut *self.processes, ready, &self.spool, &mut self.buffer);
+            attempt.read(&mut *self.processes, ready, &mut self.buffer);
         }
-        let spool = self.spool.clone();
-        self.terminate(now, Signal::TERM, End::TimedOut, |it| it.is_overdue(now, &spool));
+        self.terminate(now, Signal::TERM, End::TimedOut, |it| it.is_overdue(now));
+        self.terminate(now, Signal::TERM, End::Interrupted, |it| it.has_overflowed());
         self.advance_terminations(now);
     }
 
-    pub fn take_ended(&mut self, now: Time) -> Option<(Ended, Outcome)> {
+    pub fn take_ended(&mut self, now: Time) -> Option<Attempted> {
         let mut attempts = self.running.iter().enumerate();
-        let (index, end) = attempts.find_map(|(at, it)| Some((at, it.end(&self.spool)?)))?;
+        let (index, end) = attempts.find_map(|(at, it)| Some((at, it.end()?)))?;
         let attempt = self.running.remove(index);
         let reply = self.processes.take_reply(attempt.id());
         if attempt.is_stderr_open() && !attempt.is_terminating() {
@@ -108,33 +110,7 @@ impl Pool {
         } else {
             self.processes.forget(attempt.id());
         }
-        let ended = attempt.into_ended();
-        let length = now - ended.started;
-        Some((ended, Outcome { end, reply, length }))
-    }
-
-    pub fn has_live_attempt(&self) -> bool {
-        self.running.iter().any(Attempt::is_live)
-    }
-
-    /// Has an attempt be printed as it runs: the one whose `turn` it is, or else the largest.
-    pub fn make_one_live(&mut self, turn: Option<u64>) {
-        let attempts = self.running.iter_mut().filter(|it| turn.is_none_or(|n| it.number() <= n));
-        attempts.max_by_key(|it| it.captured_bytes()).into_iter().for_each(Attempt::go_live);
-    }
-
-    /// What the live attempt has written since the last time.
-    pub fn take_part(&mut self) -> Option<Output> {
-        let attempt = self.running.iter_mut().find(|attempt| attempt.has_part())?;
-        Some(attempt.take_part(&self.spool))
-    }
-
-    /// Frees a slot by ending the attempt with the largest output, unless one is ending already.
-    pub fn evict_one(&mut self, now: Time) {
-        if !self.running.iter().any(Attempt::is_terminating) {
-            let largest = self.running.iter().max_by_key(|it| it.captured_bytes()).map(Attempt::id);
-            self.terminate(now, Signal::TERM, End::Evicted, |it| Some(it.id()) == largest);
-        }
+        Some(attempt.conclude(now, end, reply))
     }
 
     /// Passes on what the daemons of finished jobs have written to stderr.
@@ -155,8 +131,8 @@ impl Pool {
         });
     }
 
-    /// Frees the descriptors of the oldest daemon. False if there is none.
-    pub fn let_a_daemon_go(&mut self) -> bool {
+    /// Closes the stderr of the oldest daemon, to free a descriptor. False if there is none.
+    pub fn close_oldest_daemon(&mut self) -> bool {
         self.daemons.pop_front().map(|id| self.processes.forget(id)).is_some()
     }
 
@@ -164,15 +140,7 @@ impl Pool {
         self.terminate(now, signal, End::Interrupted, |_| true);
     }
 
-    /// With stdout gone, attempts whose output has outgrown the spool may never end by themselves.
-    /// Writing straight to stdout, they would have been killed by now.
-    pub fn interrupt_pouring(&mut self, now: Time) {
-        if self.spool.is_full() || self.has_live_attempt() {
-            self.terminate(now, Signal::TERM, End::Interrupted, |attempt| attempt.is_pouring());
-        }
-    }
-
-    /// Keeps the jobs stopped during `pause`, which returns how long it took.
+    /// Stops the jobs until `resume`.
     pub fn suspend(&mut self) {
         // Jobs have no terminal, so TSTP would not stop them.
         self.processes.signal(&self.ids_where(|_| true), Signal::STOP);
@@ -187,32 +155,20 @@ impl Pool {
     pub fn abandon(&mut self) -> impl Iterator<Item = Job> {
         let all = self.ids_where(|_| true);
         self.processes.signal(&all, Signal::KILL);
-        self.running.drain(..).map(|attempt| attempt.into_ended().job)
+        self.running.drain(..).map(Attempt::into_job)
     }
 
-    /// `may_print` says that nothing is waiting to be printed.
+    /// Daemons are read only if `may_print`, since their stderr is not captured.
     pub fn waits<'a>(&'a self, now: Time, may_print: bool, waits: &mut Waits<'a>) {
         self.processes.waits_for_exits(waits);
         for attempt in &self.running {
-            attempt.waits(now, &*self.processes, &self.spool, waits);
+            attempt.waits(now, &*self.processes, waits);
         }
-        if may_print && self.running.iter().any(Attempt::has_part) {
-            waits.until(now);
-        }
-        if may_print && !self.has_live_attempt() {
+        if may_print {
             for &id in &self.daemons {
                 self.processes.waits_for_output(id, Stream::Stderr, waits);
             }
         }
-    }
-
-    pub fn take_notice(&mut self) -> Option<String> {
-        self.processes.take_notice().or_else(|| {
-            let why = self.spool.take_error()?.kind();
-            Some(format!(
-                "cannot keep the output of jobs in a temporary file ({why}), so they will wait to print it; set TMPDIR to a directory with room"
-            ))
-        })
     }
 
     fn terminate(

@@ -7,17 +7,18 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::job::{Job, Outcome};
+use super::job::Job;
 use super::ledger::Ledger;
-use super::order::{Kind, PrintQueue, Printout};
-use super::results;
-use super::spool::Spooled;
+use super::options::Options;
+use super::order::{PrintQueue, Printout};
+use super::results::ResultLines;
 use crate::os::{Ready, Waits};
 use crate::output::{Outbox, Port, Screen, SideFile};
-use crate::template::Template;
 
 /// Printing pauses after this many steps, so that a huge output holds up nothing else.
 const STEPS_PER_TURN: usize = 256;
+/// When the run gives up, outputs get only this many more steps, so that it ends in time.
+const LAST_STEPS: usize = 1024;
 const UNREADABLE: &str = "cannot read a job's output back from its temporary file";
 
 pub enum Results {
@@ -32,18 +33,20 @@ pub struct Printer {
     screen: Rc<Screen>,
     results: Results,
     buffer: Vec<u8>,
-    current: Current,
+    progress: Progress,
     /// Jobs that succeeded, but whose output was lost.
     undelivered: Vec<Job>,
 }
 
 /// How far the printing of one job has got.
 #[derive(Default)]
-struct Current {
+struct Progress {
+    stdout: u64,
+    stderr: u64,
+    results: ResultLines,
     has_used_stdout: bool,
-    /// The start of its stdout, for its results.
-    stdout_start: Vec<u8>,
-    results_done: usize,
+    is_stdout_cut: bool,
+    is_journalled: bool,
 }
 
 impl Printer {
@@ -53,12 +56,11 @@ impl Printer {
             screen,
             results,
             buffer: vec![0; 64 * 1024],
-            current: Current::default(),
+            progress: Progress::default(),
             undelivered: Vec::new(),
         }
     }
 
-    /// Call this after each sleep.
     pub fn advance(&mut self, ready: &Ready) {
         self.stdout.advance(ready);
     }
@@ -87,17 +89,21 @@ impl Printer {
         self.screen.write(bytes);
     }
 
+    pub fn complain(&self, message: &str) {
+        self.screen.say(message);
+    }
+
     pub fn print(
         &mut self,
         queue: &mut PrintQueue,
-        template: &Template,
+        options: &Options,
         ledger: &mut Ledger,
     ) -> Result<()> {
         for _ in 0..STEPS_PER_TURN {
-            if !queue.has_due() || self.is_blocked() {
+            if queue.due() == 0 || self.is_blocked() {
                 break;
             }
-            self.step(queue, template, ledger)?;
+            self.step(queue, options, ledger)?;
         }
         self.stdout.writer().take_error().map_or(Ok(()), Err).context("cannot write to stdout")
     }
@@ -106,11 +112,20 @@ impl Printer {
     pub fn abandon(
         &mut self,
         queue: &mut PrintQueue,
-        template: &Template,
+        options: &Options,
         ledger: &mut Ledger,
     ) -> Vec<Job> {
-        while queue.has_due() {
-            if let Err(error) = self.step(queue, template, ledger) {
+        let mut steps = 0;
+        while let Some(Printout { output, .. }) = queue.first() {
+            steps += 1;
+            if steps > LAST_STEPS
+                && output.stdout.len() + output.stderr.len() > self.buffer.len() as u64
+            {
+                self.progress.is_stdout_cut |= self.has_stdout_left(output.stdout.len());
+                (self.progress.stdout, self.progress.stderr) =
+                    (output.stdout.len(), output.stderr.len());
+            }
+            if let Err(error) = self.step(queue, options, ledger) {
                 self.screen.say(&format!("{error:#}"));
             }
         }
@@ -125,88 +140,88 @@ impl Printer {
     fn step(
         &mut self,
         queue: &mut PrintQueue,
-        template: &Template,
+        options: &Options,
         ledger: &mut Ledger,
     ) -> Result<()> {
-        let Some(Printout { output, kind }) = queue.next() else { return Ok(()) };
-        let stepped = match kind {
-            _ if !output.stdout.is_empty() => self.print_stdout(&mut output.stdout),
-            Kind::Finished(job, outcome) if self.lacks_results(job, outcome) => {
-                self.print_result(job, outcome, template);
-                Ok(())
-            }
-            Kind::Finished(_, outcome) if outcome.is_success() && !self.has_lost_output() => {
-                match std::mem::replace(kind, Kind::Aside) {
-                    Kind::Finished(job, _) => ledger.add_success(&job),
-                    _ => Ok(()),
+        let Some(printout) = queue.first() else { return Ok(()) };
+        let has_worked = self.print_next_piece(printout, options, ledger);
+        if !matches!(has_worked, Ok(true)) {
+            let progress = std::mem::take(&mut self.progress);
+            match queue.pop().and_then(|printout| printout.finished) {
+                Some((job, outcome)) if !outcome.is_success() => {
+                    self.complain(&job.complaint(&outcome))
                 }
+                Some((job, _)) if !progress.is_journalled => self.undelivered.push(job),
+                _ => {}
             }
-            _ if !output.stderr.is_empty() => self.print_stderr(&mut output.stderr),
-            _ => {
-                self.conclude(queue);
-                Ok(())
-            }
-        };
-        stepped.inspect_err(|_| self.conclude(queue))
+        }
+        has_worked.map(drop)
     }
 
-    fn conclude(&mut self, queue: &mut PrintQueue) {
-        match queue.pop().map(|printout| printout.kind) {
-            Some(Kind::Part) | None => return,
-            Some(Kind::Aside) => {}
-            Some(Kind::Finished(job, outcome)) if outcome.is_success() => {
-                self.undelivered.push(job)
+    /// False if nothing was left to do.
+    fn print_next_piece(
+        &mut self,
+        printout: &Printout,
+        options: &Options,
+        ledger: &mut Ledger,
+    ) -> Result<bool> {
+        let Printout { output, finished } = printout;
+        if self.has_stdout_left(output.stdout.len()) {
+            self.progress.has_used_stdout = true;
+            if self.stdout.unwritten() > 0 {
+                self.progress.stdout = output.stdout.len();
+                return Ok(true);
             }
-            Some(Kind::Finished(job, outcome)) => self.screen.say(&job.complaint(&outcome)),
-        }
-        self.current = Current::default();
-    }
-
-    fn print_stdout(&mut self, stdout: &mut Spooled) -> Result<()> {
-        let bytes = stdout.pop(&mut self.buffer).context(UNREADABLE)?;
-        if !matches!(self.results, Results::None) {
-            let room = results::MOST_STDOUT - self.current.stdout_start.len();
-            self.current.stdout_start.extend(&bytes[..bytes.len().min(room)]);
-        }
-        if !matches!(self.results, Results::Stdout) {
-            self.current.has_used_stdout = true;
+            let bytes = output
+                .stdout
+                .read_at(self.progress.stdout, &mut self.buffer)
+                .context(UNREADABLE)?;
+            self.progress.stdout += bytes.len() as u64;
             write_around_bar(&self.stdout, &self.screen, bytes);
+            return Ok(true);
         }
-        Ok(())
-    }
-
-    fn print_stderr(&mut self, stderr: &mut Spooled) -> Result<()> {
-        let bytes = stderr.pop(&mut self.buffer).context(UNREADABLE)?;
-        if !self.screen.is_backed_up() {
+        // A success whose output was lost is left for a later run, so it has no result yet.
+        if let Some((job, outcome)) = finished
+            && !(self.progress.is_journalled || outcome.is_success() && self.has_lost_output())
+        {
+            if !matches!(self.results, Results::None) && !self.progress.results.is_done(job) {
+                let piece = self.progress.results.next_piece(job, outcome, &output.stdout, options);
+                self.print_results(&piece.context(UNREADABLE)?);
+                return Ok(true);
+            }
+            if outcome.is_success() {
+                self.progress.is_journalled = true;
+                ledger.add_success(job, &output.stdout)?;
+            }
+        }
+        let bytes =
+            output.stderr.read_at(self.progress.stderr, &mut self.buffer).context(UNREADABLE)?;
+        self.progress.stderr += bytes.len() as u64;
+        if !bytes.is_empty() && !self.screen.is_backed_up() {
             self.screen.write(bytes);
         }
-        Ok(())
+        Ok(!bytes.is_empty())
     }
 
-    /// A success whose output was lost will be run again, so it has no result yet.
-    fn lacks_results(&self, job: &Job, outcome: &Outcome) -> bool {
-        !matches!(self.results, Results::None)
-            && self.current.results_done < job.records().len()
-            && !(outcome.is_success() && self.has_lost_output())
+    fn has_stdout_left(&self, length: u64) -> bool {
+        self.progress.stdout < length && !matches!(self.results, Results::Stdout)
     }
 
-    fn print_result(&mut self, job: &Job, outcome: &Outcome, template: &Template) {
-        let record = &job.records()[self.current.results_done];
-        let line = results::line(record, job, outcome, &self.current.stdout_start, template);
-        self.current.results_done += 1;
+    fn print_results(&mut self, piece: &[u8]) {
         if let Results::File(file) = &self.results {
-            file.append_line(line.as_bytes());
+            file.append_piece(piece);
             file.flush();
         } else {
-            self.current.has_used_stdout = true;
-            write_around_bar(&self.stdout, &self.screen, line.as_bytes());
+            self.progress.has_used_stdout = true;
+            write_around_bar(&self.stdout, &self.screen, piece);
         }
     }
 
     /// Steps are taken only while nothing waits for a reader, or when the run gives up on it. So
     /// what is unwritten during a step will stay so.
     fn has_lost_output(&self) -> bool {
-        self.current.has_used_stdout && self.stdout.unwritten() > 0
+        self.progress.is_stdout_cut
+            || self.progress.has_used_stdout && self.stdout.unwritten() > 0
             || self.unwritten_results().is_some()
     }
 

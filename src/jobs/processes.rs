@@ -76,8 +76,4 @@ pub trait Processes {
 
     /// Closes the attempt's pipes. Its descendants are left alone.
     fn forget(&mut self, id: AttemptId);
-
-    fn take_notice(&mut self) -> Option<String> {
-        None
-    }
 }

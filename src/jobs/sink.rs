@@ -1,21 +1,22 @@
 //! `Jobs`, the sink that moves each job from one stage to the next.
 
+use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::attempt::{Ended, Live, Output};
+use super::attempt::{Attempted, Output};
 use super::curl;
 use super::job::{End, Job, Outcome, Record};
-use super::ledger::Ledger;
+use super::ledger::{Earlier, Ledger};
 use super::options::{Options, ResultsTo};
-use super::order::{Kind, PrintQueue, Printout};
+use super::order::{PrintQueue, Printout};
 use super::pool::Pool;
 use super::printer::{Printer, Results};
 use super::processes::{Processes, StartError};
 use super::retry::Retries;
 use super::slots::JobSlots;
-use super::spool::Spool;
+use super::spool::Spools;
 use super::starts::Starts;
 use super::tally::Tally;
 use crate::counters::Counters;
@@ -24,14 +25,18 @@ use crate::os::{Ready, Waits};
 use crate::output::{Port, Purpose, Screen, SideFiles};
 use crate::record::{Header, Records, Tag};
 use crate::sink::{
-    self, Abandoned, Absorb, Event, Feedback, Note, Pace, Receipt, Sink, Status, Stop, Unfinished,
+    Abandoned, Absorb, Ended, Event, Feedback, Note, Pace, Receipt, Sink, Status, Stop, Unfinished,
 };
+use crate::template::Numbered;
 use crate::units::{Cost, Hold, Time};
+use crate::{notice, text};
 
-/// For the captured output of all jobs together. The simulation's is small, so that it is soon full.
-const OUTPUT_BUDGET: u64 = if cfg!(test) { 1 << 20 } else { 512 << 20 };
-/// No more input is read while jobs that wait for a retry, or for their turn, take this much memory.
-const MOST_HELD: usize = 64 << 20;
+/// Under `--keep-order`, no more jobs start while this much output waits for one that is under way.
+const MOST_WAITING_OUTPUT: u64 = if cfg!(test) { 1 << 20 } else { 512 << 20 };
+/// No more input is read while jobs that wait for a retry, or to be printed, take this much memory.
+const MOST_WAITING_MEMORY: usize = 64 << 20;
+/// A record of this size is too large to be copied more often than it must be.
+const HUGE_RECORD: u64 = 16 << 20;
 /// Starting a process takes time, in which signals and other jobs go unattended.
 const STARTS_PER_TURN: usize = 32;
 const TOO_LONG: &str = "too long for an argument; --stdin takes any record";
@@ -41,7 +46,7 @@ pub struct Jobs {
     starts: Starts,
     slots: JobSlots,
     pool: Pool,
-    spool: Spool,
+    spools: Rc<Spools>,
     retries: Retries,
     queue: PrintQueue,
     printer: Printer,
@@ -50,6 +55,8 @@ pub struct Jobs {
     /// For the next `advance`.
     events: Vec<Event>,
     is_stopping: bool,
+    /// Under `--keep-order --resume`, what cannot be printed in order is left for the next run.
+    saves_output: bool,
     unfinished: Vec<Record>,
 }
 
@@ -69,12 +76,15 @@ impl Jobs {
             Some(ResultsTo::Stdout) if !options.is_dry_run => Results::Stdout,
             _ => Results::None,
         };
-        let spool = Spool::new(OUTPUT_BUDGET);
+        let saves_output = options.keeps_order && options.journal.is_some() && !options.is_dry_run;
+        let directory = ledger.spool_directory().filter(|_| saves_output);
+        let spools = Spools::new(directory.map_or_else(std::env::temp_dir, Into::into));
         Ok(Jobs {
-            starts: Starts::new(options.batch),
+            starts: Starts::new(options.batch.unwrap_or(1)),
             slots: JobSlots::new(if options.is_dry_run { STARTS_PER_TURN } else { options.slots }),
-            pool: Pool::new(processes, options.timeout, options.capturing(), spool.clone()),
-            spool,
+            pool: Pool::new(processes, options.timeout, options.capturing(), spools.clone()),
+            spools,
+            saves_output,
             retries: Retries::default(),
             queue: PrintQueue::new(options.keeps_order && !options.is_dry_run),
             printer: Printer::new(stdout, screen, results),
@@ -94,10 +104,23 @@ impl Jobs {
     }
 
     fn free_slots(&self) -> usize {
-        if self.starts.is_delayed() || self.queue.waiting() >= self.slots.usable() {
+        if self.starts.is_delayed()
+            || self.queue.due() >= self.slots.usable()
+            || self.is_far_ahead()
+        {
             return 0;
         }
         self.slots.usable().saturating_sub(self.pool.running() + self.starts.waiting())
+    }
+
+    /// Whether too much output waits for one job. Unless that job is under way it needs a slot
+    /// itself, so none can be withheld.
+    fn is_far_ahead(&self) -> bool {
+        self.queue.output_length() >= MOST_WAITING_OUTPUT
+            && self
+                .queue
+                .awaited()
+                .is_some_and(|it| self.pool.is_running(it) || self.retries.is_backing_off(it))
     }
 
     fn may_start(&self) -> bool {
@@ -109,10 +132,11 @@ impl Jobs {
         match self.options.template.fill(&job.numbered()) {
             Err(why) => self.refuse(job, why),
             Ok(invocation) if self.options.is_dry_run => {
-                self.queue.add_line(&curl::describe(invocation), &self.spool);
+                self.queue.add_line(&curl::describe(invocation), &self.spools);
             }
-            Ok(invocation) => match self.pool.start(now, (job, receipt), invocation) {
-                Ok(()) => {
+            Ok(invocation) => match self.pool.launch(now, invocation, job.tag()) {
+                Ok(id) => {
+                    self.pool.watch(now, id, (job, receipt));
                     self.slots.note_start(now);
                     // Charged as of now, or the next job could start at the same moment.
                     if owes_charge {
@@ -122,15 +146,15 @@ impl Jobs {
                     }
                     return Ok(());
                 }
-                Err((job, StartError::TooLong)) => self.refuse(job, TOO_LONG),
-                Err((job, StartError::Shortage(what))) => {
+                Err(StartError::TooLong) => self.refuse(job, TOO_LONG),
+                Err(StartError::Shortage(what)) => {
                     self.starts.put_back(job, receipt);
-                    if self.pool.running() == 0 && self.pool.let_a_daemon_go() {
+                    if self.pool.running() == 0 && self.pool.close_oldest_daemon() {
                         return Ok(());
                     }
                     return self.slots.note_shortage(now, self.pool.running(), what);
                 }
-                Err((job, StartError::Fatal(error))) => {
+                Err(StartError::Fatal(error)) => {
                     self.starts.put_back(job, receipt);
                     self.stop(now, Stop::Finish);
                     return Err(error);
@@ -141,14 +165,26 @@ impl Jobs {
         Ok(())
     }
 
+    /// Starts a job straight from the input's buffer, so that its stdin and its own copy of the
+    /// record are never in memory together. If that fails, `start` meets the failure again.
+    fn start_uncopied(&mut self, record: Records, tag: Tag, receipt: Receipt) -> bool {
+        let numbered = Numbered { number: tag.number, text: record.text() };
+        let Ok(invocation) = self.options.template.fill(&[numbered]) else { return false };
+        let Ok(id) = self.pool.launch(receipt.sent, invocation, tag) else { return false };
+        self.pool.watch(receipt.sent, id, (Job::new(record, tag), receipt));
+        true
+    }
+
     /// Fails a job of which no command can be made.
     fn refuse(&mut self, job: Job, why: impl ToString) {
-        self.finish(job, Outcome::unusable(why), Output::empty(&self.spool));
+        let outcome = Outcome::unusable(why);
+        let printout = self.conclude(job, outcome, Output::empty(&self.spools));
+        self.enqueue(printout);
     }
 
     /// Decides what follows an attempt: a retry, a later run, or nothing.
-    fn judge(&mut self, now: Time, ended: Ended, outcome: Outcome) {
-        let Ended { job, receipt, output, live, .. } = ended;
+    fn judge(&mut self, now: Time, attempted: Attempted) -> Result<()> {
+        let Attempted { job, receipt, outcome, output } = attempted;
         let retries = job.tag().retries;
         if let Some(wait) = outcome.reply.wait.filter(|wait| !wait.is_zero()) {
             self.events.push(Event::Pause { lane: receipt.lane, until: now + wait });
@@ -160,79 +196,87 @@ impl Jobs {
         };
         self.events.push(Event::Finished { receipt, feedback });
 
-        let behind_live = if live == Live::No { Vec::new() } else { self.queue.end_live() };
         // A job that writes straight to a pipe with no reader is killed by it, and has not failed.
         let has_lost_reader = self.printer.is_reader_gone() && !self.pool.captures_stdout();
         if outcome.end == End::Interrupted || has_lost_reader && !outcome.is_success() {
-            self.queue.add(Printout::without_stdout(output));
+            self.queue.add_stderr(output);
             self.unfinished.extend(job.into_records());
-        } else {
-            self.tally.count_attempt(now, receipt, &outcome);
-            match self.options.retry.wait(retries, &outcome) {
-                Some(wait) if live != Live::Both => {
-                    self.queue.add(Printout::without_stdout(output));
-                    self.tally.count_retry();
-                    self.retries.add(job, now + wait);
-                }
-                _ => self.finish(job, outcome, output),
-            }
+            return Ok(());
         }
-        behind_live.into_iter().for_each(|printout| self.queue.add(printout));
+        self.tally.count_attempt(now, receipt, &outcome);
+        if let Some(wait) = self.options.retry.wait(retries, &outcome) {
+            self.queue.add_stderr(output);
+            self.tally.count_retry();
+            self.retries.add(job, now + wait);
+            return Ok(());
+        }
+        let must_save = self.saves_output && outcome.is_success();
+        let mut printout = self.conclude(job, outcome, output);
+        let saved = if must_save { self.ledger.save(&mut printout) } else { Ok(()) };
+        self.enqueue(printout);
+        saved
     }
 
-    fn finish(&mut self, job: Job, outcome: Outcome, mut output: Output) {
+    /// Accounts for a job's last attempt.
+    fn conclude(&mut self, job: Job, outcome: Outcome, mut output: Output) -> Printout {
         self.tally.count_finished(&job, &outcome);
         if !outcome.is_success() {
             self.ledger.add_failure(&job);
         }
         // Half a line would be glued to the output of the run that does the job again.
-        if outcome.end == End::Evicted || outcome.is_cut_short() && self.ledger.expects_a_rerun() {
-            output.stdout.take();
+        if outcome.is_cut_short() && self.ledger.expects_a_rerun() {
+            output.stdout.clear();
         }
-        job.records()[1..].iter().for_each(|record| self.queue.skip(record.number));
-        self.queue.add_last(job.number(), Printout { output, kind: Kind::Finished(job, outcome) });
+        Printout { output, finished: Some((job, outcome)) }
     }
 
-    fn print(&mut self) -> Result<()> {
-        if self.is_stopping {
-            self.unfinished.extend(self.retries.abandon());
-            self.queue.skip_to(self.pool.first_number().unwrap_or(u64::MAX));
+    fn enqueue(&mut self, printout: Printout) {
+        let Some((job, _)) = &printout.finished else { return };
+        job.records()[1..].iter().for_each(|record| self.queue.skip(record.number));
+        self.queue.add(job.number(), printout);
+    }
+
+    /// After a stop, gives up on the jobs that will not run, and on waiting for them.
+    fn give_up_waiting(&mut self) {
+        self.unfinished.extend(self.retries.abandon());
+        let first_running = self.pool.first_number();
+        if !self.saves_output {
+            self.queue.skip_to(first_running.unwrap_or(u64::MAX));
+        } else if first_running.is_none() {
+            self.queue.take_early().into_iter().for_each(|it| self.leave_for_next_run(it));
         }
-        let printed = self.printer.print(&mut self.queue, &self.options.template, &mut self.ledger);
-        if !self.queue.has_due() {
-            // Once the spool is full, one attempt is printed as it runs, and the others wait.
-            if self.spool.is_full() && !self.pool.has_live_attempt() {
-                self.pool.make_one_live(self.queue.turn());
+    }
+
+    /// The next run prints a saved job in its place, and runs any other again.
+    fn leave_for_next_run(&mut self, Printout { output, finished }: Printout) {
+        match (finished, output.stdout.saved_path().and_then(Path::parent)) {
+            (_, Some(directory)) => notice::once(|| {
+                let name = text::path(directory);
+                format!(
+                    "the output of jobs that finished ahead of an earlier one is in {name}; the next run prints it in order"
+                )
+            }),
+            (Some((job, outcome)), _) if outcome.is_success() => {
+                self.unfinished.extend(job.into_records())
             }
-            self.pool.take_part().into_iter().for_each(|part| self.queue.add_part(part));
+            (Some((job, outcome)), _) => self.printer.complain(&job.complaint(&outcome)),
+            (None, _) => {}
         }
-        printed
+        self.queue.add_stderr(output);
     }
 
     fn skip_if_done(&mut self, record: Records, tag: Tag) -> bool {
-        let is_done = !tag.is_retry() && self.ledger.cross_off(record);
-        if is_done {
-            self.tally.count_resumed();
-            self.queue.skip(tag.number);
+        match self.ledger.cross_off(record, &self.spools) {
+            Earlier::Nothing => return false,
+            Earlier::Everything => self.queue.skip(tag.number),
+            Earlier::Unprinted(printout) => self.queue.add(tag.number, *printout),
         }
-        is_done
-    }
-
-    fn break_deadlock(&mut self, now: Time) {
-        // Under --keep-order, jobs that wait for the spool may hold every slot, while the one job
-        // whose output could be printed needs a slot to run.
-        let is_deadlocked = self.spool.is_full()
-            && self.has_nothing_to_print()
-            && self.queue.turn().is_some_and(|turn| {
-                !self.pool.is_running(turn) && !self.retries.is_backing_off(turn)
-            });
-        if is_deadlocked && self.pool.running() >= self.slots.usable() {
-            self.pool.evict_one(now);
-        }
+        self.tally.count_resumed();
+        true
     }
 
     fn has_nothing_to_print(&self) -> bool {
-        !self.queue.has_due() && !self.printer.is_blocked()
+        self.queue.due() == 0 && !self.printer.is_blocked()
     }
 }
 
@@ -245,20 +289,21 @@ impl Sink for Jobs {
         events: &mut Vec<Event>,
     ) -> Result<()> {
         self.printer.advance(ready);
-        if self.has_nothing_to_print() && !self.pool.has_live_attempt() {
+        if self.has_nothing_to_print() {
             self.pool.read_daemons(ready, |bytes| self.printer.print_stderr_now(bytes));
         }
         self.pool.advance(now, ready);
-        if self.printer.is_reader_gone() {
-            self.pool.interrupt_pouring(now);
+        let mut judged = Ok(());
+        while let Some(attempted) = self.pool.take_ended(now) {
+            judged = judged.and(self.judge(now, attempted));
         }
-        while let Some((ended, outcome)) = self.pool.take_ended(now) {
-            self.judge(now, ended, outcome);
+        if self.is_stopping {
+            self.give_up_waiting();
         }
-        let printed = self.print();
+        let printed = self.printer.print(&mut self.queue, &self.options, &mut self.ledger);
         events.append(&mut self.events);
         self.retries.schedule_due(now, events);
-        printed
+        judged.and(printed)
     }
 
     fn header(&mut self, header: &Header) -> Result<()> {
@@ -271,26 +316,32 @@ impl Sink for Jobs {
     }
 
     fn send(&mut self, record: Records, tag: Tag, receipt: Receipt) {
-        match self.retries.take_scheduled(tag.number) {
-            Some(job) => self.starts.add_whole(job, receipt),
-            None => self.starts.add(record, tag, receipt, &self.options.template),
+        if let Some(job) = self.retries.take_scheduled(tag.number) {
+            return self.starts.add_whole(job, receipt);
         }
+        let is_huge = record.cost.bytes >= HUGE_RECORD && !self.options.is_dry_run;
+        if is_huge && self.start_uncopied(record, tag, receipt) {
+            return self.starts.close_batch();
+        }
+        self.starts.add(record, tag, receipt, &self.options.template);
     }
 
     fn absorb(&mut self, record: Records, tag: Tag, how: Absorb) -> bool {
         match how {
-            Absorb::AsDone => self.skip_if_done(record, tag),
+            Absorb::AsDone => !tag.is_retry() && self.skip_if_done(record, tag),
             Absorb::IntoBatch => self.starts.add_to_batch(record, tag, &self.options.template),
         }
     }
 
     fn note(&mut self, note: Note) {
         match note {
-            Note::Dropped(tag) => self.queue.skip(tag.number),
-            Note::Held(now) => self.break_deadlock(now),
+            Note::Dropped(tag) => {
+                self.queue.skip(tag.number);
+                self.ledger.note_drop();
+            }
             Note::Suspending => self.pool.suspend(),
             Note::Resumed(after) => self.pool.resume(after),
-            Note::Gap { .. } => {}
+            _ => {}
         }
     }
 
@@ -321,14 +372,12 @@ impl Sink for Jobs {
         if self.may_start() {
             waits.until(self.slots.next_try());
         }
-        if !self.events.is_empty() || self.queue.has_due() && !self.printer.is_blocked() {
+        if !self.events.is_empty() || self.queue.due() > 0 && !self.printer.is_blocked() {
             waits.until(now);
         }
     }
 
     fn publish(&mut self, counters: &mut Counters) {
-        self.tally.add_notice(self.slots.take_notice());
-        self.tally.add_notice(self.pool.take_notice());
         self.tally.publish(counters);
         counters.jobs.running = self.pool.running() as u64;
         counters.jobs.retrying = self.retries.backing_off() as u64;
@@ -339,15 +388,15 @@ impl Sink for Jobs {
             self.options.max_failures.is_some_and(|most| self.tally.failed_jobs() >= most);
         Status {
             holds_for: if self.printer.is_blocked() { Hold::Reader } else { Hold::Slot },
-            accepts_input: self.retries.size() + self.queue.early_size() < MOST_HELD,
+            accepts_input: self.retries.size() + self.queue.memory() < MOST_WAITING_MEMORY,
             is_idle: self.starts.is_empty()
                 && self.pool.running() + self.retries.backing_off() == 0
                 && self.queue.is_empty()
                 && self.printer.is_flushed(),
             is_working: self.pool.running() > 0,
             ended: match self.printer.is_reader_gone() {
-                true => Some(sink::Ended::ReaderGone),
-                false => has_failed_too_often.then_some(sink::Ended::TooManyFailures),
+                true => Some(Ended::ReaderGone),
+                false => has_failed_too_often.then_some(Ended::TooManyFailures),
             },
             written: self.printer.written(),
             unread_since: Time::NEVER,
@@ -360,8 +409,7 @@ impl Sink for Jobs {
             self.unfinished.extend(job.into_iter().flat_map(Job::into_records));
             self.events.push(Event::Finished { receipt, feedback: Feedback::None });
         }
-        self.unfinished.extend(self.retries.abandon());
-        self.queue.skip_to(self.pool.first_number().unwrap_or(u64::MAX));
+        self.give_up_waiting();
         if let Stop::Interrupt(signal) = how {
             self.pool.interrupt(now, signal);
         }
@@ -370,12 +418,7 @@ impl Sink for Jobs {
     fn abandon(&mut self) -> Abandoned {
         self.unfinished.extend(self.pool.abandon().flat_map(Job::into_records));
         self.stop(Time::NEVER, Stop::Finish);
-        let behind_live = self.queue.end_live();
-        // This ends the printing of a live attempt, which is not to run into the next.
-        self.queue.add(Printout::without_stdout(Output::empty(&self.spool)));
-        behind_live.into_iter().for_each(|printout| self.queue.add(printout));
-        let undelivered =
-            self.printer.abandon(&mut self.queue, &self.options.template, &mut self.ledger);
+        let undelivered = self.printer.abandon(&mut self.queue, &self.options, &mut self.ledger);
         let refused = self.starts.take_refused().into_iter().map(|(job, _)| job);
         let mut records = std::mem::take(&mut self.unfinished);
         records.extend(undelivered.into_iter().chain(refused).flat_map(Job::into_records));

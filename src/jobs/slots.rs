@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::exit::Exit;
+use crate::notice;
 use crate::units::Time;
 
 /// After a shortage, starting is tried again this often.
@@ -21,8 +22,6 @@ pub struct JobSlots {
     next_try: Time,
     /// Since when nothing has been running, for want of something.
     starved_since: Option<Time>,
-    has_told: bool,
-    notice: Option<String>,
 }
 
 impl JobSlots {
@@ -33,8 +32,6 @@ impl JobSlots {
             changed: Time::START,
             next_try: Time::START,
             starved_since: None,
-            has_told: false,
-            notice: None,
         }
     }
 
@@ -59,20 +56,18 @@ impl JobSlots {
         // The jobs need some of it themselves, as when a shell starts a program.
         self.usable = self.usable.min(running / 2).max(1);
         (self.changed, self.next_try) = (now, now + RETRY_GAP);
-        if self.usable < self.most && !std::mem::replace(&mut self.has_told, true) {
-            self.notice = Some(format!(
-                "the system is short of {what}, so fewer than {} jobs run at a time",
-                self.most
-            ));
+        if self.usable < self.most {
+            notice::once(|| {
+                format!(
+                    "the system is short of {what}, so fewer than {} jobs run at a time",
+                    self.most
+                )
+            });
         }
         if running == 0 && now - *self.starved_since.get_or_insert(now) >= PATIENCE {
             let message = format!("cannot start even one job: the system is short of {what}");
             return Err(Exit::CannotRun.because(message));
         }
         Ok(())
-    }
-
-    pub fn take_notice(&mut self) -> Option<String> {
-        self.notice.take()
     }
 }

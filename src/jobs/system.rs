@@ -19,8 +19,8 @@ use crate::exit::Exit;
 use crate::os::processes::ProcessTable;
 use crate::os::spawn::{self, Spawner};
 use crate::os::{self, Ready, Waits};
-use crate::text;
 use crate::units::Time;
+use crate::{notice, text};
 
 const REPLY_VARIABLE: &str = "DRIPFEED_REPLY";
 /// Descriptors that jobs' pipes must leave for the rest of dripfeed.
@@ -34,7 +34,6 @@ pub struct System {
     replies: Replies,
     open_pipes: u64,
     most_open_files: u64,
-    notice: Option<String>,
 }
 
 struct Child {
@@ -59,7 +58,6 @@ impl System {
             replies: Replies::NotYet,
             open_pipes: 0,
             most_open_files: spawn::allow_open_files(0),
-            notice: None,
         })
     }
 
@@ -71,7 +69,7 @@ impl System {
         };
         if needs_directory {
             self.replies = ReplyFiles::create().map(Replies::Files).unwrap_or_else(|error| {
-                self.notice = Some(format!(
+                notice::post(format!(
                     "jobs have nowhere to leave a server's reply ({}); set TMPDIR to a writable directory",
                     error.kind()
                 ));
@@ -183,10 +181,6 @@ impl Processes for System {
         if let Some(child) = self.children.remove(&id) {
             self.open_pipes -= child.pipes.iter().flatten().count() as u64;
         }
-    }
-
-    fn take_notice(&mut self) -> Option<String> {
-        self.notice.take()
     }
 }
 

@@ -6,10 +6,10 @@ use super::job::{Job, Outcome};
 use super::reply::LONGEST_WAIT;
 use crate::counters::{self, Counters};
 use crate::sink::Receipt;
-use crate::text;
 use crate::units::Time;
+use crate::{notice, text};
 
-/// A shorter pause passes before anyone wonders.
+/// A server's pause gets a notice from this length on.
 const LONG_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -22,12 +22,10 @@ pub struct Tally {
     failed_jobs: u64,
     retries: u64,
     /// Those of `retries` whose job has succeeded since.
-    rewarded_retries: u64,
-    has_told_of_status: bool,
+    retries_of_successes: u64,
     ended: Vec<counters::Outcome>,
     /// The end of the last pause that got a notice.
     told_pause_ends: Time,
-    notices: Vec<String>,
 }
 
 impl Tally {
@@ -53,57 +51,53 @@ impl Tally {
         if outcome.is_success() {
             self.succeeded += records;
             self.succeeded_jobs += 1;
-            self.rewarded_retries += u64::from(job.tag().retries);
-            self.note_status(job, outcome);
+            self.retries_of_successes += u64::from(job.tag().retries);
+            note_doubtful_success(job, outcome);
         } else {
             self.failed += records;
             self.failed_jobs += 1;
         }
     }
 
-    /// A 304 is an answer that the job asked for.
-    fn note_status(&mut self, job: &Job, success: &Outcome) {
-        let Some(status @ (300..=303 | 305..)) = success.reply.status else { return };
-        if !std::mem::replace(&mut self.has_told_of_status, true) {
-            let cure =
-                if status < 400 { "-L to follow redirects" } else { "-f to make that a failure" };
-            let record = text::excerpt(job.records()[0].text());
-            self.notices.push(format!(
-                "a job got HTTP {status} but exited with 0, so it counts as a success (at {record}); give curl {cure}"
-            ));
-        }
-    }
-
-    /// The errors of retried attempts are on the screen, and would otherwise be the last word.
+    /// Says that retries mended every failure, since their errors are the last thing on the screen.
     pub fn note_all_finished(&mut self) {
-        if self.retries > 0 && self.retries == self.rewarded_retries && self.failed_jobs == 0 {
+        if self.retries > 0 && self.retries == self.retries_of_successes && self.failed_jobs == 0 {
             let jobs = match self.succeeded_jobs {
                 1 => "the job".to_owned(),
                 jobs => format!("all {jobs} jobs"),
             };
             let attempts = text::count(self.retries, "attempt");
-            self.notices.push(format!("retried {attempts}; {jobs} succeeded"));
+            notice::post(format!("retried {attempts}; {jobs} succeeded"));
         }
     }
 
-    /// The jobs that were running when a pause began each bring the same news, so they are not told.
+    /// Tells of a long pause once, though every job that was running may report it.
     pub fn note_pause(&mut self, now: Time, wait: Duration, job: &Job) {
         if wait >= LONG_PAUSE && now + wait >= self.told_pause_ends + LONG_PAUSE {
             self.told_pause_ends = now + wait;
             let cut = if wait == LONGEST_WAIT { " or more; waiting for a day" } else { "" };
             let (wait, record) = (text::span(wait), text::excerpt(job.records()[0].text()));
-            self.notices.push(format!("the server asks for a pause of {wait}{cut} (at {record})"));
+            notice::post(format!("the server asks for a pause of {wait}{cut} (at {record})"));
         }
-    }
-
-    pub fn add_notice(&mut self, notice: Option<String>) {
-        self.notices.extend(notice);
     }
 
     pub fn publish(&mut self, counters: &mut Counters) {
         counters.resumed = self.resumed;
         (counters.jobs.succeeded, counters.jobs.failed) = (self.succeeded, self.failed);
         counters.jobs.ended.append(&mut self.ended);
-        self.notices.drain(..).for_each(crate::notice::post);
     }
+}
+
+/// Tells of a job that exited with 0 though the server refused or redirected it. A 304 is an answer
+/// that the job asked for.
+fn note_doubtful_success(job: &Job, success: &Outcome) {
+    let Some(status @ (300..=303 | 305..)) = success.reply.status else { return };
+    notice::once(|| {
+        let cure =
+            if status < 400 { "-L to follow redirects" } else { "-f to make that a failure" };
+        let record = text::excerpt(job.records()[0].text());
+        format!(
+            "a job got HTTP {status} but exited with 0, so it counts as a success (at {record}); give curl {cure}"
+        )
+    });
 }

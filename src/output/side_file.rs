@@ -1,12 +1,16 @@
 //! A file that is written beside the data: `--dropped`, `--failed`, `--results` or `--stats`.
 //!
-//! It holds whole entries only. They are written in parcels that end where an entry does, and a
-//! parcel that a full disk tears is taken out again.
+//! It holds whole entries only. They are written in blocks that end where an entry does, and an
+//! entry that a full disk tears is taken out again. Several runs may append to one file.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::rc::Rc;
+
+use rustix::fs::{FlockOperation, fcntl_lock};
 
 use super::port::Port;
 use super::writer::Writer;
@@ -15,7 +19,7 @@ use crate::os::{ATOMIC_WRITE, Medium, Ready, Waits};
 use crate::record::Records;
 use crate::units::{Cost, Unit};
 
-const FILE_PARCEL: usize = 64 * 1024;
+const FILE_BLOCK: usize = 64 * 1024;
 /// With this many bytes unwritten, whoever appends should hold off.
 const BACKED_UP: u64 = 1 << 20;
 
@@ -27,30 +31,72 @@ pub struct SideFile(Rc<Inner>);
 struct Inner {
     name: String,
     writer: Writer,
+    /// The same file, open for locking and reading, if other runs may write to it too.
+    shared: Option<File>,
     queue: RefCell<Queue>,
+    is_complete: Cell<bool>,
 }
 
 #[derive(Default)]
 struct Queue {
-    parcels: VecDeque<Parcel>,
-    /// How much of the first parcel has been written.
+    blocks: VecDeque<Block>,
+    /// How much of the first block has been written.
     written: usize,
+    /// How much has been written since the last block that ended an entry.
+    in_open_entry: u64,
     unwritten: Cost,
-    /// The file's last byte once the queue is written; `None` while it is empty.
+    /// The last byte that this run knows to be in the file; `None` while it is empty.
     last_byte: Option<u8>,
 }
 
 #[derive(Default)]
-struct Parcel {
+struct Block {
     bytes: Vec<u8>,
     /// That of the entries, without any terminator that was added.
     cost: Cost,
+    /// What must come before it, so that its first entry does not merge with an unterminated one.
+    terminator: Option<u8>,
+    /// Its last entry goes on in the next block.
+    is_open_ended: bool,
+}
+
+/// Keeps other runs from writing to a file, until it is dropped. It is held only for one write, or
+/// while `--failed` is pruned. A file system with no locks goes without.
+pub struct FileLock<'a>(&'a File);
+
+impl<'a> FileLock<'a> {
+    /// This is not `flock`, which a script may hold on the same file for the whole run.
+    pub fn wait_for(file: &'a File) -> FileLock<'a> {
+        let _ = rustix::io::retry_on_intr(|| fcntl_lock(file, FlockOperation::LockExclusive));
+        FileLock(file)
+    }
+}
+
+impl Drop for FileLock<'_> {
+    fn drop(&mut self) {
+        let _ = fcntl_lock(self.0, FlockOperation::Unlock);
+    }
 }
 
 impl SideFile {
     pub fn new(name: String, port: Box<dyn Port>, last_byte: Option<u8>) -> SideFile {
+        SideFile::with_sharing(name, port, last_byte, None)
+    }
+
+    pub(super) fn with_sharing(
+        name: String,
+        port: Box<dyn Port>,
+        last_byte: Option<u8>,
+        shared: Option<File>,
+    ) -> SideFile {
         let queue = RefCell::new(Queue { last_byte, ..Queue::default() });
-        SideFile(Rc::new(Inner { name, writer: Writer::new(port), queue }))
+        SideFile(Rc::new(Inner {
+            name,
+            writer: Writer::new(port),
+            shared,
+            queue,
+            is_complete: false.into(),
+        }))
     }
 
     pub fn name(&self) -> &str {
@@ -59,8 +105,10 @@ impl SideFile {
 
     /// Starts an empty file with the header of `--csv`.
     pub fn append_header(&self, header: Records) {
-        if self.0.queue.borrow().last_byte.is_none() {
-            self.append(header);
+        let (_lock, mut queue) = self.lock();
+        if queue.last_byte.is_none() && queue.blocks.is_empty() {
+            queue.push(header, FILE_BLOCK);
+            queue.write(&self.0.writer);
         }
     }
 
@@ -69,19 +117,44 @@ impl SideFile {
         self.append(Records::new(line, 1, crate::record::Framing::LINES));
     }
 
-    pub fn append(&self, mut records: Records) {
-        let is_pipe = self.0.writer.port().medium() == Medium::Pipe;
-        let size = if is_pipe { ATOMIC_WRITE } else { FILE_PARCEL };
+    /// Appends lines of which the last may go on in the next piece, as one too long for memory does.
+    pub fn append_piece(&self, piece: &[u8]) {
         let mut queue = self.0.queue.borrow_mut();
-        let one_parcel = Allowance::room(Unit::Bytes, size as u64, 0);
+        for line in piece.split_inclusive(|&byte| byte == b'\n') {
+            queue.push(Records::new(line, 1, crate::record::Framing::LINES), self.block_size());
+        }
+        queue
+            .blocks
+            .back_mut()
+            .into_iter()
+            .for_each(|last| last.is_open_ended = !piece.ends_with(b"\n"));
+    }
+
+    pub fn append(&self, mut records: Records) {
+        let size = self.block_size();
+        let one_block = Allowance::room(Unit::Bytes, size as u64, 0);
         while !records.is_empty() {
-            let (front, rest) = records.split(records.fit(&one_parcel));
-            queue.push(front, size);
+            let (front, rest) = records.split(records.fit(&one_block));
+            if front.cost.bytes >= BACKED_UP {
+                let (_lock, mut queue) = self.lock();
+                queue.write_uncopied(front, &self.0.writer);
+            } else {
+                self.0.queue.borrow_mut().push(front, size);
+            }
             records = rest;
         }
-        if queue.parcels.len() > 2 {
-            queue.write(&self.0.writer);
+        if self.0.queue.borrow().blocks.len() > 2 {
+            self.flush();
         }
+    }
+
+    /// Notes that the run has dealt with all of its input, so nothing is missing from the file.
+    pub fn mark_complete(&self) {
+        self.0.is_complete.set(true);
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.0.is_complete.get() && self.unwritten().is_zero()
     }
 
     /// What has been appended, but is not in the file. After a failure it never will be.
@@ -100,7 +173,25 @@ impl SideFile {
 
     /// Writes what the file takes now.
     pub fn flush(&self) {
-        self.0.queue.borrow_mut().write(&self.0.writer);
+        if !self.0.queue.borrow().blocks.is_empty() {
+            let (_lock, mut queue) = self.lock();
+            queue.write(&self.0.writer);
+        }
+    }
+
+    /// A write to a pipe is whole only up to a size.
+    fn block_size(&self) -> usize {
+        if self.0.writer.port().medium() == Medium::Pipe { ATOMIC_WRITE } else { FILE_BLOCK }
+    }
+
+    /// Locks a shared file, and learns how other runs have left its end.
+    fn lock(&self) -> (Option<FileLock<'_>>, RefMut<'_, Queue>) {
+        let (lock, mut queue) =
+            (self.0.shared.as_ref().map(FileLock::wait_for), self.0.queue.borrow_mut());
+        if let Some(file) = &self.0.shared {
+            queue.last_byte = last_byte_of(file);
+        }
+        (lock, queue)
     }
 
     pub(super) fn wake(&self, ready: &Ready) {
@@ -121,40 +212,87 @@ impl SideFile {
     }
 }
 
+fn last_byte_of(file: &File) -> Option<u8> {
+    let mut byte = [0];
+    file.read_exact_at(&mut byte, file.metadata().ok()?.len().checked_sub(1)?).ok()?;
+    Some(byte[0])
+}
+
 impl Queue {
-    fn push(&mut self, records: Records, parcel_size: usize) {
-        let bytes = records.bytes();
-        if self.parcels.back().is_none_or(|last| last.bytes.len() + bytes.len() >= parcel_size) {
-            self.parcels.push_back(Parcel::default());
+    fn push(&mut self, records: Records, block_size: usize) {
+        let (bytes, terminator) = (records.bytes(), records.framing.terminator());
+        let is_full =
+            |last: &Block| last.is_open_ended || last.bytes.len() + bytes.len() >= block_size;
+        if self.blocks.back().is_none_or(is_full) {
+            self.blocks.push_back(Block { terminator, ..Block::default() });
         }
-        let Some(parcel) = self.parcels.back_mut() else { return };
-        // An unterminated record, of this run or an earlier one, must not merge with the next.
-        if let (Some(terminator), Some(last)) = (records.framing.terminator(), self.last_byte)
-            && last != terminator
-        {
-            parcel.bytes.push(terminator);
-        }
-        parcel.bytes.extend_from_slice(bytes);
-        parcel.cost += records.cost;
+        let Some(block) = self.blocks.back_mut() else { return };
+        let missing = terminator.filter(|end| block.bytes.last().is_some_and(|last| last != end));
+        block.bytes.extend(missing);
+        block.bytes.extend_from_slice(bytes);
+        block.cost += records.cost;
         self.unwritten += records.cost;
-        self.last_byte = bytes.last().copied();
+    }
+
+    /// Writes a large entry from where it is, and copies only what has to wait.
+    fn write_uncopied(&mut self, entry: Records, writer: &Writer) {
+        self.write(writer);
+        if !self.blocks.is_empty() || !self.terminate_last_entry(entry.framing.terminator(), writer)
+        {
+            return self.push(entry, 0);
+        }
+        let (written, rest) = entry.bytes().split_at(writer.write(entry.bytes()));
+        self.last_byte = written.last().copied().or(self.last_byte);
+        if !rest.is_empty() {
+            self.in_open_entry = written.len() as u64;
+            self.unwritten += entry.cost;
+            self.blocks.push_back(Block {
+                bytes: rest.to_vec(),
+                cost: entry.cost,
+                ..Block::default()
+            });
+            self.write(writer);
+        }
+    }
+
+    /// An unterminated entry, of this run or another, must not merge with the next. False if its
+    /// terminator could not be written.
+    fn terminate_last_entry(&mut self, terminator: Option<u8>, writer: &Writer) -> bool {
+        if let (Some(end), Some(last), 0) = (terminator, self.last_byte, self.in_open_entry)
+            && last != end
+        {
+            if writer.write(&[end]) == 0 {
+                return false;
+            }
+            self.last_byte = terminator;
+        }
+        true
     }
 
     fn write(&mut self, writer: &Writer) {
-        while let Some(parcel) = self.parcels.front() {
-            self.written += writer.write(&parcel.bytes[self.written..]);
-            if self.written < parcel.bytes.len() {
+        while let Some(terminator) = self.blocks.front().map(|block| block.terminator)
+            && self.terminate_last_entry(terminator, writer)
+        {
+            let block = &self.blocks[0];
+            let count = writer.write(&block.bytes[self.written..]);
+            self.written += count;
+            self.in_open_entry += count as u64;
+            if self.written < block.bytes.len() {
                 break;
             }
-            self.unwritten -= parcel.cost;
-            self.written = 0;
-            self.parcels.pop_front();
+            if !block.is_open_ended {
+                self.in_open_entry = 0;
+            }
+            (self.written, self.last_byte) = (0, block.bytes.last().copied());
+            self.unwritten -= block.cost;
+            self.blocks.pop_front();
         }
         if writer.has_ended() {
-            if self.written > 0 {
-                writer.port().retract(std::mem::take(&mut self.written) as u64);
+            if self.in_open_entry > 0 {
+                writer.port().retract(std::mem::take(&mut self.in_open_entry));
             }
-            self.parcels.clear();
+            self.written = 0;
+            self.blocks.clear();
         }
     }
 }

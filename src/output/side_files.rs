@@ -2,7 +2,6 @@
 //! writes them all on each turn of the loop.
 
 use std::fs::{File, OpenOptions};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -52,17 +51,13 @@ impl SideFiles {
             SideFile::new(name, Box::new(Descriptor::new(stderr())), None)
         } else {
             let file = self.open_file(option, path, &mut File::options())?;
-            let size =
-                file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
-            let last_byte = match (purpose, size) {
-                (Purpose::Inform, Some(_)) => {
-                    file.set_len(0).with_context(|| format!("cannot write to {name}"))?;
-                    None
-                }
-                (Purpose::Keep, Some(size @ 1..)) => byte_at(path, size - 1),
-                _ => None,
-            };
-            SideFile::new(name, Box::new(Descriptor::new(file)), last_byte)
+            let is_regular = file.metadata().is_ok_and(|about| about.is_file());
+            if is_regular && purpose == Purpose::Inform {
+                file.set_len(0).with_context(|| format!("cannot write to {name}"))?;
+            }
+            let shared = (is_regular && purpose == Purpose::Keep)
+                .then(|| File::options().read(true).write(true).open(path).ok());
+            SideFile::with_sharing(name, Box::new(Descriptor::new(file)), None, shared.flatten())
         };
         Ok(self.add(side_file, purpose))
     }
@@ -131,9 +126,4 @@ impl SideFiles {
 
 fn is_stderr(named: &Stat) -> bool {
     rustix::fs::fstat(stderr()).is_ok_and(|own| os::is_same_inode(named, &own))
-}
-
-fn byte_at(path: &Path, offset: u64) -> Option<u8> {
-    let mut byte = [0];
-    File::open(path).and_then(|file| file.read_exact_at(&mut byte, offset)).ok().map(|()| byte[0])
 }

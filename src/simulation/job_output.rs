@@ -1,5 +1,5 @@
-//! The output of jobs is printed whole, in order if asked, and within its budget, which here is
-//! 1 MiB.
+//! The output of jobs is printed whole, and in order if asked. Here 1 MiB may wait for an earlier
+//! job, and the disk has room for outputs of 2 MiB.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,8 @@ use super::processes::{Behaviour, Start};
 use super::support::*;
 use crate::exit::Exit;
 
-const OVER_BUDGET: usize = 1500;
+/// In kilobytes.
+const LARGE: usize = 1500;
 
 /// Lines of a kilobyte that name the attempt, and then one that ends it.
 fn block(start: &Start, kilobytes: usize) -> String {
@@ -35,35 +36,40 @@ fn blocks(output: &str) -> Vec<&str> {
 }
 
 #[test]
-fn an_attempt_that_is_printed_as_it_runs_is_not_retried() {
-    let run = Simulation::new("10/s -j2 --retries 1 -- job").input(0, "big\nsmall\n");
-    let run = run.command(|start| {
-        let kilobytes = if start.record() == "big" { OVER_BUDGET } else { 1 };
-        Behaviour::new(SECOND, start.retries > 0).printing(block(start, kilobytes))
+fn only_the_last_attempts_stdout_is_printed_however_large() {
+    let run = Simulation::new("10/s -j2 --retries 1 -- job").input(0, "a\n").command(|start| {
+        let output = block(start, LARGE);
+        Behaviour {
+            stderr: output.clone().into(),
+            ..Behaviour::new(SECOND, start.retries > 0).printing(output)
+        }
     });
     let run = run.run();
-    assert_eq!(blocks(&run.output()), ["big try 0", "small try 1"]);
-    assert_eq!(run.failed.text(), "big\n");
+    assert_eq!((blocks(&run.output()), run.exit), (vec!["a try 1"], Some(Exit::Done)));
+    assert_eq!(run.stderr.text().matches(" end\n").count(), 2);
 }
 
 #[test]
-fn a_flood_on_stderr_is_printed_as_it_comes_and_costs_no_retry() {
-    let run = Simulation::new("10/s -j2 --retries 1 -- job").input(0, "a\n").command(|start| {
-        let stderr = block(start, 2 * OVER_BUDGET).into();
-        Behaviour { stderr, ..Behaviour::new(SECOND, start.retries > 0).printing(block(start, 1)) }
+fn a_job_that_would_fill_the_disk_is_announced_then_stopped_and_not_retried() {
+    let run = Simulation::new("10/s -j2 --retries 1 -- job").input(0, "endless\nsmall\n");
+    let run = run.command(|start| match start.record() {
+        "endless" => Behaviour::new(3600 * SECOND, true).printing(block(start, 3 * LARGE)),
+        _ => Behaviour::new(SECOND, true).printing(block(start, 1)),
     });
-    let run = run.until(ms(500));
-    assert_eq!(blocks(&run.stderr.text()), ["a try 0"]);
-    assert_eq!(blocks(&run.run().output()), ["a try 1"]);
+    let run = run.run();
+    assert_eq!((blocks(&run.output()), run.now()), (vec!["small try 0"], ms(1100)));
+    assert_eq!((run.starts().len(), run.failed.text()), (2, "endless\n".into()));
+    let said = run.stderr.text();
+    assert!(said.contains("a job has printed") && said.contains("would fill the disk"), "{said}");
 }
 
 #[test]
-fn a_job_that_waits_for_the_budget_does_not_time_out() {
+fn a_job_that_waits_for_the_reader_does_not_time_out() {
     let run = Simulation::new("unlimited -j3 --timeout 1 -- job").input(0, lines(3));
     let run = run.command(|start| Behaviour::new(millis(900), true).printing(block(start, 200)));
     assert_eq!(run.run().exit, Some(Exit::Done));
 
-    // The first output fills the budget, and the reader leaves it there for a minute.
+    // The reader leaves the first output unread for a minute.
     let run = Simulation::new("1/s -j3 --timeout 1 -- job").input(0, lines(3));
     let run = run.with(|world| (world.pipe_size, world.reader.returns) = (1024, ms(60_000)));
     let run =
@@ -72,17 +78,26 @@ fn a_job_that_waits_for_the_budget_does_not_time_out() {
 }
 
 #[test]
-fn a_job_fails_alone_rather_than_keep_an_earlier_one_from_its_slot() {
+fn output_does_not_pile_up_behind_a_slow_job() {
+    let run = Simulation::new("unlimited -j2 --keep-order -- job").input(0, lines(20));
+    let run = run.command(|start| {
+        let length = if start.number == 1 { 60 * SECOND } else { SECOND };
+        Behaviour::new(length, true).printing(block(start, 400))
+    });
+    let run = run.until(ms(59_000));
+    assert_eq!(run.starts().len(), 4);
+    assert_eq!(blocks(&run.run().output()).len(), 20);
+}
+
+#[test]
+fn waiting_output_never_keeps_an_earlier_job_from_its_slot() {
     let run = Simulation::new("unlimited --retries 1 --keep-order -- job").input(0, lines(3));
     let run = run.command(|start| {
-        let kilobytes = if start.number == 2 { OVER_BUDGET } else { 1 };
+        let kilobytes = if start.number == 2 { LARGE } else { 1 };
         Behaviour::new(SECOND, start.number > 1 || start.retries > 0)
             .printing(block(start, kilobytes))
     });
-    let run = run.run();
-    assert_eq!(blocks(&run.output()), ["0 try 1", "2 try 0"]);
-    assert_eq!(run.failed.text(), "1\n");
-    assert!(run.stderr.text().contains("--keep-order"));
+    assert_eq!(blocks(&run.run().output()), ["0 try 1", "1 try 0", "2 try 0"]);
 }
 
 proptest! {
@@ -109,7 +124,7 @@ proptest! {
         }
         let mut random = fastrand::Rng::with_seed(seed);
         let run = run.command(move |start| {
-            let kilobytes = [0, 0, 0, 0, 0, 1, 1, 100, 400, OVER_BUDGET][random.usize(..10)];
+            let kilobytes = [0, 0, 0, 0, 0, 1, 1, 100, 400, LARGE][random.usize(..10)];
             let reply = ["", "", "", "HTTP/2 404", "Retry-After: 1"][random.usize(..5)];
             let behaviour = Behaviour::new(millis(random.u64(..600)), random.u8(..4) > 0);
             behaviour.printing(block(start, kilobytes)).replying(reply)

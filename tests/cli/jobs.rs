@@ -2,6 +2,7 @@
 
 mod records;
 mod replies;
+mod resuming;
 mod shortage;
 
 use std::collections::HashSet;
@@ -69,16 +70,19 @@ fn many_outputs_can_wait_behind_a_slow_job() {
 }
 
 #[test]
-fn huge_outputs_are_printed_as_they_come_and_still_do_not_interleave() {
+fn huge_outputs_do_not_interleave_and_leave_no_file() {
     let sandbox = Sandbox::new()
         .with("in", "a\nb\n")
         .with("job", "yes $(printf %01000d 0)$1 | head -n 300000");
-    sandbox
-        .sh("dripfeed 100/s in -j2 -- yes | head -n 1 | wc -c | tr -d ' '")
-        .exits(0)
-        .prints("2\n");
-    let counts = sandbox.sh("dripfeed 100/s in -j2 -- sh job | uniq -c").exits(0);
+    let counts =
+        sandbox.sh("mkdir tmp; TMPDIR=tmp dripfeed 100/s in -j2 -- sh job | uniq -c; rmdir tmp");
+    let counts = counts.exits(0);
     assert_eq!(counts.text().split_whitespace().step_by(2).collect::<Vec<_>>(), ["300000"; 2]);
+}
+
+#[test]
+fn a_lone_job_prints_as_it_goes() {
+    Sandbox::new().sh("echo a | dripfeed 100/s -- yes | head -n 1").exits(0).prints("a\n");
 }
 
 #[test]

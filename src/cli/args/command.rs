@@ -57,6 +57,7 @@ pub struct Jobs {
     /// Append a JSON line for each finished record to FILE; - is stdout
     ///
     /// Each has number, record, ok, exit, status (HTTP), attempts, seconds and stdout (up to 1 MiB).
+    /// A batch's stdout is on its first record only, whose number the others give as batch.
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub results: Option<PathBuf>,
     /// Give each job up to N records of one key, for one charge

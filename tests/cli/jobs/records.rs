@@ -1,5 +1,8 @@
 //! What is kept of each record: `--results`, `--failed` and the journal, with and without batches.
 
+use std::process::Stdio;
+
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -73,6 +76,70 @@ fn a_batch_is_one_job_but_its_records_are_kept_one_by_one() {
     let sandbox = sandbox.with("mended", "");
     sandbox.run(command).exits(123).prints("4 5\n");
     assert_eq!(sandbox.read("f"), "-x\n");
+}
+
+#[test]
+fn a_batchs_stdout_is_on_its_first_record_only() {
+    let sandbox = Sandbox::new().with("in", numbers(20_000));
+    let run = sandbox.run("unlimited in -n 10000 --stdin --results - -- seq 1000").exits(0);
+    let results = results_in(run.text());
+    assert_eq!(results.len(), 20_000);
+    for (index, result) in results.iter().enumerate() {
+        assert_eq!(result["batch"], index / 10_000 * 10_000 + 1);
+        assert_eq!(result["stdout"], json!((index % 10_000 == 0).then(|| numbers(1000))));
+    }
+}
+
+#[test]
+fn term_ends_a_run_that_is_writing_the_results_of_a_large_batch() {
+    let sandbox = Sandbox::new().with("in", numbers(10_000));
+    let mut command =
+        sandbox.dripfeed("unlimited in - -n 10000 --stdin --results r -- sh -c 'seq 150000'");
+    command.stdin(Stdio::piped()).stdout(Stdio::null());
+    let mut process = Process::start(&mut command);
+    let size = || sandbox.path("r").metadata().map_or(0, |about| about.len());
+    eventually("results are being written", || size() > 0);
+    process.signal(Signal::TERM);
+    process.wait_briefly("after TERM");
+    assert!(size() < 10_000_000);
+    assert_eq!(results_in(&sandbox.read("r")).len(), 10_000);
+}
+
+#[test]
+fn no_record_is_given_the_status_of_anothers_call() {
+    let reply = r#"echo 'HTTP/2 404' > "$DRIPFEED_REPLY"; exit 22"#;
+    let sandbox =
+        Sandbox::new().with("in", numbers(3)).with("job", reply).with_script("curl", reply);
+    let cases = [
+        ("-- curl -f --fail-early {}", "null null 404"),
+        ("-- sh job", "null null 404"),
+        ("--stdin -- sh job", "null null 404"),
+        ("-- curl -f --json {:json} http://api.test", "404 404 404"),
+        ("-- sh job {:json}", "404 404 404"),
+        ("--stdin -- curl -f --data-binary @- http://api.test", "404 404 404"),
+    ];
+    for (command, expected) in cases {
+        let run = sandbox.run(&format!("unlimited in -n2 --results - {command}")).exits(123);
+        let statuses =
+            Vec::from_iter(results_in(run.text()).iter().map(|it| it["status"].to_string()));
+        assert_eq!(statuses.join(" "), expected, "{command}");
+    }
+}
+
+#[test]
+fn a_huge_record_is_whole_in_its_job_its_result_and_the_failed_file() {
+    let text = "é\"李😀\\ x".repeat(1_400_000);
+    for (option, record) in [("", text.clone()), ("--jsonl", json!(text).to_string())] {
+        let sandbox = Sandbox::new().with("in", format!("{record}\n7\n"));
+        let options = "--stdin --results r --failed f --resume j";
+        let command = format!("unlimited in {option} {options} -- sh -c 'cat >> got; false'");
+        sandbox.run(&command).exits(123);
+        assert!(sandbox.bytes("got") == sandbox.bytes("in"));
+        sandbox.run(&command).exits(123);
+        assert!(sandbox.bytes("f") == sandbox.bytes("in"));
+        let results = results_in(&sandbox.read("r"));
+        assert!(results.len() == 4 && results[0]["record"] == text);
+    }
 }
 
 #[test]

@@ -55,12 +55,16 @@ fn fewer_jobs_run_at_a_time_when_processes_are_short() {
 }
 
 #[test]
-fn with_nowhere_to_keep_output_jobs_wait_to_print_it() {
-    let job = "yes $(printf %0999d $1) | head -n 20000";
-    let sandbox = Sandbox::new().with("in", numbers(3)).with("job", job);
-    let run = sandbox.sh("TMPDIR=none dripfeed unlimited in -j3 --retries 1 -- sh job | uniq -c");
-    let run = run.exits(0).says("set TMPDIR");
-    assert_eq!(run.text().split_whitespace().step_by(2).collect::<Vec<_>>(), ["20000"; 3]);
+fn a_job_whose_output_cannot_be_kept_fails_alone() {
+    let job = "[ $1 = endless ] && exec yes; echo $1";
+    let sandbox = Sandbox::new().with("in", "a\nendless\nb\n").with("job", job);
+    for limit in ["export TMPDIR=none", "ulimit -f 40000"] {
+        let options = "-j3 --retries 1 --keep-order --failed f";
+        let run =
+            sandbox.sh(&format!("rm -f f; {limit}; dripfeed unlimited in {options} -- sh job"));
+        run.exits(123).prints("a\nb\n").says("cannot keep its output").says("set TMPDIR");
+        assert_eq!(sandbox.read("f"), "endless\n");
+    }
 }
 
 #[test]
