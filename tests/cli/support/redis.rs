@@ -3,10 +3,12 @@
 #![allow(dead_code, reason = "the tests and the benchmark each use a part")]
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
+
+use rustix::net::{self, AddressFamily, SocketType};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -17,8 +19,19 @@ pub struct Redis {
     server: Option<Child>,
 }
 
+/// The socket that finds the port never listens. A child that another test is forking may hold it
+/// for a moment, and would pass for the server.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    let socket = net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    rustix::io::fcntl_setfd(&socket, rustix::io::FdFlags::CLOEXEC).unwrap();
+    net::sockopt::set_socket_reuseaddr(&socket, true).unwrap();
+    net::bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+    let port = SocketAddr::try_from(net::getsockname(&socket).unwrap()).unwrap().port();
+    if cfg!(target_os = "linux") {
+        // Linux lets the server bind beside it, and meanwhile gives the port to nobody else.
+        std::mem::forget(socket);
+    }
+    port
 }
 
 impl Redis {
