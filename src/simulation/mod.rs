@@ -17,6 +17,7 @@ mod progress;
 mod properties;
 mod readers;
 mod replay;
+mod slow_flows;
 mod stops;
 mod support;
 pub mod traces;

@@ -3,25 +3,27 @@
 //! The loop calls `Watch::observe` at the end of each turn. Nothing here changes the flow, and
 //! nothing blocks: text goes to a `Screen` or a `SideFile`.
 
-mod cause;
 mod leftover;
 mod notices;
 mod options;
 mod progress;
 mod report;
+mod shown_hold;
+mod slow_flow;
 mod stats;
 
 use std::rc::Rc;
 
 use serde_json::Value;
 
-use cause::Cause;
 pub use leftover::Leftover;
 use notices::Notices;
 pub use notices::QuotaNotice;
 pub use options::{Expected, Options};
 use progress::Progress;
 use report::Report;
+use shown_hold::ShownHold;
+use slow_flow::SlowFlow;
 use stats::Stats;
 
 use crate::counters::{Counters, KeyRanking};
@@ -33,9 +35,10 @@ use crate::units::{Cost, Time};
 pub struct Watch {
     options: Options,
     screen: Rc<Screen>,
-    cause: Cause,
+    hold: ShownHold,
+    slow_flow: Option<SlowFlow>,
     notices: Notices,
-    /// It follows every run, since USR1 and `status --pid` may ask at any time.
+    /// Kept up to date even without `-p`, since USR1 and `status --pid` may ask at any time.
     progress: Progress,
     stats: Option<Stats>,
     report: Option<Report>,
@@ -50,7 +53,8 @@ impl Watch {
         input_size: Option<u64>,
     ) -> Watch {
         Watch {
-            cause: Cause::default(),
+            hold: ShownHold::default(),
+            slow_flow: SlowFlow::new(options),
             notices: Notices::new(options),
             progress: Progress::new(options, input_size, screen.is_terminal()),
             stats: stats.map(|file| Stats::new(options, file)),
@@ -67,18 +71,22 @@ impl Watch {
         waits.until(self.report.as_ref().map_or(Time::NEVER, Report::wake));
     }
 
-    /// Takes the notices and the ended jobs out of `counters`, and shows whatever is due.
+    /// Shows whatever is due. Its one change to `counters` is to clear the attempts that have ended.
     pub fn observe(&mut self, now: Time, counters: &mut Counters, keys: &dyn KeyRanking) {
-        counters.hold = self.cause.of(now, counters.hold);
+        self.hold.observe(now, counters.hold);
+        let hold = self.hold.at(now);
+        if let Some(slow_flow) = &mut self.slow_flow {
+            slow_flow.observe(now, counters);
+        }
         self.notices.observe(now, counters, keys, &self.screen);
         if let Some(report) = &mut self.report {
-            report.observe(now, counters);
+            report.observe(now, counters, hold);
+        }
+        self.progress.observe(now, counters, hold, keys, &self.screen);
+        if let Some(stats) = &mut self.stats {
+            stats.observe(now, counters, hold);
         }
         counters.jobs.ended.clear();
-        self.progress.observe(now, counters, keys, &self.screen);
-        if let Some(stats) = &mut self.stats {
-            stats.observe(now, counters);
-        }
     }
 
     /// One line of progress, as USR1 asks. `--quiet` does not hold it back.
@@ -90,35 +98,34 @@ impl Watch {
 
     /// What `status --pid` prints, as text and as JSON.
     pub fn status(&self, now: Time, counters: &Counters, keys: &dyn KeyRanking) -> (String, Value) {
-        let json =
-            stats::status(&self.options, now, counters, &self.progress.reading(now, counters));
+        let reading = self.progress.reading(now, counters);
+        let json = stats::status(&self.options, now, counters, self.hold.at(now), &reading);
         (self.progress.line(now, counters, keys), json)
     }
 
     /// Nothing more will be released, though jobs may still end.
     pub fn flow_ends(&mut self, now: Time, counters: &Counters) {
         if let Some(report) = &mut self.report {
-            report.stop(now, counters);
+            report.stop(now, counters, self.hold.at(now));
         }
     }
 
-    /// Says the last words. Returns `Exit::BelowExpected` or `Exit::Done`, by `--expect` alone.
+    /// Prints the closing notices and the report. Returns `Exit::BelowExpected` or `Exit::Done`, by `--expect` alone.
     pub fn finish(
         &mut self,
         now: Time,
-        counters: &mut Counters,
+        counters: &Counters,
         keys: &dyn KeyRanking,
         leftover: Option<&Leftover>,
         reader_is_gone: bool,
     ) -> Exit {
         self.screen.show(None);
-        (counters.queued, counters.jobs.running, counters.jobs.retrying) = (Cost::ZERO, 0, 0);
         self.notices.finish(now, counters, keys, leftover, &self.screen);
         if self.options.progress {
             self.screen.say(&self.progress.summary(now, counters));
         }
         let findings = self.report.as_mut().map(|report| {
-            report.observe(now, counters);
+            report.observe(now, counters, self.hold.at(now));
             let findings = report.findings(reader_is_gone);
             self.screen.print(&format!("\n{}", report.render(&findings, self.screen.width())));
             findings

@@ -14,7 +14,7 @@ const LONG_WAIT: Duration = Duration::from_secs(10);
 /// A quota this long is likely to be meant to outlast one run.
 const LONG_QUOTA: Duration = Duration::from_secs(3600);
 /// How soon to try again when stderr is busy.
-const RETRY: Duration = Duration::from_millis(500);
+const BUSY_GAP: Duration = Duration::from_millis(500);
 const MOST_PENDING: usize = 64;
 
 /// Announces each long wait for a quota once.
@@ -37,15 +37,14 @@ impl QuotaNotice {
 
 pub struct Notices {
     options: Options,
-    /// Held back while stderr is stalled, or data has left its cursor within a line.
+    /// Notices are held back here while stderr is stalled, or data has left its cursor within a line.
     pending: Vec<String>,
     wake: Time,
     quota: QuotaNotice,
     /// When something was last released, and how much had been by then.
     last_release: (Time, Cost),
-    drops_told: Cost,
+    drops_announced: Cost,
     next_drop_notice: Time,
-    told_of_no_keys: bool,
 }
 
 impl Notices {
@@ -56,9 +55,8 @@ impl Notices {
             wake: Time::NEVER,
             quota: QuotaNotice::default(),
             last_release: (Time::START, Cost::ZERO),
-            drops_told: Cost::ZERO,
+            drops_announced: Cost::ZERO,
             next_drop_notice: Time::START + DROP_NOTICE_GAP,
-            told_of_no_keys: false,
         }
     }
 
@@ -69,24 +67,24 @@ impl Notices {
     pub fn observe(
         &mut self,
         now: Time,
-        counters: &mut Counters,
+        counters: &Counters,
         keys: &dyn KeyRanking,
         screen: &Screen,
     ) {
-        self.collect(now, counters);
-        self.pending.extend(self.quota.check(now, counters.quota_opens));
         // The first record may be a header, and its lack of a key is no cause for alarm.
         if counters.moved().records >= if now.seconds() < 2.0 { 100 } else { 2 } {
-            self.mention_missing_keys(counters);
+            mention_missing_keys(counters);
         }
+        self.collect(now, counters);
+        self.pending.extend(self.quota.check(now, counters.quota_opens));
         self.wake = Time::NEVER;
-        if counters.dropped != self.drops_told {
+        if counters.dropped != self.drops_announced {
             if now >= self.next_drop_notice && self.pending.is_empty() {
                 self.pending.push(self.drops(counters, keys, " so far"));
-                (self.drops_told, self.next_drop_notice) =
+                (self.drops_announced, self.next_drop_notice) =
                     (counters.dropped, now + DROP_NOTICE_GAP);
             } else {
-                self.wake = self.next_drop_notice.max(now + RETRY);
+                self.wake = self.next_drop_notice.max(now + BUSY_GAP);
             }
         }
         if !self.pending.is_empty() {
@@ -94,7 +92,7 @@ impl Notices {
                 self.pending.drain(..).for_each(|notice| screen.notice(&notice));
             } else {
                 self.pending.truncate(MOST_PENDING);
-                self.wake = now + RETRY;
+                self.wake = now + BUSY_GAP;
             }
         }
     }
@@ -102,13 +100,13 @@ impl Notices {
     pub fn finish(
         &mut self,
         now: Time,
-        counters: &mut Counters,
+        counters: &Counters,
         keys: &dyn KeyRanking,
         leftover: Option<&Leftover>,
         screen: &Screen,
     ) {
+        mention_missing_keys(counters);
         self.collect(now, counters);
-        self.mention_missing_keys(counters);
         if counters.resumed > 0 {
             self.pending
                 .push(format!("skipped {} already done", text::count(counters.resumed, "job")));
@@ -124,18 +122,10 @@ impl Notices {
         self.pending.drain(..).for_each(|notice| screen.notice(&notice));
     }
 
-    fn collect(&mut self, now: Time, counters: &mut Counters) {
+    fn collect(&mut self, now: Time, counters: &Counters) {
         self.pending.extend(crate::notice::take());
         if counters.released != self.last_release.1 {
             self.last_release = (now, counters.released);
-        }
-    }
-
-    fn mention_missing_keys(&mut self, counters: &Counters) {
-        let none_found = counters.keys.any_missing && !counters.keys.any_found;
-        if none_found && !std::mem::replace(&mut self.told_of_no_keys, true) {
-            self.pending
-                .push("no record has had a key, so they all share one bucket; check --key".into());
         }
     }
 
@@ -160,5 +150,13 @@ impl Notices {
         let by_key =
             if worst.is_empty() { String::new() } else { format!(" ({})", worst.join(", ")) };
         format!("dropped {}{when}{by_key}", self.options.records(counters.dropped))
+    }
+}
+
+fn mention_missing_keys(counters: &Counters) {
+    if counters.keys.any_missing && !counters.keys.any_found {
+        crate::notice::once(
+            || "no record has had a key, so they all share one bucket; check --key",
+        );
     }
 }

@@ -25,7 +25,7 @@ impl Stats {
         Time((self.last.0.0 + 1).next_multiple_of(NANOS_PER_SECOND))
     }
 
-    pub fn observe(&mut self, now: Time, counters: &Counters) {
+    pub fn observe(&mut self, now: Time, counters: &Counters, hold: Hold) {
         if now < self.wake() {
             return;
         }
@@ -34,7 +34,7 @@ impl Stats {
         // Every line holds the totals, so a reader that has stalled can do without some.
         if !self.file.is_backed_up() {
             let rate = released.saturating_sub(before) as f64 / (now - then).as_secs_f64();
-            self.write(&line(&self.options, now, counters, Some(rate)));
+            self.write(&line(&self.options, now, counters, hold, Some(rate)));
         }
     }
 
@@ -48,9 +48,14 @@ impl Stats {
         findings: Option<&Findings>,
     ) {
         let average = counters.released.of(self.options.unit) as f64 / now.seconds();
-        let mut line = line(&self.options, now, counters, Some(average));
+        let mut line = line(&self.options, now, counters, Hold::Nothing, Some(average));
         line["final"] = true.into();
-        line["waiting_for"] = Value::Null;
+        // Whatever was queued or running is now part of `unsent`.
+        line["queued"] = 0.into();
+        if self.options.has_jobs {
+            line["jobs"]["running"] = 0.into();
+            line["jobs"]["retrying"] = 0.into();
+        }
         line["unsent"] = unsent.of(self.options.unit).into();
         if self.options.has_keys {
             line["dropped_by_key"] = keys.most_dropped(1000).into_iter().collect();
@@ -69,8 +74,14 @@ impl Stats {
     }
 }
 
-pub fn status(options: &Options, now: Time, counters: &Counters, reading: &Reading) -> Value {
-    let mut line = line(options, now, counters, reading.rate);
+pub fn status(
+    options: &Options,
+    now: Time,
+    counters: &Counters,
+    hold: Hold,
+    reading: &Reading,
+) -> Value {
+    let mut line = line(options, now, counters, hold, reading.rate);
     let ends = counters.overridden.map_or(Time::NEVER, |overridden| overridden.ends);
     line["pid"] = std::process::id().into();
     line["percent"] = reading.percent().into();
@@ -81,7 +92,7 @@ pub fn status(options: &Options, now: Time, counters: &Counters, reading: &Readi
     line
 }
 
-fn line(options: &Options, now: Time, counters: &Counters, rate: Option<f64>) -> Value {
+fn line(options: &Options, now: Time, counters: &Counters, hold: Hold, rate: Option<f64>) -> Value {
     let unit = options.unit;
     let mut line = json!({
         "elapsed_s": (now.seconds() * 1e6).round() / 1e6,
@@ -92,7 +103,7 @@ fn line(options: &Options, now: Time, counters: &Counters, rate: Option<f64>) ->
         "bytes": counters.passed.bytes,
         "rate": rate,
         "target_rate": counters.target_rate,
-        "waiting_for": (counters.hold != Hold::Nothing).then_some(counters.hold),
+        "waiting_for": (hold != Hold::Nothing).then_some(hold),
         "quota_wait_s": (counters.quota_opens - now).as_secs_f64(),
     });
     if options.has_keys {

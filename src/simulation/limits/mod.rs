@@ -22,6 +22,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use case::Case;
 use oracle::Breach;
 use play::play;
+pub use {
+    case::Reader,
+    play::{absence, set_name, share},
+};
 
 const USUAL_CASES: u64 = 1000;
 /// How many failures of each promise are made small and shown.

@@ -7,11 +7,11 @@ use crate::counters::Counters;
 use crate::units::{Hold, Time, Unit};
 use crate::watch::options::Options;
 
-/// The flow may wait for several things in quick turns. The one that took most of this span is shown.
+/// What the flow waits for can change many times a second, so the longest wait in this span is shown.
 const HOLD_SPAN: Duration = Duration::from_millis(500);
 
 pub struct Reading {
-    /// Recently, per second.
+    /// The recent rate, per second.
     pub rate: Option<f64>,
     /// How much of the run is done, from 0 to 1, if its end is known.
     pub share: Option<f64>,
@@ -58,7 +58,7 @@ impl Gauges {
         Gauges { options, goal, released, toward_goal, toward_total, holds }
     }
 
-    pub fn note(&mut self, now: Time, counters: &Counters) {
+    pub fn note(&mut self, now: Time, counters: &Counters, hold: Hold) {
         self.released.note(now, counters.released.of(self.options.unit));
         if let Some(Goal::Amount(unit, _)) = self.goal {
             self.toward_goal.note(now, (counters.passed + counters.dropped).of(unit));
@@ -66,7 +66,7 @@ impl Gauges {
         if let Some(total) = self.options.total {
             self.toward_total.note(now, counters.released.of(total.unit));
         }
-        self.holds.note(now, counters.hold);
+        self.holds.note(now, hold);
     }
 
     pub fn read(&self, now: Time, counters: &Counters) -> Reading {
@@ -91,7 +91,7 @@ impl Gauges {
         Reading {
             rate: self.released.per_second(now),
             share: share.map(|share| share.clamp(0.0, 1.0)),
-            time_left: seconds_left.and_then(estimate),
+            time_left: seconds_left.and_then(round_eta),
             hold: self.holds.main(now),
             is_at_total: summed.is_some_and(|(rate, total)| rate >= 0.9 * total.per_second()),
         }
@@ -99,7 +99,7 @@ impl Gauges {
 }
 
 /// Rounds up: to the second, or the minute if it is hours, or the hour if it is days.
-fn estimate(seconds: f64) -> Option<Duration> {
+fn round_eta(seconds: f64) -> Option<Duration> {
     let step = match seconds {
         ..3600.0 => 1.0,
         3600.0..86400.0 => 60.0,

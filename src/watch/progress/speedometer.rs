@@ -6,13 +6,14 @@ use std::time::Duration;
 use crate::units::Time;
 
 const WINDOW: Duration = Duration::from_secs(2);
-const MARK_GAP: Duration = Duration::from_millis(100);
+const SAMPLE_GAP: Duration = Duration::from_millis(100);
 
-/// It forgets a stall within seconds, yet can read 1 an hour.
+/// Averages over the last two seconds, or the last two moves if they are further apart. So it
+/// forgets a stall quickly, yet can read 1 an hour.
 #[derive(Default)]
 pub struct Speedometer {
     /// Moments at which the counter moved, thinned out.
-    marks: VecDeque<(Time, u64)>,
+    samples: VecDeque<(Time, u64)>,
     latest: (Time, u64),
 }
 
@@ -22,21 +23,21 @@ impl Speedometer {
             return;
         }
         self.latest = (now, total);
-        if self.marks.back().is_none_or(|&(at, _)| now - at >= MARK_GAP) {
-            self.marks.push_back(self.latest);
+        if self.samples.back().is_none_or(|&(at, _)| now - at >= SAMPLE_GAP) {
+            self.samples.push_back(self.latest);
         }
-        while self.marks.len() > 2 && now - self.marks[0].0 > WINDOW {
-            self.marks.pop_front();
+        while self.samples.len() > 2 && now - self.samples[0].0 > WINDOW {
+            self.samples.pop_front();
         }
     }
 
     pub fn per_second(&self, now: Time) -> Option<f64> {
-        let (&(since, before), (until, total)) = (self.marks.front()?, self.latest);
+        let (&(since, before), (until, total)) = (self.samples.front()?, self.latest);
         let span = until - since;
         if span.is_zero() {
             return None;
         }
-        let usual_gap = span / (self.marks.len() as u32 - 1).max(1);
+        let usual_gap = span / (self.samples.len() as u32 - 1).max(1);
         let overdue = (now - until).saturating_sub(usual_gap * 2);
         let has_stopped = overdue > WINDOW.max(usual_gap * 2);
         Some(if has_stopped {

@@ -70,22 +70,22 @@ impl Report {
         if self.has_stopped { Time::NEVER } else { self.last.at + SAMPLE }
     }
 
-    pub fn observe(&mut self, now: Time, counters: &Counters) {
+    pub fn observe(&mut self, now: Time, counters: &Counters, hold: Hold) {
         for outcome in &counters.jobs.ended {
             self.timeline.slice_at(outcome.started).note_outcome(outcome);
             self.ended_attempts += 1;
         }
         if !self.has_stopped {
-            self.pass_time(now, counters);
+            self.pass_time(now, counters, hold);
             self.note_taken(now, counters);
             self.note_delay(now, counters);
         }
     }
 
     /// Ends the timeline. Jobs that end later still count where they started.
-    pub fn stop(&mut self, now: Time, counters: &Counters) {
+    pub fn stop(&mut self, now: Time, counters: &Counters, hold: Hold) {
         if !std::mem::replace(&mut self.has_stopped, true) {
-            self.pass_time(now, counters);
+            self.pass_time(now, counters, hold);
             self.note_delay(now, counters);
         }
     }
@@ -104,14 +104,14 @@ impl Report {
         blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
     }
 
-    fn pass_time(&mut self, now: Time, counters: &Counters) {
+    fn pass_time(&mut self, now: Time, counters: &Counters, hold: Hold) {
         if now == self.last.at {
-            self.last.hold = counters.hold;
+            self.last.hold = hold;
             return;
         }
         let sample = Sample {
             at: now,
-            hold: counters.hold,
+            hold,
             released: self.released(counters).max(self.last.released),
             dropped: counters.dropped.of(self.options.unit),
             played: counters.replay.as_ref().map_or(0.0, |replay| replay.played.as_secs_f64()),
