@@ -1,7 +1,7 @@
 //! The private directory that holds each attempt's `$DRIPFEED_REPLY`.
 //!
 //! Only a name is handed out, so a job that leaves no reply costs one failed `open`. A name is
-//! never used twice, so a finished job's daemon cannot speak for a later job.
+//! never used twice, so a finished job's daemon cannot write a later job's reply.
 
 use std::fs::{self, File, Permissions};
 use std::io;

@@ -138,7 +138,8 @@ impl Jobs {
                 Ok(id) => {
                     self.pool.watch(now, id, (job, receipt));
                     self.slots.note_start(now);
-                    // Charged as of now, or the next job could start at the same moment.
+                    // A start that a shortage delayed is charged again as of now, or the next
+                    // job could start at the same moment.
                     if owes_charge {
                         let (cost, age) = (Cost::record(0), now - receipt.sent);
                         let late = Late { cost, age, refills_bucket: true };

@@ -80,7 +80,7 @@ impl System {
         CString::new(files.path(id.0).into_os_string().into_vec()).ok()
     }
 
-    /// The limit is raised only as far as needed, since jobs inherit it.
+    /// Raises the limit on open files only as far as needed, since jobs inherit it.
     fn has_files_for_a_job(&mut self) -> bool {
         let needed = self.open_pipes + 2 + RESERVED_FILES;
         if 2 * needed > self.most_open_files {
@@ -93,7 +93,7 @@ impl System {
         self.children.get(&id)?.pipes[stream as usize].as_ref()
     }
 
-    /// One look at the process table serves them all.
+    /// Finds the descendants that have left these attempts' process groups, in one scan.
     fn find_strays(&mut self, ids: &[AttemptId]) {
         if !ids.is_empty() {
             let table = ProcessTable::read(REPLY_VARIABLE);
