@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::units::{Cost, Hold, Override, Time};
+use crate::units::{Cost, Hold, Overridden, Override, Time};
 
 #[derive(Default)]
 pub struct Counters {
@@ -46,20 +46,6 @@ impl Counters {
     pub fn moved(&self) -> Cost {
         self.settled() + self.queued
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Overridden {
-    pub to: Override,
-    pub by: OverrideSource,
-    /// `Time::NEVER` if it lasts until it is cleared.
-    pub ends: Time,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OverrideSource {
-    During,
-    Set,
 }
 
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::limit::Limiter;
+use crate::limit::Limits;
 use crate::os::Sleep;
 use crate::record::InputOptions;
 use crate::schedule::ScheduleOptions;
@@ -45,8 +45,6 @@ pub enum Destination {
 pub struct Flow {
     pub files: Vec<PathBuf>,
     pub input: InputOptions,
-    /// The limits on the whole flow: RATE, or under `--key` and in a replay the total.
-    pub limiter: Limiter,
     pub shared: Option<NamedBucket>,
     pub schedule: ScheduleOptions,
     pub control: control::Options,
@@ -60,7 +58,7 @@ pub struct Flow {
 
 pub struct Take {
     pub bucket: NamedBucket,
-    pub limiter: Limiter,
+    pub limits: Limits,
     pub cost: Cost,
     pub patience: Option<Duration>,
     pub is_quiet: bool,

@@ -67,10 +67,8 @@ pub struct Pace {
     pub is_uneven: bool,
     /// The most that the flow's quotas allow at once.
     pub quota: Cost,
-    /// The shortest period of a quota that applies to each key.
-    pub key_quota_period: Duration,
-    /// The longest period of any quota; zero if there is none.
-    pub longest_quota_period: Duration,
+    /// Whether the flow or its keys have a quota.
+    pub has_quotas: bool,
 }
 
 /// How a run that ends early treats what has begun. It can be called for again, more urgently.

@@ -1,7 +1,7 @@
 //! The quantities that every other module counts in.
 
 use std::ops::{Add, AddAssign, Sub, SubAssign};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -49,8 +49,42 @@ impl Sub for Time {
     }
 }
 
+/// A moment on the wall clock, in nanoseconds since 1970.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct WallTime(pub u64);
+
+impl WallTime {
+    pub fn since(self, earlier: WallTime) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+
+    pub fn after(self, span: Duration) -> WallTime {
+        WallTime(self.0.saturating_add(nanos(span)))
+    }
+}
+
+impl From<SystemTime> for WallTime {
+    fn from(time: SystemTime) -> WallTime {
+        WallTime(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, nanos))
+    }
+}
+
+/// The present on both clocks. They part company when the machine sleeps or its clock is set.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Now {
+    pub time: Time,
+    pub wall: WallTime,
+}
+
+impl Now {
+    /// When the wall clock will read `moment`, or now if that is past.
+    pub fn time_of(self, moment: WallTime) -> Time {
+        self.time + moment.since(self.wall)
+    }
+}
+
 /// What a limit counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Unit {
     Records,
@@ -165,6 +199,11 @@ impl Rate {
         self.amount > 0 && self.period_ns.checked_mul(self.parts).is_some_and(|product| product > 0)
     }
 
+    /// Whether both count the same thing over the same period, whatever their amounts.
+    pub fn counts_like(self, other: Rate) -> bool {
+        (self.unit, self.period_ns) == (other.unit, other.period_ns)
+    }
+
     pub fn period(self) -> Duration {
         Duration::from_nanos(self.period_ns)
     }
@@ -192,10 +231,10 @@ pub enum Hold {
     Reader,
     Slot,
     Pause,
-    /// A shared bucket has yet to answer, or this process's turn is close. Not even `--drop` drops
-    /// for that.
+    /// A shared bucket has yet to answer, or this process's next lease is close. Not even `--drop`
+    /// drops for that.
     #[serde(rename = "rate")]
-    Turn,
+    Lease,
     /// A shared bucket cannot be reached.
     Store,
 }
@@ -211,4 +250,19 @@ pub enum Override {
     Pause,
     /// `None` is unlimited.
     Rate(Option<Rate>),
+}
+
+/// An override that is in force.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Overridden {
+    pub to: Override,
+    pub by: OverrideSource,
+    /// `Time::NEVER` if it lasts until it is cleared.
+    pub ends: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OverrideSource {
+    During,
+    Set,
 }

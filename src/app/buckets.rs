@@ -7,14 +7,14 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::exit::Exit;
-use crate::limit::{Allowance, Claim, LocalLimit, Meter, QuotaUse, Refusal, Wait, admit};
+use crate::limit::{Admission, Meter, QuotaUse, State, Terms, Wait, admit};
 use crate::os::{self, Clock, Ready, Sleep, Waits};
 use crate::output::Screen;
 use crate::settings::Take;
-use crate::shared::{Change, Location, NamedBucket, SharedMeter, Summary};
-use crate::text;
-use crate::units::{Hold, Override, Rate, Time};
+use crate::shared::{Change, Location, NamedBucket, SharedBucket, Summary};
+use crate::units::{Hold, Now, Override, Rate, Time};
 use crate::watch::QuotaNotice;
+use crate::{notice, text};
 
 /// Writes to stdout. A reader that has left is no error.
 pub fn print(bytes: &[u8]) -> Result<()> {
@@ -25,9 +25,9 @@ pub fn print(bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// Opening stderr for polling takes time that most of these commands can do without.
-fn show_notices(notices: impl IntoIterator<Item = String>, is_quiet: bool) {
-    for notice in notices {
+/// Opening stderr for polling takes time, so it is done only when there is something to show.
+fn show_notices(is_quiet: bool) {
+    for notice in notice::take() {
         let screen = Screen::new(is_quiet);
         screen.notice(&notice);
         screen.drain();
@@ -35,36 +35,38 @@ fn show_notices(notices: impl IntoIterator<Item = String>, is_quiet: bool) {
 }
 
 /// Admits one item, as a pipeline would, with nothing to read or write.
-pub fn take(Take { bucket, limiter, cost, patience, is_quiet }: Take) -> Result<Exit> {
+pub fn take(Take { bucket, limits, cost, patience, is_quiet }: Take) -> Result<Exit> {
     os::ignore_progress_requests()?;
-    let mut meter = SharedMeter::for_one_item(&bucket, limiter, patience)?;
+    let mut shared = SharedBucket::for_one_item(&bucket, &limits, patience)?;
     let gives_up = patience.map_or(Time::NEVER, |patience| Time::START + patience);
     let (clock, mut ready) = (Clock::start(Sleep::Thread), Ready::default());
-    let mut quota_notice = QuotaNotice::default();
+    let (mut private, mut quota_notice) = (State::default(), QuotaNotice::default());
     loop {
-        let now = clock.now();
-        meter.advance(now, SystemTime::now(), &ready)?;
-        show_notices(meter.take_notices(), is_quiet);
-        if let Some(wait) = meter.refusal() {
+        let clocks = Now { time: clock.now(), wall: SystemTime::now().into() };
+        let now = clocks.time;
+        shared.advance(clocks, &ready, &mut private)?;
+        show_notices(is_quiet);
+        if let Some(wait) = shared.refusal() {
             return too_long(wait);
         }
-        let claim =
-            Claim { limit: &mut meter, credit: Duration::ZERO, stretch: 1.0, will_wait: true };
-        let admission = admit(now, cost, None::<Claim<LocalLimit>>, Some(claim), &Allowance::ALL);
-        let wait = match admission.refusal {
-            _ if admission.taken == cost => return Ok(Exit::Done),
-            Some(Refusal::Common(wait)) => wait,
-            _ => Wait { first: Duration::ZERO, all: Duration::ZERO, hold: Hold::Turn },
-        };
+        let meter = Meter::of_rate(&limits, &mut private, clocks, Duration::ZERO, cost);
+        let admission = admit(cost, shared.beside(meter), Terms::PATIENT, Admission::all);
+        if admission.taken == cost {
+            return Ok(Exit::Done);
+        }
+        let wait = admission.wait.unwrap_or(Wait::new(Duration::ZERO, Hold::Lease));
         match wait.hold {
             Hold::Store if now >= gives_up => return too_long(wait),
-            Hold::Quota => show_notices(quota_notice.check(now, now + wait.first), is_quiet),
+            Hold::Quota => {
+                quota_notice.check(now, now + wait.first).into_iter().for_each(notice::post)
+            }
             _ => {}
         }
-        meter.end_turn(now, true);
+        show_notices(is_quiet);
+        shared.end_turn(true);
         let mut waits = Waits::new();
         waits.until(now + wait.first);
-        meter.waits(now, &mut waits);
+        shared.waits(now, &mut waits);
         ready = clock.wait(waits)?;
     }
 }
@@ -78,7 +80,8 @@ fn too_long(wait: Wait) -> Result<Exit> {
 }
 
 pub fn set(bucket: &NamedBucket, change: Change) -> Result<Exit> {
-    show_notices(bucket.set(change)?, false);
+    bucket.set(change)?.into_iter().for_each(notice::post);
+    show_notices(false);
     Ok(Exit::Done)
 }
 
@@ -89,11 +92,12 @@ pub fn status(location: &Location, name: Option<&str>, as_json: bool) -> Result<
         match summary {
             Ok(summary) => buckets.push(summary),
             Err(error) => {
-                show_notices([format!("{error:#}")], false);
+                notice::post(format!("{error:#}"));
                 exit = Exit::Error;
             }
         }
     }
+    show_notices(false);
     buckets.sort_by(|a, b| a.name.cmp(&b.name));
     let text = if as_json {
         format!(
@@ -111,13 +115,14 @@ pub fn status(location: &Location, name: Option<&str>, as_json: bool) -> Result<
 }
 
 fn to_json(bucket: &Summary) -> Value {
-    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, calendar, used, .. }, empty_in)| {
+    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, used, .. }, empty_in)| {
+        let (calendar, quota) = (quota.calendar(), quota.size());
         json!({
             "unit": quota.unit,
             "amount": quota.amount,
             "period_s": quota.period().as_secs_f64(),
             "available": quota.amount.saturating_sub(*used),
-            "zone": calendar.as_ref().map(|calendar| &calendar.zone),
+            "zone": calendar.map(|calendar| &calendar.zone),
             "empty_in_s": empty_in.as_secs_f64(),
         })
     });
@@ -154,15 +159,14 @@ fn row(bucket: &Summary) -> [String; 6] {
         |amount| if amount == u64::MAX { "-".into() } else { text::amount(amount, bucket.unit) };
     let ends =
         bucket.override_ends_in.map_or(String::new(), |span| format!(" for {}", text::span(span)));
-    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, calendar, used, .. }, empty_in)| {
-        let left = text::amount(quota.amount.saturating_sub(*used), quota.unit);
-        let whole = calendar.as_ref().map_or_else(|| text::rate(*quota), ToString::to_string);
+    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, used, .. }, empty_in)| {
+        let left = text::amount(quota.size().amount.saturating_sub(*used), quota.size().unit);
         let back = if *used > 0 {
             format!(" (all back in {})", text::span(*empty_in))
         } else {
             String::new()
         };
-        format!("{left} left of {whole}{back}")
+        format!("{left} left of {quota}{back}")
     });
     let server_pause = (!bucket.server_pause.is_zero())
         .then(|| format!("paused by a server for {}", text::span(bucket.server_pause)));

@@ -10,13 +10,12 @@ use super::pipeline::{Parts, Pipeline};
 use crate::control::Control;
 use crate::exit::Exit;
 use crate::jobs::{Jobs, System};
-use crate::limit::{LocalMeter, Meter};
 use crate::os::Medium;
 use crate::output::{Descriptor, Port, Purpose, Screen, SideFiles};
 use crate::record::{Files, Input, Supply};
-use crate::schedule::Scheduler;
+use crate::schedule::{PacerOptions, Scheduler};
 use crate::settings::{Destination, Flow, Run};
-use crate::shared::SharedMeter;
+use crate::shared::SharedBucket;
 use crate::sink::Sink;
 use crate::stream::Stream;
 use crate::watch::Watch;
@@ -39,13 +38,9 @@ fn run_with<S: Sink>(
     let screen = Rc::new(Screen::new(flow.is_quiet));
     let inputs = Files::check(&flow.files)?;
     let mut files = SideFiles::beside(inputs.identities())?;
-    let meter: Box<dyn Meter> = match &flow.shared {
-        Some(bucket) => {
-            let has_random_gaps = flow.schedule.pacer.poisson_seed.is_some();
-            Box::new(SharedMeter::open(bucket, flow.limiter, has_random_gaps)?)
-        }
-        None => Box::new(LocalMeter::new(flow.limiter)),
-    };
+    let PacerOptions { plan, poisson_seed, .. } = &flow.schedule.pacer;
+    let join = |bucket| SharedBucket::open(bucket, plan.flow(), poisson_seed.is_some());
+    let shared = flow.shared.as_ref().map(join).transpose()?;
     let dropped =
         flow.dropped.map(|path| files.open("--dropped", &path, Purpose::Keep)).transpose()?;
     let stdout = Descriptor::new(io::stdout());
@@ -59,7 +54,7 @@ fn run_with<S: Sink>(
     let parts = Parts {
         watch: Watch::new(flow.watch, screen.clone(), stats, input_size),
         input: Input::new(Box::new(inputs), flow.input),
-        scheduler: Scheduler::new(flow.schedule, meter, dropped.clone()),
+        scheduler: Scheduler::new(flow.schedule, shared, dropped.clone()),
         // Signals are caught only now, since opening a FIFO waits for its reader.
         host: SystemHost::start(flow.sleep, runs_jobs)?,
         control: Control::open(flow.control, flow.shared.is_some()),

@@ -19,7 +19,7 @@ use crate::record::{Input, Unread};
 use crate::schedule::Scheduler;
 use crate::sink::{Ended, Event, Note, Sink};
 use crate::text;
-use crate::units::Time;
+use crate::units::{Now, Time};
 use crate::watch::Watch;
 
 /// How long a shared bucket is given to take back what was not used.
@@ -111,13 +111,10 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         screen.advance(ready);
         files.wake(ready);
         let status = |counters: &Counters| watch.status(now, counters, scheduler.keys());
-        let is_overridden_anew = control.advance(now, wall, ready, &mut self.counters, status);
-        let metered = scheduler.advance(now, wall, ready);
-        if is_overridden_anew {
-            scheduler.set_override(now, self.counters.current_override());
-        }
-        let advanced = sink.advance(now, ready, &scheduler.pace(now), &mut self.events);
-        self.events.drain(..).for_each(|event| scheduler.handle(now, event));
+        let overridden = control.advance(now, wall, ready, &self.counters, status);
+        let metered = scheduler.advance(Now { time: now, wall: wall.into() }, ready, overridden);
+        let advanced = sink.advance(now, ready, &scheduler.pace(), &mut self.events);
+        self.events.drain(..).for_each(|event| scheduler.handle(event));
         self.fail_on_error(now, metered.and(advanced));
     }
 
@@ -153,7 +150,7 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
             scheduler.header(header)?;
             sink.header(header)?;
         }
-        scheduler.step(now, input, sink)
+        scheduler.step(input, sink)
     }
 
     /// Tells the sink to finish what it has begun, or by now to end it.
@@ -161,7 +158,7 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         let Parts { scheduler, sink, watch, .. } = &mut self.parts;
         sink.stop(now, self.shutdown.stop(now));
         if !std::mem::replace(&mut self.has_stopped_flow, true) {
-            scheduler.close(now, sink);
+            scheduler.close(sink);
             watch.flow_ends(now, &self.counters);
             let flushed = sink.flush(now);
             self.fail_on_error(now, flushed);
@@ -312,7 +309,8 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
             screen.advance(&self.ready);
             files.wake(&self.ready);
             // What a shared bucket does not take back now lapses soon.
-            let _ = scheduler.advance(host.now(), host.wall(), &self.ready);
+            let now = Now { time: host.now(), wall: host.wall().into() };
+            let _ = scheduler.advance_shared(now, &self.ready);
         }
     }
 

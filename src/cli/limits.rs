@@ -1,13 +1,12 @@
-//! From RATE and the shaping options to a limiter.
-
-use std::time::Duration;
+//! From RATE and the shaping options to limits.
 
 use anyhow::{Result, bail, ensure};
 
-use super::args::{Limits, Spacing};
-use super::quota::{Quota, Window};
+use super::args::{self, Cli, Spacing};
 use super::rate::Amount;
-use crate::limit::{Limiter, Ramp, Schedule};
+use super::speed::Tempo;
+use crate::limit::{Limits, Plan, Shape};
+use crate::schedule::Overflow;
 use crate::text;
 use crate::units::{Rate, Unit};
 
@@ -26,65 +25,55 @@ pub fn in_unit(amount: Amount, unit: Unit, option: &str) -> Result<u64> {
     }
 }
 
-/// Logs come in clumps, so dropping allows the rate's amount at once, up to a minute's worth.
-pub fn dropping_burst(rate: Rate) -> u64 {
-    (rate.amount / rate.parts).min(rate.worth(Duration::from_secs(60))).max(1)
-}
-
-pub fn limiter(
+/// RATE with its burst, spacing and quotas. `None` is unlimited.
+pub fn limits(
     rate: Option<Rate>,
     unit: Unit,
-    limits: &Limits,
-    ramp: &[(Rate, Duration)],
+    given: &args::Limits,
     drops_at_once: bool,
-) -> Result<Limiter> {
-    let only_quotas = with_quotas(unit, &limits.quota);
-    let Some(rate) = rate else { return Ok(only_quotas) };
-    ensure!(
-        ramp.iter().all(|(target, _)| target.unit == unit),
-        "--ramp must be in the same unit as RATE: both counts, or both bytes"
-    );
-    let burst = limits.burst.map(|burst| in_unit(burst, unit, "--burst")).transpose()?;
-    let (schedule, usual_burst) = match limits.spacing {
-        Some(Spacing::Batch) => {
-            ensure!(
-                rate.parts == 1,
-                "--spacing batch needs a whole amount; write 1/2s and not 0.5/s"
-            );
-            ensure!(
-                burst.is_none_or(|burst| burst >= rate.amount),
-                "--burst must hold a whole batch of {}; raise it, or leave it out",
-                text::amount(rate.amount, unit)
-            );
-            (Schedule::Batch(rate), rate.amount)
-        }
-        _ => (
-            if ramp.is_empty() {
-                Schedule::Even(rate)
-            } else {
-                Schedule::Ramp(Ramp::new(rate, ramp))
-            },
-            if drops_at_once { dropping_burst(rate) } else { 1 },
-        ),
-    };
-    Ok(Limiter { schedule: Some(schedule), burst: burst.unwrap_or(usual_burst), ..only_quotas })
+) -> Result<Limits> {
+    let burst = given.burst.map(|burst| in_unit(burst, unit, "--burst")).transpose()?;
+    let in_batches = given.spacing == Some(Spacing::Batch);
+    if let Some(rate) = rate.filter(|_| in_batches) {
+        ensure!(rate.parts == 1, "--spacing batch needs a whole amount; write 1/2s and not 0.5/s");
+        ensure!(
+            burst.is_none_or(|burst| burst >= rate.amount),
+            "--burst must hold a whole batch of {}; raise it, or leave it out",
+            text::amount(rate.amount, unit)
+        );
+    }
+    let shape = Shape { burst, in_batches, drops_at_once, is_ceiling: false };
+    Ok(Limits::new(unit, shape, given.quota.clone()).at_rate(rate))
 }
 
-/// Of two quotas on the same window, the smaller says it all.
-fn with_quotas(unit: Unit, given: &[Quota]) -> Limiter {
-    let mut given = given.to_vec();
-    given.sort_by_key(|quota| (quota.unit == Unit::Bytes, quota.period(), quota.amount));
-    let mut limiter = Limiter::unlimited(unit);
-    for quota in given {
-        match quota.window {
-            Window::Sliding(rate) => limiter.quotas.push(rate),
-            Window::Calendar(quota) => {
-                if !limiter.calendar_quotas.iter().any(|smaller| smaller.counts_like(&quota)) {
-                    limiter.calendar_quotas.push(quota);
-                }
-            }
-        }
+/// The limits of a paced run.
+pub fn plan(cli: &Cli, unit: Unit, overflow: Overflow) -> Result<Plan> {
+    let (rate, drops_at_once) = (cli.rate.and_then(Tempo::rate), overflow == Overflow::Drop);
+    let stages = cli.testing.rate_stages();
+    ensure!(
+        rate.is_none() || stages.iter().all(|(target, _)| target.unit == unit),
+        "--ramp must be in the same unit as RATE: both counts, or both bytes"
+    );
+    let main = limits(rate, unit, &cli.limits, drops_at_once)?.ramped(&stages);
+    if let Overflow::DropQueue(size, _) = overflow {
+        ensure!(
+            size >= main.burst(),
+            "--queue must hold the burst of {}, or part of each burst is dropped",
+            text::amount(main.burst(), unit)
+        );
     }
-    limiter.quotas.dedup_by_key(|quota| (quota.unit, quota.period_ns));
-    limiter
+    let total = Limits::new(
+        unit,
+        Shape { drops_at_once, is_ceiling: true, ..Shape::default() },
+        Vec::new(),
+    )
+    .at_rate(cli.keys.total.and_then(|total| total.0));
+    Ok(match cli.keys.key {
+        Some(_) => Plan::for_keys(main, total),
+        // A replay has a speed in place of a rate.
+        None if cli.rate.and_then(Tempo::speed).is_some() => {
+            Plan::for_flow(total.with_quotas_of(&main))
+        }
+        None => Plan::for_flow(main),
+    })
 }

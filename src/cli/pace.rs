@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::args::{self, Cli, Spacing};
-use super::limits::{dropping_burst, in_unit, limiter};
+use super::limits::{self, in_unit};
 use super::values::Backlog;
 use super::{command, conflicts, control, fields, replay, seeing};
-use crate::limit::{Limiter, Schedule};
+use crate::limit::{Limits, Plan, Quota};
 use crate::os::Sleep;
 use crate::record::{Framing, InputOptions, ReadOptions};
 use crate::schedule::{Overflow, PacerOptions, ScheduleOptions};
@@ -16,7 +16,7 @@ use crate::settings::{Destination, Flow, Run};
 use crate::stream::{Cap, StreamOptions};
 use crate::template::Mark;
 use crate::units::{Rate, Unit};
-use crate::{text, watch};
+use crate::watch;
 
 pub fn settings(cli: Cli) -> Result<Run> {
     conflicts::check(&cli)?;
@@ -28,8 +28,8 @@ pub fn settings(cli: Cli) -> Result<Run> {
     let fit = |key| fields::fit_key(key, format, cli.keys.delimiter, "--key");
     let key = cli.keys.key.clone().map(fit).transpose()?;
     let overflow = overflow(&cli.overflow, unit)?;
-    let (limiter, per_key) = limiters(&cli, unit, overflow)?;
-    let quotas = per_key.as_ref().unwrap_or(&limiter).all_quotas();
+    let plan = limits::plan(&cli, unit, overflow)?;
+    let quotas = plan.main().quotas().iter().map(Quota::size);
     let limits: Vec<Rate> = rate.into_iter().chain(total).chain(quotas).collect();
     let jobs = command::options(&cli, format, key.clone(), &limits)?;
     let length = length(&cli.testing)?;
@@ -59,9 +59,8 @@ pub fn settings(cli: Cli) -> Result<Run> {
         marks_gaps: cli.overflow.mark.is_some(),
         ranks_busiest_keys: cli.seeing.progress,
         pacer: PacerOptions {
-            per_key,
+            plan,
             sheds: overflow == Overflow::Drop,
-            is_replay: input.replay.is_some(),
             tick,
             poisson_seed: is_poisson.then(|| cli.shaping.seed.unwrap_or_else(|| fastrand::u64(..))),
         },
@@ -71,7 +70,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
         None => Destination::Stdout(stream(&cli, &watch, framing, overflow)?),
     };
     let flow = Flow {
-        control: control::options(&cli.timetable, unit)?,
+        control: control::options(&cli.timetable, schedule.pacer.plan.main().unit())?,
         shared: cli
             .sharing
             .shared
@@ -82,7 +81,6 @@ pub fn settings(cli: Cli) -> Result<Run> {
         stats: cli.seeing.stats,
         is_quiet: cli.seeing.quiet,
         input,
-        limiter,
         schedule,
         sleep,
         length,
@@ -115,7 +113,7 @@ fn needs_records(cli: &Cli) -> bool {
         || cli.keys.key.is_some()
         || cli.replay.multiline.is_some()
         || !cli.command.is_empty()
-        || cli.limits.quota.iter().any(|quota| quota.unit == Unit::Records)
+        || cli.limits.quota.iter().any(|quota| quota.size().unit == Unit::Records)
 }
 
 /// With no rate to say, the other options do. Bytes is the default, since it takes any input.
@@ -148,33 +146,6 @@ fn overflow(options: &args::Overflow, unit: Unit) -> Result<Overflow> {
     })
 }
 
-/// The limits on the whole flow, and under `--key` those on each key.
-fn limiters(cli: &Cli, unit: Unit, overflow: Overflow) -> Result<(Limiter, Option<Limiter>)> {
-    let (rate, drops_at_once) =
-        (cli.rate.and_then(|tempo| tempo.rate()), overflow == Overflow::Drop);
-    let by_rate = limiter(rate, unit, &cli.limits, &cli.testing.rate_stages(), drops_at_once)?;
-    if let Overflow::DropQueue(size, _) = overflow {
-        let burst = text::amount(by_rate.burst, unit);
-        ensure!(
-            size >= by_rate.burst,
-            "--queue must hold the burst of {burst}, or part of each burst is dropped"
-        );
-    }
-    let with_total = |mut limiter: Limiter| {
-        if let Some(total) = cli.keys.total.and_then(|total| total.0) {
-            limiter.unit = total.unit;
-            limiter.schedule = Some(Schedule::Even(total));
-            limiter.burst = if drops_at_once { dropping_burst(total) } else { 1 };
-        }
-        limiter
-    };
-    Ok(match cli.keys.key {
-        Some(_) => (with_total(Limiter::unlimited(unit)), Some(by_rate)),
-        // Only a replay has a total with no key. It has no rate of its own, but may have quotas.
-        None => (with_total(by_rate), None),
-    })
-}
-
 fn length(options: &args::Testing) -> Result<Option<Duration>> {
     let stages = options.ramp.iter().map(|&(_, length)| length).reduce(Duration::saturating_add);
     let stages = if options.repeat { stages } else { None };
@@ -198,7 +169,8 @@ fn stream(
         // With no queue, a cap would hold up the producer sooner.
         _ if overflow == Overflow::Drop => None,
         Some(Backlog::Off) => Some(Cap::Off),
-        None => Some(Cap::Automatic),
+        None if watch.report => Some(Cap::LOAD_TEST),
+        None => Some(Cap::USUAL),
     };
     let mark = cli.overflow.mark.as_ref().map(|template| {
         let template = template.as_ref().map(|text| text.as_encoded_bytes());
@@ -207,7 +179,6 @@ fn stream(
     Ok(StreamOptions {
         backlog,
         measures_reader: watch.report,
-        noun: watch.noun(),
         mark: mark.transpose()?,
         terminator: framing.terminator().unwrap_or(b'\n'),
     })
@@ -218,10 +189,10 @@ fn without_effects(flow: Flow) -> Result<Flow> {
     let ScheduleOptions { unit, key, pacer, .. } = &flow.schedule;
     // Keys still divide the batches.
     let key = if flow.schedule.batch > Some(1) { key.clone() } else { None };
-    let per_key = key.is_some().then(|| Limiter::unlimited(*unit));
-    let pacer = PacerOptions { per_key, sheds: false, poisson_seed: None, ..*pacer };
+    let open = || Limits::unlimited(*unit);
+    let plan = if key.is_some() { Plan::for_keys(open(), open()) } else { Plan::for_flow(open()) };
+    let pacer = PacerOptions { plan, sheds: false, poisson_seed: None, ..*pacer };
     Ok(Flow {
-        limiter: Limiter::unlimited(*unit),
         control: control::options(&args::Timetable { during: Vec::new() }, *unit)?,
         shared: None,
         dropped: None,

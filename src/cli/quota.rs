@@ -1,37 +1,13 @@
 //! The grammar of `--quota`: `AMOUNT/PERIOD`, or `AMOUNT/PERIOD@ZONE` to follow the calendar.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, bail};
 use jiff::tz::TimeZone;
 
 use super::rate;
 use crate::control::local_zone;
-use crate::limit::{CalendarQuota, Period};
+use crate::limit::{CalendarQuota, Period, Quota};
 use crate::text;
-use crate::units::{Rate, Unit};
-
-#[derive(Clone, Debug)]
-pub struct Quota {
-    pub unit: Unit,
-    pub amount: u64,
-    pub window: Window,
-}
-
-#[derive(Clone, Debug)]
-pub enum Window {
-    Sliding(Rate),
-    Calendar(CalendarQuota),
-}
-
-impl Quota {
-    pub fn period(&self) -> Duration {
-        match &self.window {
-            Window::Sliding(rate) => rate.period(),
-            Window::Calendar(quota) => quota.as_rate().period(),
-        }
-    }
-}
+use crate::units::Rate;
 
 pub fn parse(text: &str) -> Result<Quota> {
     let Some((quota, zone_name)) = text.split_once('@') else {
@@ -40,13 +16,12 @@ pub fn parse(text: &str) -> Result<Quota> {
         {
             bail!("months vary in length; write {amount}/month@UTC, or {amount}/30d");
         }
-        let rate = rate::quota(text)?;
-        return Ok(Quota { unit: rate.unit, amount: rate.amount, window: Window::Sliding(rate) });
+        return rate::quota(text).map(Quota::Sliding);
     };
     let (amount, name) = quota.split_once('/').context("a quota needs a period: 1000/day@UTC")?;
     let Rate { unit, amount, .. } = rate::quota(&format!("{amount}/day"))?;
     let quota = CalendarQuota::new(unit, amount, period(name)?, zone(zone_name.trim())?);
-    Ok(Quota { unit, amount, window: Window::Calendar(quota) })
+    Ok(Quota::Calendar(quota))
 }
 
 fn period(name: &str) -> Result<Period> {

@@ -29,7 +29,7 @@ pub fn options(
         );
         ensure!(!cli.jobs.dry_run, "--expect makes no sense with --dry-run, which runs nothing");
     }
-    let longest_quota = cli.limits.quota.iter().map(|quota| quota.period()).max();
+    let longest_quota = cli.limits.quota.iter().map(|quota| quota.size().period()).max();
     Ok(watch::Options {
         unit,
         record: record_name(cli, framing),

@@ -73,7 +73,10 @@ impl Run {
 
     fn advance(&mut self, ready: &Ready) -> bool {
         let wall = SystemTime::try_from(self.began).unwrap() + (self.now - Time::START);
-        self.control.advance(self.now, wall, ready, &mut self.counters, |_| Default::default())
+        let before = self.counters.current_override();
+        self.counters.overridden =
+            self.control.advance(self.now, wall, ready, &self.counters, |_| Default::default());
+        self.counters.current_override() != before
     }
 
     fn step_clock(&mut self, hours: i64) {

@@ -1,23 +1,11 @@
-//! The one place that checks every limit, and then charges them all.
+//! The one place that checks a limit and then charges it.
 
 use std::time::Duration;
 
 use super::allowance::{Allowance, Items};
-use crate::units::{Cost, Hold, Time};
+use crate::units::{Cost, Hold};
 
-/// What is asked of a limit.
-#[derive(Clone, Copy, Debug)]
-pub struct Demand {
-    /// The least that can go by itself.
-    pub first: Cost,
-    /// All that is at hand. More may follow.
-    pub total: Cost,
-    /// The lateness that may be made up, from `Credit`.
-    pub credit: Duration,
-    /// Otherwise what is refused is dropped, and the length of a wait is of no interest.
-    pub will_wait: bool,
-}
-
+/// The one way of saying "not now".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wait {
     /// Until the first item may go.
@@ -25,109 +13,104 @@ pub struct Wait {
     /// Until there is room for all of them.
     pub all: Duration,
     pub hold: Hold,
+    pub scope: Scope,
+}
+
+/// Who has to wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Only those who asked. Other keys may go.
+    Lane,
+    /// Everyone, for the limit on the whole flow.
+    Flow,
+    /// Everyone: the limits allow more, but the sink has no room.
+    Sink,
 }
 
 impl Wait {
+    pub const NO_ROOM: Wait = Wait { scope: Scope::Sink, ..Wait::indefinite(Hold::Nothing) };
+
+    pub const fn new(length: Duration, hold: Hold) -> Wait {
+        Wait { first: length, all: length, hold, scope: Scope::Lane }
+    }
+
     /// A wait whose end is not known. Whatever ends it must wake the loop.
     pub const fn indefinite(hold: Hold) -> Wait {
-        Wait { first: Duration::MAX, all: Duration::MAX, hold }
+        Wait::new(Duration::MAX, hold)
+    }
+
+    pub const fn for_flow(self) -> Wait {
+        Wait { scope: Scope::Flow, ..self }
     }
 }
 
-/// Something that allows only so much. `allowance` is always called first, with the same `now`.
-pub trait Limit {
-    /// What may go now.
-    fn allowance(&mut self, now: Time, demand: &Demand) -> Allowance;
-
-    /// `stretch` multiplies the charge to the bucket, and so the gap that follows.
-    fn charge(&mut self, now: Time, cost: Cost, stretch: f64);
-
-    /// How long `demand` must wait. `None` if it may ask again at once.
-    fn wait(&mut self, now: Time, demand: &Demand) -> Option<Wait>;
-}
-
-/// A limit, and the terms on which items ask to pass it.
-pub struct Claim<'a, L: ?Sized> {
-    pub limit: &'a mut L,
-    pub credit: Duration,
+/// The terms on which items ask to pass a limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// Multiplies the charge to the bucket, and so the gap that follows.
     pub stretch: f64,
+    /// Otherwise what is refused is dropped, and the length of a wait is of no interest.
     pub will_wait: bool,
 }
 
-impl<L: Limit + ?Sized> Claim<'_, L> {
-    #[inline(always)]
-    fn demand(&self, items: impl Items) -> Demand {
-        let (first, total) = (items.first(), items.total());
-        Demand { first, total, credit: self.credit, will_wait: self.will_wait }
-    }
-
-    #[inline(always)]
-    fn allowance(&mut self, now: Time, items: impl Items) -> Allowance {
-        self.limit.allowance(now, &self.demand(items))
-    }
-
-    #[inline(always)]
-    fn wait(&mut self, now: Time, items: impl Items) -> Option<Wait> {
-        self.limit.wait(now, &self.demand(items))
-    }
+impl Terms {
+    pub const PATIENT: Terms = Terms { stretch: 1.0, will_wait: true };
 }
 
-/// What holds back the items that were not admitted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// The limit of these items alone, such as their key's.
-    Own(Wait),
-    /// The limit that they have in common with others.
-    Common(Wait),
-    /// The limits allow more, but the receiver has no room.
-    Room,
+/// Something that allows only so much, as of one moment. Only `admit` calls these.
+///
+/// `first` is the least that can go by itself, and `total` is all that is at hand.
+pub trait Limit {
+    fn allowance(&mut self, first: Cost, total: Cost, terms: Terms) -> Allowance;
+
+    fn charge(&mut self, cost: Cost, terms: Terms);
+
+    /// `None` if the items may ask again at once.
+    fn wait(&mut self, first: Cost, total: Cost, terms: Terms) -> Option<Wait>;
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Admission {
     /// The leading part that may go, and has been charged.
     pub taken: Cost,
-    /// `None` if all may go, or the rest may ask again at once.
-    pub refusal: Option<Refusal>,
+    /// What holds back the rest. `None` if there is none, or it may ask again at once.
+    pub wait: Option<Wait>,
     /// What the limit that refused still allows. A later, smaller item may fit it.
     pub left: Allowance,
 }
 
-/// Charges both limits for as much of `items` as they and `room` allow.
-#[inline(always)]
-pub fn admit<A: Limit + ?Sized, B: Limit + ?Sized>(
-    now: Time,
-    items: impl Items,
-    mut own: Option<Claim<A>>,
-    mut common: Option<Claim<B>>,
-    room: &Allowance,
-) -> Admission {
-    let by_own = own.as_mut().map(|own| own.allowance(now, items));
-    let past_own = by_own.as_ref().map_or(items, |allowance| items.within(allowance));
-    let mut common = if past_own.total().is_zero() { None } else { common.as_mut() };
-    let by_common = common.as_mut().map(|common| common.allowance(now, past_own));
-    let past_both = by_common.as_ref().map_or(past_own, |allowance| past_own.within(allowance));
-
-    let taken = if past_both.total().is_zero() { Cost::ZERO } else { past_both.fit(room) };
-    if !taken.is_zero() {
-        if let Some(own) = &mut own {
-            own.limit.charge(now, taken, own.stretch);
-        }
-        if let Some(common) = &mut common {
-            common.limit.charge(now, taken, common.stretch);
-        }
+impl Admission {
+    pub const fn all(taken: Cost) -> Admission {
+        Admission { taken, wait: None, left: Allowance::ALL }
     }
 
-    let (refusal, allowance) = if taken == items.total() {
-        (None, None)
-    } else if taken != past_both.total() {
-        (Some(Refusal::Room), Some(*room))
-    } else if taken != past_own.total() {
-        let wait = common.and_then(|common| common.wait(now, past_own.split(taken).1));
-        (wait.map(Refusal::Common), by_common)
-    } else {
-        (own.and_then(|mut own| own.wait(now, items.split(taken).1)).map(Refusal::Own), by_own)
-    };
-    let left = allowance.map_or(Allowance::ALL, |allowance| allowance.after(taken));
-    Admission { taken, refusal, left }
+    pub const fn refused(wait: Wait) -> Admission {
+        Admission { taken: Cost::ZERO, wait: Some(wait), left: Allowance::NONE }
+    }
+}
+
+/// Offers to `next` as much of `items` as `limit` allows, and charges `limit` for what that takes.
+///
+/// Limits are combined by nesting these calls, so that none is charged for what another refuses.
+#[inline(always)]
+pub fn admit<I: Items>(
+    items: I,
+    mut limit: impl Limit,
+    terms: Terms,
+    next: impl FnOnce(I) -> Admission,
+) -> Admission {
+    let allowance = limit.allowance(items.first(), items.total(), terms);
+    let allowed = items.within(&allowance);
+    let admission =
+        if allowed.total().is_zero() { Admission::all(Cost::ZERO) } else { next(allowed) };
+    let taken = admission.taken;
+    if !taken.is_zero() {
+        limit.charge(taken, terms);
+    }
+    if taken == items.total() || taken != allowed.total() {
+        return admission;
+    }
+    let rest = items.split(taken).1;
+    let wait = limit.wait(rest.first(), rest.total(), terms);
+    Admission { taken, wait, left: allowance.after(taken) }
 }

@@ -19,7 +19,7 @@ pub struct Bucket {
 impl Bucket {
     /// Leaks until `to`. Whatever would have leaked from an empty bucket is lost.
     #[inline(always)]
-    pub fn settle(&mut self, schedule: &Schedule, to: Time) {
+    pub fn leak_until(&mut self, schedule: &Schedule, to: Time) {
         self.level = self.level_at(schedule, to);
         self.scale = schedule.scale();
         self.at = self.at.max(to);
@@ -42,14 +42,22 @@ impl Bucket {
         schedule.when_leaked(self.at, excess)
     }
 
-    /// Call `settle` first.
+    /// `grains` are those of the schedule that it last leaked by.
     pub fn fill(&mut self, grains: u128) {
         self.level = self.level.saturating_add(grains);
     }
 
-    /// Call `settle` first.
     pub fn drain(&mut self, grains: u128) {
         self.level = self.level.saturating_sub(grains);
+    }
+
+    /// Keeps the bucket as full, in proportion, when what it holds goes from `old` units to `new`.
+    /// What a large item has put in beyond that is still owed in full.
+    pub fn resize(&mut self, schedule: &Schedule, old: u64, new: u64) {
+        let within = self.level.min(schedule.grains(old));
+        let (old, new) = (u128::from(old), u128::from(new));
+        let resized = (within / old * new).saturating_add((within % old * new).div_ceil(old));
+        self.level = resized.saturating_add(self.level - within);
     }
 
     #[inline(always)]

@@ -5,8 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::limiter::{Limiter, State};
+use super::state::State;
 use super::window::Window;
+use crate::units::Now;
 
 /// The part of a bucket's quota history that came from copies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,33 +23,29 @@ impl Recovered {
         self.0.is_empty()
     }
 
-    /// The limiter supplies the time.
-    pub fn expire(&mut self, Limiter { clock, .. }: &Limiter) {
+    pub fn expire(&mut self, now: Now) {
         self.0.retain_mut(|window| {
-            window.expire(clock.at);
-            window.empty_at(*clock) > clock.at
+            window.expire(now.time);
+            window.empty_at(now) > now.time
         });
     }
 
-    /// Charges `state` for what `copy` has and earlier copies lacked. Each limiter supplies the
-    /// time on its own side.
-    pub fn merge(&mut self, limiter: &Limiter, state: &mut State, copy: (&Limiter, &State)) {
-        self.expire(limiter);
-        let (now, their_clock) = (limiter.clock.at, copy.0.clock);
-        for theirs in &copy.1.windows {
-            if theirs.empty_at(their_clock) > their_clock.at {
-                let [recovered, ours] = [&mut self.0, &mut state.windows].map(|windows| {
-                    let found = windows.iter().position(|window| window.counts_like(theirs));
-                    let index = found.unwrap_or_else(|| {
-                        windows.push(theirs.blank(now));
-                        windows.len() - 1
-                    });
-                    &mut windows[index]
+    /// Charges `state` for what `copy` has and earlier copies lacked. Each has clocks of its own.
+    pub fn merge(&mut self, state: &mut State, now: Now, copy: &State, copy_now: Now) {
+        self.expire(now);
+        for theirs in copy.windows.iter().filter(|it| it.empty_at(copy_now) > copy_now.time) {
+            let quota = theirs.quota();
+            let [recovered, ours] = [&mut self.0, &mut state.windows].map(|windows| {
+                let found = windows.iter().position(|window| window.serves(&quota));
+                let index = found.unwrap_or_else(|| {
+                    windows.push(Window::new(&quota, now));
+                    windows.len() - 1
                 });
-                ours.subtract(now, recovered);
-                recovered.top_up(now, theirs, their_clock.at);
-                ours.add(recovered);
-            }
+                &mut windows[index]
+            });
+            ours.subtract(now.time, recovered);
+            recovered.top_up(now.time, theirs, copy_now.time);
+            ours.add(recovered);
         }
     }
 }

@@ -35,6 +35,11 @@ impl Schedule {
         }
     }
 
+    #[inline(always)]
+    pub fn grains(&self, units: u64) -> u128 {
+        u128::from(units) * u128::from(self.scale())
+    }
+
     pub fn per_second(&self, at: Time) -> f64 {
         match self {
             Schedule::Ramp(ramp) => ramp.stage(at).rate_at(at),

@@ -26,11 +26,6 @@ impl SlidingWindow {
         SlidingWindow { quota, used: 0, slots: VecDeque::new(), opened: now }
     }
 
-    /// Whether this window holds the history that `quota` needs.
-    pub fn serves(&self, quota: &Rate) -> bool {
-        (self.quota.unit, self.quota.period_ns) == (quota.unit, quota.period_ns)
-    }
-
     pub fn opened(&self) -> Time {
         self.opened
     }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::slowdown::Slowdown;
-use crate::limit::{Limiter, State};
+use crate::limit::{Limits, State};
 use crate::sink::Feedback;
-use crate::units::Time;
+use crate::units::{Now, Time};
 
 /// A key that `--adaptive` has slowed is forgotten only after this long without a record.
 const LONG_IDLE: Duration = Duration::from_secs(300);
@@ -55,13 +55,13 @@ impl Account {
         jobs.paused_until = jobs.paused_until.max(until);
     }
 
-    /// Whether a new account would have done as well, ever since `settled`.
-    pub fn is_forgettable(&self, limiter: &Limiter, settled: Time) -> bool {
+    /// Whether a new account would have done as well, ever since `since`.
+    pub fn is_forgettable(&self, limits: &Limits, now: Now, since: Time) -> bool {
         let jobs_are_over = self.jobs.as_ref().is_none_or(|jobs| {
-            let is_slowed = jobs.slowdown.is_slowed() && settled < jobs.last_start + LONG_IDLE;
-            jobs.running == 0 && jobs.paused_until <= settled && !is_slowed
+            let is_slowed = jobs.slowdown.is_slowed() && since < jobs.last_start + LONG_IDLE;
+            jobs.running == 0 && jobs.paused_until <= since && !is_slowed
         });
-        jobs_are_over && limiter.is_fresh(&self.state, settled)
+        jobs_are_over && self.state.is_fresh_by(limits, now, since)
     }
 
     pub fn with_same_debt(&self) -> Account {

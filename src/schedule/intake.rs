@@ -5,68 +5,38 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::decision::Block;
-use super::dispatcher::{Dispatcher, Step};
 use super::key_table::GROUP;
 use super::lanes::{KEYLESS, MOST_KEYS, SURPLUS};
-use super::overflow::{self, Overflow, Placement, READ_AHEAD};
-use crate::limit::Items;
+use super::overflow::{self, Occupancy, Overflow, Placement, READ_AHEAD};
+use super::scheduler::{Scheduler, Step};
+use super::send::{Departure, Front};
+use crate::limit::{Allowance, Items, Scope, Wait};
 use crate::record::{Input, Records, Tag};
 use crate::sink::{LaneId, Sink};
-use crate::text;
-use crate::units::{Cost, Hold, Time};
+use crate::units::{Cost, Hold};
+use crate::{notice, text};
 
 /// How long waiting keys may fill the read-ahead before that gets a notice.
 const CLOGGED: Duration = Duration::from_secs(2);
 
-pub struct Intake {
-    ranks_busiest_keys: bool,
-    /// Why the record at the head of the input has stayed there, if its own lane is the cause.
-    waits_for: Option<(Time, Hold)>,
-    /// When the read-ahead was first full, until that has had its notice.
-    clogged_since: Option<Time>,
-    has_told_of_full_table: bool,
-    notices: Vec<String>,
-}
-
-impl Intake {
-    pub fn new(ranks_busiest_keys: bool) -> Intake {
-        Intake {
-            ranks_busiest_keys,
-            waits_for: None,
-            clogged_since: None,
-            has_told_of_full_table: false,
-            notices: Vec::new(),
-        }
-    }
-
-    pub fn waits_for(&self) -> Option<(Time, Hold)> {
-        self.waits_for
-    }
-
-    pub fn take_notices(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.notices)
-    }
-
+impl Scheduler {
     /// Places what the input has, and returns whether some of it had to stay there.
-    pub fn take_in<S: Sink>(
+    pub(super) fn take_in<S: Sink>(
         &mut self,
         step: &mut Step<S>,
         input: &mut Input,
-        to: &mut Dispatcher,
     ) -> Result<bool> {
-        self.waits_for = None;
         loop {
             step.input_since = input.ready_since();
             let Some((records, tag)) = input.peek(step.now) else { return Ok(false) };
             let (all, mut placed) = (records.cost, Cost::ZERO);
-            let result = if to.outlet.skips(step.sink, records, tag) {
+            let result = if self.outlet.skips(step.sink, records, tag) {
                 placed = all;
                 Ok(())
-            } else if to.policy.has_keys {
-                self.place_by_key(step, to, records, tag, &mut placed)
+            } else if self.policy.has_keys {
+                self.place_by_key(step, records, tag, &mut placed)
             } else {
-                self.place(step, to, KEYLESS, records, tag, &mut placed)
+                self.place(step, KEYLESS, records, tag, &mut placed)
             };
             input.consume(step.now, placed);
             if result.is_err() || placed != all {
@@ -75,16 +45,16 @@ impl Intake {
         }
     }
 
+    /// Places each record in its key's lane. Keys are looked up a group at a time, which is faster.
     #[inline(never)]
     fn place_by_key<S: Sink>(
         &mut self,
         step: &mut Step<S>,
-        to: &mut Dispatcher,
         records: Records,
         tag: Tag,
         placed: &mut Cost,
     ) -> Result<()> {
-        let drops_refused = to.policy.drops_refused(tag);
+        let drops_refused = self.policy.drops_refused(tag);
         let mut unplaced = records.records();
         // A small first group wastes little if nothing can be placed.
         let mut size = 1;
@@ -92,33 +62,32 @@ impl Intake {
         loop {
             let mut count = 0;
             for record in unplaced.by_ref().take(size) {
-                (keyed[count], count) = ((record.bytes(), to.lanes.key_of(record)), count + 1);
+                (keyed[count], count) = ((record.bytes(), self.lanes.key_of(record)), count + 1);
             }
             let (group, guesses) = (&keyed[..count], &mut guesses[..count]);
             if group.is_empty() {
                 return Ok(());
             }
-            to.lanes.prefetch(group.iter().map(|&(_, key)| key), guesses);
+            self.lanes.prefetch(group.iter().map(|&(_, key)| key), guesses);
             let sampled = if self.ranks_busiest_keys { fastrand::usize(..count) } else { GROUP };
             for (index, &(bytes, key)) in group.iter().enumerate() {
                 let record = Records::new(bytes, 1, records.framing);
-                let lane =
-                    to.lanes.find_or_open(key, guesses[index]).or_else(|| self.without_lane(to));
-                let Some(lane) = lane else { return Ok(()) };
+                let found = self.lanes.find_or_open(key, guesses[index]);
+                let Some(lane) = found.or_else(|| self.without_lane(step)) else { return Ok(()) };
                 if index == sampled {
-                    to.lanes.sample(lane, record, group.len() as u64);
+                    self.lanes.sample(lane, record, group.len() as u64);
                 }
-                if drops_refused && to.pacer.is_full(step.now, to.lanes.account(lane)) {
-                    to.drop(step.sink, lane, record, tag);
+                if drops_refused && self.pacer.is_full(self.lanes.account(lane)) {
+                    self.drop_arrivals(step.sink, lane, record, tag);
                     *placed += record.cost;
                     continue;
                 }
                 // Nothing may be written after a last record that has no end.
-                if step.input_has_ended && record.is_open_ended() && !to.rotation.is_empty() {
+                if step.input_has_ended && record.is_open_ended() && !self.rotation.is_empty() {
                     return Ok(());
                 }
                 let before = placed.bytes;
-                self.place(step, to, lane, record, tag, placed)?;
+                self.place(step, lane, record, tag, placed)?;
                 if placed.bytes == before {
                     return Ok(());
                 }
@@ -129,14 +98,12 @@ impl Intake {
 
     /// The table has no room for a new key. It shares a lane if the producer must not be held up.
     #[cold]
-    fn without_lane(&mut self, to: &Dispatcher) -> Option<LaneId> {
-        let drops = to.policy.overflow.drops();
-        if !std::mem::replace(&mut self.has_told_of_full_table, true) {
-            let fate = if drops { "share one bucket for now" } else { "wait for others to drain" };
-            self.notices.push(format!("{MOST_KEYS} keys are live, so new keys {fate}"));
-        }
+    fn without_lane<S>(&mut self, step: &mut Step<S>) -> Option<LaneId> {
+        let drops = self.policy.overflow.drops();
+        let fate = if drops { "share one bucket for now" } else { "wait for others to drain" };
+        notice::once(|| format!("{MOST_KEYS} keys are live, so new keys {fate}"));
         if !drops {
-            self.waits_for = Some((to.lanes.next_sweep(), Hold::Rate));
+            step.input_waits = Some(Wait::new(self.lanes.next_sweep() - step.now, Hold::Rate));
         }
         drops.then_some(SURPLUS)
     }
@@ -146,64 +113,58 @@ impl Intake {
     fn place<S: Sink>(
         &mut self,
         step: &mut Step<S>,
-        to: &mut Dispatcher,
         lane: LaneId,
         mut records: Records,
         tag: Tag,
         placed: &mut Cost,
     ) -> Result<()> {
-        let mut block = None;
-        while block.is_none() && to.is_clear(step, lane, tag) {
-            let decision = to.send(step, lane, records, tag);
-            let mut gone = decision.taken;
-            block = decision.block;
-            if block.is_some_and(|block| to.drops_for(block, tag)) {
-                if gone.is_zero() {
-                    to.check_oversize(block, records.first())?;
-                    let is_oversize = matches!(block, Some(Block::Oversize(_)));
-                    gone = if is_oversize {
-                        records.first()
-                    } else {
-                        overflow::refused(records, &decision.left)
-                    };
-                    to.drop(step.sink, lane, records.split(gone).0, tag);
-                }
-                block = None;
-            }
-            *placed += gone;
-            records = records.split(gone).1;
+        let mut held_by = None;
+        while held_by.is_none() && self.has_nothing_ahead(step, lane, tag) {
+            let (gap, queued_since, ready_since) =
+                (self.lanes.gap(lane), step.now, step.input_since);
+            let front = Front { lane, records, tag, gap, queued_since, ready_since };
+            let Departure { sent, dropped, wait } = self.send(step, front)?;
+            self.lanes
+                .set_gap(lane, if sent.is_zero() { gap + self.policy.gap_of(dropped) } else { 0 });
+            *placed += sent + dropped;
+            (records, held_by) = (records.split(sent + dropped).1, wait);
             if records.is_empty() {
                 return Ok(());
             }
         }
-        if matches!(block, Some(Block::Flow(..) | Block::Sink)) {
-            step.halt = block;
-        }
-        *placed += self.hold_back(step, to, lane, records, tag, block);
+        let lane_wait = held_by.filter(|wait| wait.scope == Scope::Lane);
+        *placed += self.hold_back(step, lane, records, tag, lane_wait);
         Ok(())
     }
 
+    #[inline(always)]
+    fn has_nothing_ahead<S>(&self, step: &Step<S>, lane: LaneId, tag: Tag) -> bool {
+        let flow_is_clear = step.halt.is_none() && self.rotation.ready() == 0;
+        // What would be dropped need not wait behind other keys to hear so.
+        (flow_is_clear || self.policy.drops_refused(tag))
+            && self.lanes.queue(lane).is_none()
+            && !self.policy.gathers_batches()
+    }
+
     /// Queues or drops what cannot go now, as far as the policy allows, and returns that much.
+    /// `lane_wait` is given if the lane's own limits have just refused it.
     #[inline(always)]
     fn hold_back<S: Sink>(
         &mut self,
         step: &mut Step<S>,
-        to: &mut Dispatcher,
         lane: LaneId,
         records: Records,
         tag: Tag,
-        block: Option<Block>,
+        lane_wait: Option<Wait>,
     ) -> Cost {
-        let (mut room, drops_unfit) = match to.policy.place(tag, &to.occupancy(step.now, lane)) {
+        let (mut room, drops_unfit) = match self.policy.place(tag, &self.occupancy(lane)) {
             Placement::Stay => {
-                if let Some(Block::Lane(until, hold)) = block {
-                    self.waits_for = Some((until, hold));
-                }
+                step.input_waits = lane_wait;
                 return Cost::ZERO;
             }
             Placement::Displace { amount, memory } => {
-                to.enqueue(step, lane, records, tag, block);
-                to.displace(step.sink, lane, amount, memory);
+                self.enqueue(step, lane, records, tag, lane_wait);
+                self.displace(step.sink, lane, amount, memory);
                 return records.cost;
             }
             Placement::QueueOrStay(room) => (room, false),
@@ -213,13 +174,13 @@ impl Intake {
         while !rest.is_empty() {
             let mut front = rest.within(&room);
             if !front.is_empty() {
-                to.enqueue(step, lane, front, tag, block);
+                self.enqueue(step, lane, front, tag, lane_wait);
                 room = room.after(front.cost);
             } else if drops_unfit {
                 front = rest.split(overflow::refused(rest, &room)).0;
-                to.drop(step.sink, lane, front, tag);
+                self.drop_arrivals(step.sink, lane, front, tag);
             } else {
-                self.note_no_room(step, to);
+                self.note_no_room(step);
                 break;
             }
             rest = rest.split(front.cost).1;
@@ -227,22 +188,84 @@ impl Intake {
         records.cost - rest.cost
     }
 
+    #[inline(always)]
+    fn occupancy(&self, lane: LaneId) -> Occupancy {
+        let (totals, limits) = (self.lanes.totals(), self.pacer.plan().main());
+        // The level matters only to a policy that drops, and takes a division to find.
+        let drops = self.policy.overflow.drops();
+        Occupancy {
+            memory: totals.memory,
+            queued: totals.queued,
+            droppable: self.lanes.queue(lane).map_or(Cost::ZERO, |queue| queue.droppable()),
+            level: if drops { self.pacer.level(self.lanes.account(lane)) } else { 0 },
+            burst: limits.schedule().map(|_| limits.burst()),
+        }
+    }
+
+    #[inline(always)]
+    fn enqueue<S>(
+        &mut self,
+        step: &Step<S>,
+        lane: LaneId,
+        records: Records,
+        tag: Tag,
+        lane_wait: Option<Wait>,
+    ) {
+        match lane_wait {
+            _ if self.lanes.queue(lane).is_some() => {}
+            Some(wait) => self.rotation.set_aside(lane, step.now, wait),
+            None => self.rotation.add(lane, step.input_since),
+        }
+        self.lanes.push(step.now, lane, records, tag);
+    }
+
+    #[inline(always)]
+    fn drop_arrivals(&mut self, sink: &mut impl Sink, lane: LaneId, records: Records, tag: Tag) {
+        self.drop(sink, lane, records, tag);
+        if self.policy.marks_gaps {
+            self.lanes.set_gap(lane, self.lanes.gap(lane) + records.cost.records);
+        }
+    }
+
+    /// Drops a lane's oldest records until it holds at most `amount`, and all lanes at most
+    /// `memory`. The newest record is kept whatever its size.
+    fn displace(&mut self, sink: &mut impl Sink, lane: LaneId, amount: u64, memory: u64) {
+        let Some(mut queue) = self.lanes.take_queue(lane) else { return };
+        let (unit, memory_of_others) = (self.policy.unit, self.lanes.totals().memory);
+        loop {
+            queue.set_free_records_aside();
+            let waiting = queue.droppable();
+            let is_over_budget = memory_of_others + queue.memory() > memory;
+            let excess =
+                if is_over_budget { u64::MAX } else { waiting.of(unit).saturating_sub(amount) };
+            let (Some((oldest, tag)), 1.., 2..) = (queue.oldest(), excess, waiting.records) else {
+                break;
+            };
+            let most = Cost { records: waiting.records - 1, ..Cost::MAX }.capped(unit, excess);
+            let victims = oldest.fit(&Allowance::up_to(most)).most(oldest.first());
+            self.drop(sink, lane, oldest.split(victims).0, tag);
+            self.evict(lane, &mut queue, victims);
+        }
+        self.lanes.return_queue(lane, queue);
+    }
+
     /// A busy key can fill the read-ahead, and keep out the records of quiet keys behind it.
     #[cold]
-    fn note_no_room<S>(&mut self, step: &Step<S>, to: &Dispatcher) {
-        let keys_hold_it_up = to.policy.has_keys && step.halt.is_none();
-        if keys_hold_it_up && to.policy.overflow == Overflow::Wait {
+    fn note_no_room<S>(&mut self, step: &mut Step<S>) {
+        let keys_hold_it_up = self.policy.has_keys && step.halt.is_none();
+        if keys_hold_it_up && self.policy.overflow == Overflow::Wait {
             let due = *self.clogged_since.get_or_insert(step.now) + CLOGGED;
-            if step.now >= due {
-                self.clogged_since = Some(Time::NEVER);
-                self.notices.push(format!(
+            if step.now < due {
+                step.input_waits = Some(Wait::new(due - step.now, Hold::Rate));
+                return;
+            }
+            notice::once(|| {
+                format!(
                     "{} of records wait for their keys, so other keys behind them wait too; \
                      read further ahead with --queue, or shed the excess with --drop",
                     text::size(READ_AHEAD)
-                ));
-            } else {
-                self.waits_for = Some((due, Hold::Rate));
-            }
+                )
+            });
         }
     }
 }

@@ -11,11 +11,11 @@ use super::key_table::{KeyHash, KeyTable, prefetch};
 use super::router::Router;
 use super::wait_queue::WaitQueue;
 use crate::counters::KeyRanking;
-use crate::limit::{Items, Limiter};
+use crate::limit::Limits;
 use crate::record::{Records, Tag};
 use crate::sink::LaneId;
 use crate::text;
-use crate::units::{Cost, Time};
+use crate::units::{Cost, Now, Time};
 
 pub const MOST_KEYS: usize = 1_000_000;
 /// For records with no key.
@@ -157,8 +157,11 @@ impl Lanes {
         self.change(id, |lane| change(&mut lane.account))
     }
 
-    pub fn for_each_account(&mut self, mut change: impl FnMut(&mut Account)) {
-        self.table.ids().for_each(|id| change(&mut self.table[id].account));
+    /// Moves every lane from the limits `old` to `new`.
+    pub fn change_limits(&mut self, old: &Limits, new: &Limits, now: Time) {
+        for id in self.table.ids() {
+            self.table[id].account.state_mut().change_limits(old, new, now);
+        }
     }
 
     #[inline]
@@ -166,14 +169,16 @@ impl Lanes {
         self.table[id].queue.as_deref()
     }
 
-    pub fn front(&self, id: LaneId) -> Option<(Records<'_>, Tag)> {
-        self.queue(id)?.front()
+    /// Takes a lane's queue out, so that its records can be sent while the lane changes.
+    #[inline(always)]
+    pub fn take_queue(&mut self, id: LaneId) -> Option<Box<WaitQueue>> {
+        self.change(id, |lane| lane.queue.take())
     }
 
-    /// A lane's queue, together with the account that its records are charged to.
-    pub fn queue_and_account(&mut self, id: LaneId) -> Option<(&WaitQueue, &mut Account)> {
-        let lane = &mut self.table[id];
-        Some((lane.queue.as_deref()?, &mut lane.account))
+    /// Puts back what `take_queue` took, unless nothing waits in it any more.
+    #[inline(always)]
+    pub fn return_queue(&mut self, id: LaneId, queue: Box<WaitQueue>) {
+        self.change(id, |lane| lane.queue = Some(queue).filter(|it| !it.waiting().is_zero()));
     }
 
     pub fn push(&mut self, now: Time, id: LaneId, records: Records, tag: Tag) {
@@ -183,49 +188,16 @@ impl Lanes {
         });
     }
 
-    /// Removes the leading part of the queue's front, which has been sent.
-    pub fn pop(&mut self, id: LaneId, front: Cost) {
-        self.change(id, |lane| lane.queue.iter_mut().for_each(|queue| queue.pop(front)));
+    /// The records dropped since the last one that was sent or queued.
+    #[inline]
+    pub fn gap(&self, id: LaneId) -> u64 {
+        self.table[id].gap
     }
 
-    pub fn set_free_records_aside(&mut self, id: LaneId) {
-        self.table[id].queue.iter_mut().for_each(|queue| queue.set_free_records_aside());
-    }
-
-    /// Hands the leading part of the queue's oldest records to `drop`, counts `amount` against their
-    /// key, and leaves a gap of `gap` records in their place.
-    pub fn evict(
-        &mut self,
-        id: LaneId,
-        front: Cost,
-        amount: u64,
-        gap: u64,
-        drop: impl FnOnce(Records, Tag),
-    ) {
-        let Some(queue) = self.table[id].queue.take() else { return };
-        if let Some((oldest, tag)) = queue.oldest() {
-            self.count_drops(id, oldest, amount);
-            drop(oldest.split(front).0, tag);
-        }
-        self.table[id].queue = Some(queue);
+    #[inline]
+    pub fn set_gap(&mut self, id: LaneId, gap: u64) {
+        self.table[id].gap = gap;
         self.has_open_gaps |= gap > 0;
-        self.change(id, |lane| {
-            lane.gap += lane.queue.as_mut().map_or(0, |it| it.evict(front, gap))
-        });
-    }
-
-    /// Leaves a gap of `gap` records behind whatever waits.
-    #[inline]
-    pub fn add_gap(&mut self, id: LaneId, gap: u64) {
-        self.table[id].gap += gap;
-        self.has_open_gaps = true;
-    }
-
-    /// How many records were dropped before the one that goes next, once.
-    #[inline]
-    pub fn take_gap(&mut self, id: LaneId) -> u64 {
-        let lane = &mut self.table[id];
-        lane.queue.as_mut().map_or_else(|| std::mem::take(&mut lane.gap), |queue| queue.take_gap())
     }
 
     /// When `mark_quiet_gaps` next has something to do.
@@ -300,25 +272,25 @@ impl Lanes {
         self.last_sweep + SWEEP_GAP
     }
 
-    /// Now and then, forgets the lanes that have been like new ones since `settled`, so that no
+    /// Now and then, forgets the lanes that have been like new ones since `since`, so that no
     /// debt is forgiven. With very many keys a gap cannot wait for its key's next record, and goes
     /// to `mark`. False if no sweep was due.
     pub fn sweep(
         &mut self,
-        now: Time,
-        settled: Time,
-        limiter: &Limiter,
+        now: Now,
+        since: Time,
+        limits: &Limits,
         mut mark: impl FnMut(u64, &[u8]),
     ) -> bool {
         let has_grown = (self.sweep_at_size..MOST_KEYS).contains(&self.table.len());
-        if now < self.next_sweep() && !has_grown {
+        if now.time < self.next_sweep() && !has_grown {
             return false;
         }
         let keeps_gaps = self.table.len() < MANY_KEYS;
         self.table.retain(|id, key, lane| {
             if lane.queue.is_some()
                 || (keeps_gaps && lane.gap > 0)
-                || !lane.account.is_forgettable(limiter, settled)
+                || !lane.account.is_forgettable(limits, now, since)
             {
                 return true;
             }
@@ -332,11 +304,11 @@ impl Lanes {
         });
         // Old samples fade, so that the busiest keys are those of the last few seconds.
         self.names.values_mut().for_each(|(_, samples)| *samples -= *samples / 4);
-        if self.table[SURPLUS].account.is_forgettable(limiter, settled) {
+        if self.table[SURPLUS].account.is_forgettable(limits, now, since) {
             self.table[SURPLUS].account = Account::default();
         }
         self.sweep_at_size = (2 * self.table.len()).max(self.table.peak_len()).max(MANY_KEYS);
-        self.last_sweep = now;
+        self.last_sweep = now.time;
         true
     }
 
@@ -354,12 +326,11 @@ impl Lanes {
         Some(self.table.insert(key, lane))
     }
 
-    #[inline]
+    #[inline(always)]
     fn change<R>(&mut self, id: LaneId, change: impl FnOnce(&mut Lane) -> R) -> R {
         let lane = &mut self.table[id];
         let before = lane.totals();
         let result = change(lane);
-        lane.queue.take_if(|queue| queue.waiting().is_zero());
         let (after, all) = (lane.totals(), &mut self.totals);
         all.queued = all.queued + after.queued - before.queued;
         all.memory = all.memory + after.memory - before.memory;

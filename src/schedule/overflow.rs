@@ -76,6 +76,16 @@ impl OverflowPolicy {
         self.overflow == Overflow::Drop && tag.may_drop()
     }
 
+    pub fn makes_jobs(&self) -> bool {
+        self.batch.is_some()
+    }
+
+    /// The gap that `--mark` shows where `dropped` stood.
+    #[inline]
+    pub fn gap_of(&self, dropped: Cost) -> u64 {
+        if self.marks_gaps { dropped.records } else { 0 }
+    }
+
     /// A batch is made of records that wait together, so none goes straight from the input.
     pub fn gathers_batches(&self) -> bool {
         self.batch.is_some_and(|batch| batch > 1)

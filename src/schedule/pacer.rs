@@ -1,128 +1,136 @@
-//! How much may go, and when the rest may. `Pacer` owns the limits, and is the only caller of
-//! `limit::admit` in a run. It touches no record and no queue.
+//! How much may go, and when the rest may. `Pacer` holds the limits in force, and is the only caller
+//! of `limit::admit` in a run. It touches no record and no queue.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::account::Account;
 use super::cadence::{Cadence, LONGEST_GATHER};
-use super::decision::{Block, Decision, Terms};
+use super::key_table::KeyHash;
+use super::lanes::Lanes;
 use super::poisson::Poisson;
 use super::shares::Shares;
 use crate::limit::{
-    Allowance, CATCH_UP, Claim, Credit, Items, Late, Limiter, LocalLimit, Meter, Refusal, Wait,
+    Admission, Allowance, CATCH_UP, Credit, Items, Late, Meter, Plan, Scope, State, Terms, Wait,
     admit,
 };
 use crate::os::Ready;
 use crate::record::Records;
+use crate::shared::SharedBucket;
 use crate::sink::Pace;
-use crate::units::{Cost, Hold, Override, Time};
+use crate::units::{Cost, Hold, Now, Overridden, Override, Time};
 
 pub struct PacerOptions {
-    /// Under `--key`, the limits of each key.
-    pub per_key: Option<Limiter>,
+    pub plan: Plan,
     /// Keys share the total without waiting for it, as under `--drop`.
     pub sheds: bool,
-    /// The input sets the pace, as in a replay.
-    pub is_replay: bool,
     /// The shortest time between wake-ups.
     pub tick: Duration,
     pub poisson_seed: Option<u64>,
 }
 
-/// The limits of each key, as they were given and with any override.
-struct PerKey {
-    as_given: Limiter,
-    in_force: Limiter,
+/// How records of one lane ask to go.
+pub struct Offer {
+    pub key: KeyHash,
+    /// They matched `--pass`, and cost nothing.
+    pub is_free: bool,
+    /// Otherwise what the limits refuse is dropped.
+    pub will_wait: bool,
+    /// Since when these records have waited for their key.
+    pub queued_since: Time,
+    /// Since when there have been records ready for the limit on the whole flow.
+    pub ready_since: Time,
+    /// What the sink can take.
+    pub room: Allowance,
 }
 
 pub struct Pacer {
-    /// Limits the whole flow: RATE, or under `--key` the total.
-    meter: Box<dyn Meter>,
-    /// `Meter::is_open`, as of this turn.
+    given: Plan,
+    /// `given` under `applied`. Nothing else in a run holds the limits in force.
+    plan: Plan,
+    applied: Option<Override>,
+    now: Now,
+    /// The bucket of the whole flow. With `shared`, it follows only this process's own rate.
+    flow: State,
+    pub shared: Option<Box<SharedBucket>>,
+    /// Whether nothing limits the flow as a whole.
     is_open: bool,
-    per_key: Option<PerKey>,
-    is_replay: bool,
     shares: Option<Shares>,
     poisson: Option<Poisson>,
-    cadence: Cadence,
+    pub cadence: Cadence,
     /// `None` until the first offer, since time before that earns nothing.
     credit: Option<Credit>,
-    /// Until then the meter is not asked, so that what is due gathers into one write.
-    gathering: Option<(Time, Block)>,
+    gathering: Option<Gathering>,
     /// Since when records have been due with no room for them.
     held_since: Option<Time>,
     quota_opens: Time,
-    lane_hold: Hold,
+}
+
+/// A short time in which the flow's limit is not asked, so that what is due gathers into one write.
+#[derive(Clone, Copy)]
+struct Gathering {
+    until: Time,
+    wake: Time,
+    hold: Hold,
 }
 
 impl Pacer {
-    pub fn new(options: PacerOptions, meter: Box<dyn Meter>) -> Pacer {
-        let shares_total = options.sheds && options.per_key.is_some();
+    pub fn new(options: PacerOptions, shared: Option<SharedBucket>) -> Pacer {
+        let PacerOptions { plan, sheds, tick, poisson_seed } = options;
         Pacer {
-            is_open: meter.is_open(),
-            shares: if shares_total { Shares::new(meter.limiter()) } else { None },
-            per_key: options.per_key.map(|it| PerKey { as_given: it.clone(), in_force: it }),
-            is_replay: options.is_replay,
-            poisson: options.poisson_seed.map(Poisson::new),
-            cadence: Cadence::new(options.tick),
-            meter,
+            is_open: plan.flow().is_unlimited() && shared.is_none(),
+            shares: if sheds && plan.key().is_some() { Shares::new(plan.flow()) } else { None },
+            given: plan.clone(),
+            plan,
+            applied: None,
+            now: Now::default(),
+            flow: State::default(),
+            shared: shared.map(Box::new),
+            poisson: poisson_seed.map(Poisson::new),
+            cadence: Cadence::new(tick),
             credit: None,
             gathering: None,
             held_since: None,
             quota_opens: Time::START,
-            lane_hold: Hold::Rate,
         }
     }
 
-    pub fn meter(&self) -> &dyn Meter {
-        &*self.meter
+    #[inline]
+    pub fn plan(&self) -> &Plan {
+        &self.plan
     }
 
-    pub fn meter_mut(&mut self) -> &mut dyn Meter {
-        &mut *self.meter
+    pub fn now(&self) -> Now {
+        self.now
     }
 
-    /// Whether nothing limits the flow as a whole.
     pub fn is_open(&self) -> bool {
         self.is_open
     }
 
-    #[inline]
-    pub fn key_limiter(&self) -> Option<&Limiter> {
-        self.per_key.as_ref().map(|per_key| &per_key.in_force)
-    }
-
-    /// RATE and its quotas: for each key, or for the whole flow.
-    #[inline]
-    pub fn limiter(&self) -> &Limiter {
-        self.key_limiter().unwrap_or_else(|| self.meter.limiter())
-    }
-
     /// The level of the bucket that RATE fills for this account.
-    pub fn level(&self, now: Time, account: &Account) -> u64 {
-        let level = match self.key_limiter() {
-            Some(limiter) => limiter.level(account.state(), now),
-            None => self.meter.level(now),
-        };
+    pub fn level(&self, account: &Account) -> u64 {
+        let state = if self.plan.key().is_some() { account.state() } else { &self.flow };
+        let level = state.level(self.plan.main(), self.now.time);
         // A stretched gap raises the level by more than the units that were sent.
         let is_stretched = self.poisson.is_some() || account.slowdown().is_slowed();
-        if is_stretched { level.min(self.limiter().burst) } else { level }
+        if is_stretched { level.min(self.plan.main().burst()) } else { level }
     }
 
     /// A shortcut for the commonest case in a flood of keys: no record of any size could pass.
     #[inline(always)]
-    pub fn is_full(&self, now: Time, account: &Account) -> bool {
-        self.key_limiter().is_some_and(|limiter| limiter.is_full(account.state(), now))
+    pub fn is_full(&self, account: &Account) -> bool {
+        self.plan.key().is_some_and(|limits| account.state().is_full(limits, self.now.time))
     }
 
     /// Whether the next record of this account is sure to pass.
-    pub fn is_rested(&self, now: Time, account: &Account) -> bool {
-        match self.key_limiter() {
-            Some(limiter) => self.is_open && limiter.is_fresh(account.state(), now),
-            None => self.meter.is_rested(now),
-        }
+    pub fn is_rested(&self, account: &Account) -> bool {
+        let (state, has_no_other_limit) = match self.plan.key() {
+            Some(_) => (account.state(), self.is_open),
+            None => (&self.flow, self.shared.is_none() && self.applied != Some(Override::Pause)),
+        };
+        has_no_other_limit && state.is_fresh_by(self.plan.main(), self.now, self.now.time)
     }
 
     /// When the latest wait for a quota ends.
@@ -130,258 +138,223 @@ impl Pacer {
         self.quota_opens
     }
 
-    /// Why the latest lane was held back by its own limits.
-    pub fn lane_hold(&self) -> Hold {
-        self.lane_hold
-    }
-
     pub fn held_since(&self) -> Option<Time> {
         self.held_since
     }
 
-    pub fn pace(&self, now: Time) -> Pace {
-        let (flow, is_uneven) = (self.meter.limiter(), self.per_key.is_some() || self.is_replay);
-        let key_periods = self.key_limiter().into_iter().flat_map(|it| &it.quotas);
+    pub fn pace(&self) -> Pace {
+        let (flow, is_uneven) = (self.plan.flow(), self.plan.is_uneven());
         Pace {
             is_limited: is_uneven || !self.is_open,
-            rate: flow.per_second(now),
-            unit: flow.unit,
-            burst: flow.burst,
+            rate: flow.per_second(self.now.time),
+            unit: flow.unit(),
+            burst: flow.burst(),
             is_uneven,
-            longest_quota_period: self
-                .limiter()
-                .all_quotas()
-                .map(|it| it.period())
-                .max()
-                .unwrap_or_default(),
-            quota: flow.quotas.iter().fold(Cost::MAX, |most, it| most.capped(it.unit, it.amount)),
-            key_quota_period: key_periods
-                .map(|quota| quota.period())
-                .min()
-                .unwrap_or(Duration::MAX),
+            quota: flow.most_at_once(),
+            has_quotas: self.plan.main().has_quotas(),
         }
     }
 
     /// Begins a turn of the loop. `waits_for_slots` if the sink runs jobs.
-    pub fn advance(
-        &mut self,
-        now: Time,
-        wall: SystemTime,
-        ready: &Ready,
-        waits_for_slots: bool,
-    ) -> Result<()> {
-        self.cadence.note_wake(now);
+    pub fn advance(&mut self, now: Now, ready: &Ready, waits_for_slots: bool) -> Result<()> {
+        self.now = now;
+        self.cadence.note_wake(now.time);
         // A briefly blocked write is lateness, but a wait for a slot or a stalled reader is not.
-        if self.held_since.is_some_and(|since| waits_for_slots || now - since >= CATCH_UP) {
-            self.forfeit_credit(now);
+        if self.held_since.is_some_and(|since| waits_for_slots || now.time - since >= CATCH_UP) {
+            self.forfeit_credit();
         }
-        if let Some(per_key) = &mut self.per_key {
-            per_key.in_force.set_wall_clock(now, wall);
+        self.shared.as_mut().map_or(Ok(()), |shared| shared.advance(now, ready, &mut self.flow))
+    }
+
+    /// Puts into force the run's `own` override, or one on its shared bucket. True if that is a change.
+    pub fn follow(&mut self, own: Option<Overridden>, lanes: &mut Lanes, has_sent: bool) -> bool {
+        let by = match &mut self.shared {
+            Some(shared) => shared.follow(&self.given, own),
+            None => own.map(|own| own.to),
+        };
+        if by == self.applied {
+            return false;
         }
-        let advanced = self.meter.advance(now, wall, ready);
-        self.is_open = self.meter.is_open();
-        advanced
+        let plan = self.given.under(by);
+        // A shared bucket's override is heard of only a round trip into the run, and still counts
+        // as having been there from the start.
+        if has_sent || self.applied == Some(Override::Pause) {
+            self.flow.change_limits(self.plan.flow(), plan.flow(), self.now.time);
+            if let Some((old, new)) = self.plan.key().zip(plan.key()) {
+                lanes.change_limits(old, new, self.now.time);
+            }
+            self.forfeit_credit();
+        }
+        self.is_open = plan.flow().is_unlimited() && self.shared.is_none();
+        (self.plan, self.applied, self.gathering) = (plan, by, None);
+        true
     }
 
     /// Notes whether the turn ended with records due and no room for them.
-    pub fn note_held(&mut self, now: Time, is_held: bool, has_sent: bool) {
+    pub fn note_held(&mut self, is_held: bool, has_sent: bool) {
+        let now = self.now.time;
         let since = if has_sent { now } else { self.held_since.unwrap_or(now) };
         self.held_since = is_held.then_some(since);
     }
 
-    /// The loop will sleep until `wake` for a limit.
-    pub fn plan(&mut self, wake: Time) {
-        self.cadence.plan(wake);
-    }
-
-    /// `due`, or later if that would wake the loop too often.
-    pub fn spaced(&self, due: Time) -> Time {
-        self.cadence.spaced(due)
-    }
-
-    /// Under `--key`, each account must first be `settle`d at the old rate.
-    pub fn set_override(&mut self, now: Time, by: Option<Override>) {
-        match (&mut self.per_key, by) {
-            (Some(per_key), Some(Override::Rate(rate))) => {
-                per_key.in_force = per_key.as_given.at_rate(rate);
-                self.meter.set_override(now, None);
-            }
-            (per_key, _) => {
-                per_key.iter_mut().for_each(|it| it.in_force = it.as_given.clone());
-                self.meter.set_override(now, by);
-            }
+    /// Charges output that reached its reader late as if it were sent now.
+    pub fn recharge(&mut self, account: &mut Account, late: &Late) {
+        if let Some(limits) = self.plan.key() {
+            let meter = Meter::of_rate(limits, account.state_mut(), self.now, CATCH_UP, Cost::ZERO);
+            meter.with_quotas().recharge(late);
         }
-        (self.is_open, self.gathering) = (self.meter.is_open(), None);
-        self.forfeit_credit(now);
+        let mut meter =
+            Meter::of_rate(self.plan.flow(), &mut self.flow, self.now, CATCH_UP, Cost::ZERO);
+        match &mut self.shared {
+            Some(shared) => shared.recharge(&mut meter, late),
+            None => meter.with_quotas().recharge(late),
+        }
     }
 
-    pub fn settle(&self, now: Time, account: &mut Account) {
-        self.key_limiter().iter().for_each(|limiter| limiter.settle(account.state_mut(), now));
-    }
-
-    pub fn recharge_key(&self, now: Time, account: &mut Account, late: &Late) {
-        self.key_limiter().iter().for_each(|it| it.recharge(account.state_mut(), now, late));
-    }
-
-    /// Charges for as much of `records` as the limits and `room` allow.
+    /// Charges for as much of `records` as the limits and the sink's room allow.
     #[inline(always)]
-    pub fn admit(
-        &mut self,
-        now: Time,
-        records: Records,
-        terms: &Terms,
-        account: &mut Account,
-        room: &Allowance,
-    ) -> Decision {
-        if now < account.paused_until() {
-            self.lane_hold = Hold::Pause;
-            return Decision::blocked(Block::Lane(account.paused_until(), Hold::Pause));
+    pub fn admit(&mut self, records: Records, offer: &Offer, account: &mut Account) -> Admission {
+        let pause = account.paused_until() - self.now.time;
+        if !pause.is_zero() {
+            return Admission::refused(Wait::new(pause, Hold::Pause));
         }
-        if terms.is_free {
-            let taken = records.fit(room);
-            let block = (taken != records.cost).then_some(Block::Sink);
-            return Decision { taken, block, left: Allowance::NONE };
+        if offer.is_free {
+            return fit_room(records, offer);
         }
-        let mut decision = match self.standing_block(now, records, terms, room) {
-            Some(block) => Decision::blocked(block),
+        match self.known_wait(records, offer) {
+            Some(wait) => Admission::refused(wait),
             // One record is never cut, so its cost can stand for it. That is far quicker.
             None if records.cost.records == 1 && self.poisson.is_none() => {
-                self.charge(now, records.cost, 1.0, terms, account, room)
+                self.admit_to_key(records.cost, 1.0, offer, account)
             }
-            None => self.charge_slice(now, records, terms, account, room),
-        };
-        if decision.taken != records.cost
-            && self.limiter().has_quotas()
-            && let Some(quota) =
-                self.limiter().too_small_for(records.split(decision.taken).1.first())
-        {
-            (decision.block, self.gathering) = (Some(Block::Oversize(quota)), None);
+            None => self.admit_slice(records, offer, account),
         }
-        decision
     }
 
-    /// A block that is known without asking the limits.
+    /// A wait that is known without asking the limits.
     #[inline(always)]
-    fn standing_block(
-        &self,
-        now: Time,
-        records: Records,
-        terms: &Terms,
-        room: &Allowance,
-    ) -> Option<Block> {
+    fn known_wait(&self, records: Records, offer: &Offer) -> Option<Wait> {
+        let now = self.now.time;
         if self.is_open {
             return None;
         }
-        if !terms.will_wait {
-            let level = || self.meter.level(now);
+        if !offer.will_wait {
+            let level = || self.flow.level(self.plan.flow(), now);
             let withholds =
-                |shares: &Shares| shares.withholds(now, terms.key, records.cost, level());
-            let is_withheld = self.shares.as_ref().is_some_and(withholds);
-            return is_withheld.then_some(Block::Flow(now, Hold::Rate));
+                |shares: &Shares| shares.withholds(now, offer.key, records.cost, level());
+            return self
+                .shares
+                .as_ref()
+                .is_some_and(withholds)
+                .then_some(Wait::indefinite(Hold::Rate).for_flow());
         }
         match self.gathering {
-            Some((until, block)) if now < until => Some(block),
+            Some(Gathering { until, wake, hold }) if now < until => {
+                Some(Wait::new(wake - now, hold).for_flow())
+            }
             // Asking a shared bucket would set aside a share that cannot be used.
-            _ if self.held_since.is_some() && !room.admits(records.first()) => Some(Block::Sink),
+            _ if self.held_since.is_some() && !offer.room.admits(records.first()) => {
+                Some(Wait::NO_ROOM)
+            }
             _ => None,
         }
     }
 
     #[inline(never)]
-    fn charge_slice(
-        &mut self,
-        now: Time,
-        records: Records,
-        terms: &Terms,
-        account: &mut Account,
-        room: &Allowance,
-    ) -> Decision {
+    fn admit_slice(&mut self, records: Records, offer: &Offer, account: &mut Account) -> Admission {
         let Some(mut poisson) = self.poisson.take() else {
-            return self.charge(now, records, 1.0, terms, account, room);
+            return self.admit_to_key(records, 1.0, offer, account);
         };
-        let event = Poisson::event(records, self.limiter(), now, self.cadence.tick());
-        let decision =
-            self.charge(now, event, poisson.stretch(event.cost.records), terms, account, room);
-        if !decision.taken.is_zero() {
+        let event = Poisson::event(records, self.plan.main(), self.now.time, self.cadence.tick());
+        let admission =
+            self.admit_to_key(event, poisson.stretch(event.cost.records), offer, account);
+        if !admission.taken.is_zero() {
             poisson.advance();
         }
         self.poisson = Some(poisson);
         // A piece of a stream is offered as a chunk, but a stream has no records to count.
-        Decision { taken: decision.taken.least(records.cost), ..decision }
+        Admission { taken: admission.taken.least(records.cost), ..admission }
     }
 
-    /// `stretch` multiplies the gap that follows `items`.
+    /// Passes `items` through their key's limits, then the flow's, and then the sink's room.
+    /// `stretch` multiplies the gap that follows them.
     #[inline(always)]
-    fn charge(
+    fn admit_to_key<I: Items>(
         &mut self,
-        now: Time,
-        items: impl Items,
+        items: I,
         stretch: f64,
-        terms: &Terms,
+        offer: &Offer,
         account: &mut Account,
-        room: &Allowance,
-    ) -> Decision {
-        let (stretch, will_wait) = (stretch * account.slowdown().factor(), terms.will_wait);
-        let credit = *self.credit.get_or_insert_with(|| Credit::starting(now));
-        let resumed = if will_wait { account.paused_until() } else { now };
-        let earned = |since: Time| credit.earned(now, since.max(resumed));
+    ) -> Admission {
+        let (now, will_wait, is_open) = (self.now, offer.will_wait, self.is_open);
+        let terms = Terms { stretch: stretch * account.slowdown().factor(), will_wait };
+        let credit = *self.credit.get_or_insert_with(|| Credit::starting(now.time));
+        let resumed = if will_wait { account.paused_until() } else { now.time };
+        let earned = |since: Time| credit.earned(now.time, since.max(resumed));
 
-        let state = account.state_mut();
-        let mut key = self.per_key.as_ref().map(|it| LocalLimit { limiter: &it.in_force, state });
-        let flow_stretch = if key.is_some() { 1.0 } else { stretch };
-        let own = key.as_mut().map(|limit| Claim {
-            limit,
-            credit: earned(terms.queued_since),
-            stretch,
-            will_wait,
-        });
-        let common = (!self.is_open).then(|| {
-            let (limit, credit) = (&mut *self.meter, earned(terms.ready_since));
-            Claim { limit, credit, stretch: flow_stretch, will_wait }
-        });
-        let admission = admit(now, items, own, common, room);
-
-        if let Some(shares) = &mut self.shares
-            && !matches!(admission.refusal, Some(Refusal::Own(_) | Refusal::Room))
-        {
-            shares.note(now, terms.key, admission.taken);
-        }
-        let block = admission.refusal.map(|refusal| match refusal {
-            Refusal::Room => Block::Sink,
-            Refusal::Own(wait) => {
-                self.lane_hold = wait.hold;
-                Block::Lane(self.end_of(now, wait), wait.hold)
+        let Pacer { plan, flow, shared, shares, .. } = self;
+        let mut to_flow = |items: I, terms: Terms| {
+            let to_sink = |items| fit_room(items, offer);
+            if is_open {
+                return to_sink(items);
             }
-            Refusal::Common(wait) => self.flow_block(now, wait, items.total().records == 0),
-        });
-        Decision { taken: admission.taken, block, left: admission.left }
-    }
-
-    #[inline]
-    fn end_of(&mut self, now: Time, wait: Wait) -> Time {
-        if wait.hold == Hold::Quota && wait.first < Duration::MAX {
-            self.quota_opens = now + wait.first;
+            let meter =
+                Meter::of_rate(plan.flow(), flow, now, earned(offer.ready_since), items.first());
+            let mut admission = match shared {
+                Some(shared) => admit(items, shared.beside(meter), terms, to_sink),
+                None => admit(items, meter.with_quotas(), terms, to_sink),
+            };
+            if admission.wait != Some(Wait::NO_ROOM) {
+                admission.wait = admission.wait.map(Wait::for_flow);
+                shares.iter_mut().for_each(|it| it.note(now.time, offer.key, admission.taken));
+            }
+            admission
+        };
+        let mut admission = match plan.key() {
+            Some(limits) => {
+                let (state, credit) = (account.state_mut(), earned(offer.queued_since));
+                let meter = Meter::of_rate(limits, state, now, credit, items.first()).with_quotas();
+                admit(items, meter, terms, |items| to_flow(items, Terms { stretch: 1.0, ..terms }))
+            }
+            None => to_flow(items, terms),
+        };
+        if let Some(wait) = &mut admission.wait {
+            if wait.hold == Hold::Quota && wait.first < Duration::MAX {
+                self.quota_opens = now.time + wait.first;
+            }
+            if wait.scope == Scope::Flow {
+                *wait = self.gather(*wait, items.total().records == 0);
+            }
         }
-        now + wait.first
+        admission
     }
 
+    /// Lengthens a wait for the flow's limit, so that the loop does not wake too often.
     /// `is_stream` for bytes that are cut anywhere.
-    fn flow_block(&mut self, now: Time, wait: Wait, is_stream: bool) -> Block {
-        let first_due = self.end_of(now, wait);
+    fn gather(&mut self, wait: Wait, is_stream: bool) -> Wait {
+        let now = self.now.time;
+        let first_due = now + wait.first;
         if first_due == Time::NEVER {
-            return Block::Flow(Time::NEVER, wait.hold);
+            return wait;
         }
-        let rate = self.meter.limiter().per_second(now);
-        let wake = self.cadence.resume(now, wait, if is_stream { rate } else { None });
-        let block = Block::Flow(wake, wait.hold);
+        let stream_rate = self.plan.flow().per_second(now).filter(|_| is_stream);
+        let wake = self.cadence.resume(now, wait, stream_rate);
         // Records go as soon as anything wakes the loop, or a small dropping queue would overflow.
         let until = if is_stream { wake } else { first_due };
         // A shared bucket may change its mind about a longer wait.
-        self.gathering = (wake <= now + LONGEST_GATHER).then_some((until, block));
-        block
+        let is_short = wake <= now + LONGEST_GATHER;
+        self.gathering = is_short.then_some(Gathering { until, wake, hold: wait.hold });
+        Wait { first: wake - now, ..wait }
     }
 
-    fn forfeit_credit(&mut self, now: Time) {
-        self.credit.iter_mut().for_each(|credit| credit.forfeit(now));
+    fn forfeit_credit(&mut self) {
+        self.credit.iter_mut().for_each(|credit| credit.forfeit(self.now.time));
     }
+}
+
+#[inline(always)]
+fn fit_room(items: impl Items, offer: &Offer) -> Admission {
+    let taken = items.fit(&offer.room);
+    let wait = (taken != items.total()).then_some(Wait::NO_ROOM);
+    Admission { taken, wait, left: Allowance::NONE }
 }

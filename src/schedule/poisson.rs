@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::cadence::{LONGEST_GATHER, PIECE};
-use crate::limit::{Allowance, Items, Limiter};
+use crate::limit::{Allowance, Items, Limits};
 use crate::record::{Framing, Records};
 use crate::units::{Cost, Time};
 
@@ -38,17 +38,17 @@ impl Poisson {
     /// Gaps far shorter than a `tick` could not be seen, so at high rates it is several records.
     pub fn event<'a>(
         records: Records<'a>,
-        limiter: &Limiter,
+        limits: &Limits,
         now: Time,
         tick: Duration,
     ) -> Records<'a> {
-        let worth = |span: Duration| limiter.per_second(now).unwrap_or(0.0) * span.as_secs_f64();
+        let worth = |span: Duration| limits.per_second(now).unwrap_or(0.0) * span.as_secs_f64();
         if records.framing != Framing::Stream {
-            let unseen = Allowance::up_to(Cost::MAX.capped(limiter.unit, worth(tick / 8) as u64));
+            let unseen = Allowance::up_to(Cost::MAX.capped(limits.unit(), worth(tick / 8) as u64));
             return records.split(records.fit(&unseen).most(records.first())).0;
         }
         let size = PIECE.min(worth(LONGEST_GATHER)).max(worth(tick / 8)) as u64;
-        let size = limiter.quotas.iter().fold(size.max(1), |size, quota| size.min(quota.amount));
+        let size = size.clamp(1, limits.most_at_once().bytes);
         // As a chunk, the piece goes whole or not at all.
         let piece = &records.bytes()[..size.min(records.cost.bytes) as usize];
         Records::new(piece, 1, Framing::Chunk(piece.len()))

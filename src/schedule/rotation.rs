@@ -1,17 +1,18 @@
 //! Which lane goes next. Every lane that has records waiting is in exactly one list here.
 //!
-//! Ready lanes take turns. A turn adds the size of an average record to a lane's balance, and lasts
-//! until that is spent, so lanes get even shares whatever the size of their records (this is known
+//! Ready lanes are served in rounds. Each round adds the size of an average record to a lane's
+//! balance, and it sends until that is spent, so lanes get even shares whatever the size of their records (this is known
 //! as surplus round robin).
 
 use std::collections::{BTreeMap, VecDeque};
 
+use crate::limit::Wait;
 use crate::sink::LaneId;
-use crate::units::Time;
+use crate::units::{Hold, Time};
 
 struct Entry {
     lane: LaneId,
-    /// In the rate's unit. A large record overdraws it, and is paid off over the next turns.
+    /// In the rate's unit. A large record overdraws it, and is paid off over the next rounds.
     balance: f64,
 }
 
@@ -25,6 +26,8 @@ pub struct Rotation {
     asleep: BTreeMap<Time, Vec<LaneId>>,
     /// Kept from the last job slot, until the next turn of the loop.
     parked: Vec<LaneId>,
+    /// What the latest lane to sleep waits for.
+    sleeps_for: Hold,
 }
 
 impl Rotation {
@@ -41,8 +44,9 @@ impl Rotation {
         self.ready_since
     }
 
-    pub fn has_parked(&self) -> bool {
-        !self.parked.is_empty()
+    /// What the lanes that are not ready wait for.
+    pub fn hold(&self) -> Hold {
+        if self.parked.is_empty() { self.sleeps_for } else { Hold::Slot }
     }
 
     pub fn next_due(&self) -> Time {
@@ -57,12 +61,15 @@ impl Rotation {
         self.ready.push_back(Entry { lane, balance: 0.0 });
     }
 
-    pub fn sleep(&mut self, lane: LaneId, until: Time) {
-        self.asleep.entry(until).or_default().push(lane);
-    }
-
-    pub fn park(&mut self, lane: LaneId) {
-        self.parked.push(lane);
+    /// Sets a lane aside until its `wait` is over.
+    #[inline]
+    pub fn set_aside(&mut self, lane: LaneId, now: Time, wait: Wait) {
+        if wait.hold == Hold::Slot {
+            self.parked.push(lane);
+        } else {
+            self.asleep.entry(now + wait.first).or_default().push(lane);
+            self.sleeps_for = wait.hold;
+        }
     }
 
     /// Readies the parked lanes, and those that are due by `due_by`.
@@ -79,12 +86,12 @@ impl Rotation {
         }
     }
 
-    /// The ready lanes, in order of turn.
+    /// The ready lanes, in the order in which they will be served.
     pub fn upcoming(&self) -> impl Iterator<Item = LaneId> + Clone {
         self.ready.iter().map(|entry| entry.lane)
     }
 
-    /// The lane whose turn it is.
+    /// The lane that is served next.
     pub fn current(&mut self) -> Option<LaneId> {
         loop {
             let is_alone = self.ready.len() == 1;
@@ -110,7 +117,7 @@ impl Rotation {
         }
     }
 
-    /// Ends the current lane's turn, whatever its balance.
+    /// Goes on to the next lane, whatever this one's balance.
     pub fn move_on(&mut self) {
         self.ready[0].balance = 0.0;
         self.ready.rotate_left(1);
@@ -119,13 +126,5 @@ impl Rotation {
     /// Takes the current lane off the list of ready ones.
     pub fn remove_current(&mut self) {
         self.ready.pop_front();
-    }
-
-    pub fn sleep_current(&mut self, until: Time) {
-        self.ready.pop_front().into_iter().for_each(|entry| self.sleep(entry.lane, until));
-    }
-
-    pub fn park_current(&mut self) {
-        self.parked.extend(self.ready.pop_front().map(|entry| entry.lane));
     }
 }

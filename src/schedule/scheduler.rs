@@ -1,14 +1,11 @@
 //! The scheduler as the loop sees it. Each `step` serves the lanes that wait, takes in what has
 //! arrived, and works out when to step again.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::account::Account;
-use super::decision::Block;
-use super::dispatcher::{Dispatcher, Step};
-use super::intake::Intake;
 use super::lanes::{KEYLESS, Lanes, SURPLUS};
 use super::outlet::Outlet;
 use super::overflow::{Overflow, OverflowPolicy};
@@ -16,15 +13,16 @@ use super::pacer::{Pacer, PacerOptions};
 use super::rotation::Rotation;
 use super::router::Router;
 use crate::counters::{Counters, KeyRanking};
-use crate::limit::{CATCH_UP, Meter};
+use crate::limit::{CATCH_UP, Wait};
 use crate::os::{Ready, Waits};
 use crate::output::SideFile;
 use crate::record::{Header, Input, Key, Records, Tag};
+use crate::shared::SharedBucket;
 use crate::sink::{Event, Note, Pace, Sink};
-use crate::text;
-use crate::units::{Hold, Override, Time, Unit};
+use crate::units::{Hold, Now, Overridden, Time, Unit};
+use crate::{notice, text};
 
-/// How often to look at the wall clock while keys wait for a quota that follows it.
+/// Nothing announces that the wall clock was set, so a wait for a calendar quota looks this often.
 const CALENDAR_CHECK: Duration = Duration::from_secs(1);
 
 pub struct ScheduleOptions {
@@ -40,31 +38,52 @@ pub struct ScheduleOptions {
 }
 
 pub struct Scheduler {
-    policy: OverflowPolicy,
-    intake: Intake,
-    lanes: Lanes,
-    rotation: Rotation,
-    pacer: Pacer,
-    outlet: Outlet,
+    pub(super) policy: OverflowPolicy,
+    pub(super) lanes: Lanes,
+    pub(super) rotation: Rotation,
+    pub(super) pacer: Pacer,
+    pub(super) outlet: Outlet,
+    pub(super) ranks_busiest_keys: bool,
+    /// When records that wait for their keys first filled the read-ahead.
+    pub(super) clogged_since: Option<Time>,
+    /// By `--during` or `set --pid`.
+    own_override: Option<Overridden>,
     /// When to step again if nothing else happens, and why not sooner.
     wake: Time,
     hold: Hold,
-    notices: Vec<String>,
+}
+
+/// What one step works with, and what it has found so far.
+pub struct Step<'a, S> {
+    pub now: Time,
+    pub sink: &'a mut S,
+    /// Since when input has been at hand.
+    pub input_since: Time,
+    pub input_has_ended: bool,
+    /// Set once nothing more can be sent in this step.
+    pub halt: Option<Wait>,
+    /// Why the record at the head of the input has stayed there, if its own lane is the cause.
+    pub input_waits: Option<Wait>,
 }
 
 impl Scheduler {
-    pub fn new(options: ScheduleOptions, meter: Box<dyn Meter>, dropped: Option<SideFile>) -> Self {
+    pub fn new(
+        options: ScheduleOptions,
+        shared: Option<SharedBucket>,
+        dropped: Option<SideFile>,
+    ) -> Scheduler {
         let ScheduleOptions { unit, overflow, key, batch, marks_gaps, .. } = options;
         Scheduler {
             policy: OverflowPolicy { overflow, unit, has_keys: key.is_some(), marks_gaps, batch },
-            intake: Intake::new(options.ranks_busiest_keys),
             lanes: Lanes::new(key.map(Router::new)),
             rotation: Rotation::default(),
-            pacer: Pacer::new(options.pacer, meter),
+            pacer: Pacer::new(options.pacer, shared),
             outlet: Outlet::new(dropped),
+            ranks_busiest_keys: options.ranks_busiest_keys,
+            clogged_since: None,
+            own_override: None,
             wake: Time::NEVER,
             hold: Hold::Nothing,
-            notices: Vec::new(),
         }
     }
 
@@ -73,8 +92,8 @@ impl Scheduler {
         self.rotation.is_empty()
     }
 
-    pub fn pace(&self, now: Time) -> Pace {
-        self.pacer.pace(now)
+    pub fn pace(&self) -> Pace {
+        self.pacer.pace()
     }
 
     pub fn keys(&self) -> &dyn KeyRanking {
@@ -92,29 +111,32 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Begins a turn of the loop.
-    pub fn advance(&mut self, now: Time, wall: SystemTime, ready: &Ready) -> Result<()> {
-        self.pacer.advance(now, wall, ready, self.policy.batch.is_some())
+    /// Begins a turn of the loop, all of which happens at `now`. `own` stands in for RATE.
+    pub fn advance(&mut self, now: Now, ready: &Ready, own: Option<Overridden>) -> Result<()> {
+        let advanced = self.pacer.advance(now, ready, self.policy.makes_jobs());
+        self.own_override = own;
+        if self.pacer.follow(own, &mut self.lanes, !self.outlet.released().is_zero()) {
+            // The lanes' waits were worked out at the old rate.
+            self.rotation.wake(now.time, Time::NEVER);
+        }
+        advanced
     }
 
-    /// Replaces RATE, or with `None` goes back to it.
-    pub fn set_override(&mut self, now: Time, by: Option<Override>) {
-        self.lanes.for_each_account(|account| self.pacer.settle(now, account));
-        self.pacer.set_override(now, by);
-        // Their waits were worked out at the old rate.
-        self.rotation.wake(now, Time::NEVER);
+    /// After `close`: goes on talking to a shared bucket.
+    pub fn advance_shared(&mut self, now: Now, ready: &Ready) -> Result<()> {
+        self.advance(now, ready, self.own_override)
     }
 
-    pub fn handle(&mut self, now: Time, event: Event) {
+    pub fn handle(&mut self, event: Event) {
+        let now = self.pacer.now().time;
         match event {
             Event::ReadLate { lane, late } => {
-                self.pacer.recharge_key(now, self.lanes.account_mut(lane), &late);
-                self.pacer.meter_mut().recharge(now, &late);
+                self.pacer.recharge(self.lanes.account_mut(lane), &late)
             }
             Event::Finished { receipt, feedback } => {
                 let ended = |account: &mut _| Account::end_job(account, feedback, receipt.epoch);
                 if self.lanes.change_account(receipt.lane, ended) {
-                    self.tell_of_slowing(now);
+                    notice::once(|| self.describe_slowing());
                 }
             }
             Event::Retry { record, tag } => {
@@ -127,51 +149,57 @@ impl Scheduler {
             }
             Event::Pause { lane, until } => {
                 self.lanes.account_mut(lane).pause(until);
-                if !self.policy.has_keys {
-                    self.pacer.meter_mut().share_pause(now, until - now);
-                }
+                self.pacer.shared.iter_mut().for_each(|shared| shared.share_pause(until));
             }
         }
     }
 
-    /// Moves what can move at `now`.
-    pub fn step<S: Sink>(&mut self, now: Time, input: &mut Input, sink: &mut S) -> Result<()> {
-        let is_rested = |account: &Account| self.pacer.is_rested(now, account);
+    /// Moves what can move.
+    pub fn step<S: Sink>(&mut self, input: &mut Input, sink: &mut S) -> Result<()> {
+        let now = self.pacer.now().time;
+        let is_rested = |account: &Account| self.pacer.is_rested(account);
         self.lanes
             .mark_quiet_gaps(now, is_rested, |count, key| sink.note(Note::Gap { count, key }));
-        self.forget_idle_keys(now, sink);
+        self.forget_idle_keys(sink);
         self.rotation.wake(now, now);
-        let (input_has_ended, sent_before) = (input.has_ended(), self.outlet.released());
-        let mut step = Step { now, sink, input_since: now, input_has_ended, halt: None };
-        let Scheduler { policy, lanes, rotation, pacer, outlet, .. } = self;
-        let mut dispatcher = Dispatcher { policy, lanes, rotation, pacer, outlet };
-
-        // A batch takes what has arrived by its turn, so that is taken in first.
-        if !policy.gathers_batches() {
-            dispatcher.serve(&mut step, false)?;
-        }
-        let has_input_left = self.intake.take_in(&mut step, input, &mut dispatcher)?;
-        let queued_when_full = dispatcher.lanes.totals().queued;
-        let awaits_more = input.is_refilling() && !policy.overflow.drops();
-        dispatcher.serve(&mut step, policy.gathers_batches() && awaits_more)?;
-
-        let halt = step.halt;
-        (self.wake, self.hold) = match halt {
-            Some(Block::Flow(wake, hold)) => (wake, hold),
-            Some(_) => {
-                sink.note(Note::Held(now));
-                (Time::NEVER, sink.status().holds_for)
-            }
-            None => self.wait_without_halt(now, input),
+        let sent_before = self.outlet.released();
+        let mut step = Step {
+            now,
+            sink,
+            input_since: now,
+            input_has_ended: input.has_ended(),
+            halt: None,
+            input_waits: None,
         };
-        let is_held = halt == Some(Block::Sink);
-        self.pacer.note_held(now, is_held, self.outlet.released() != sent_before);
-        if matches!(self.hold, Hold::Rate | Hold::Quota | Hold::Turn) {
-            self.pacer.plan(self.wake);
+
+        // A batch takes all that has arrived by the time it goes, so that is taken in first.
+        let gathers_batches = self.policy.gathers_batches();
+        if !gathers_batches {
+            self.serve(&mut step, false)?;
         }
-        let is_wanted = matches!(halt, Some(Block::Flow(..))) || !is_held && input.is_refilling();
-        self.pacer.meter_mut().end_turn(now, is_wanted);
+        let has_input_left = self.take_in(&mut step, input)?;
+        let queued_when_full = self.lanes.totals().queued;
+        let awaits_more = gathers_batches && input.is_refilling() && !self.policy.overflow.drops();
+        self.serve(&mut step, awaits_more)?;
+
+        let Step { halt, input_waits, .. } = step;
+        let wait = halt.unwrap_or_else(|| self.wait_without_halt(input, input_waits));
+        (self.wake, self.hold) = (now + wait.first, wait.hold);
+        let is_held = halt == Some(Wait::NO_ROOM);
+        if is_held {
+            sink.note(Note::Held(now));
+            self.hold = sink.status().holds_for;
+        }
+        self.pacer.note_held(is_held, self.outlet.released() != sent_before);
+        if matches!(self.hold, Hold::Rate | Hold::Quota | Hold::Lease) {
+            self.pacer.cadence.plan(self.wake);
+        }
+        let is_wanted = !is_held && (halt.is_some() || input.is_refilling());
+        self.pacer.shared.iter_mut().for_each(|shared| shared.end_turn(is_wanted));
         self.wake = self.wake.min(self.lanes.next_gap_check());
+        if self.pacer.plan().follows_calendar() && (has_input_left || !self.is_empty()) {
+            self.wake = self.wake.min(now + CALENDAR_CHECK);
+        }
         if has_input_left && self.lanes.totals().queued != queued_when_full {
             // Room has just come free for input that was kept out.
             self.wake = now;
@@ -180,30 +208,30 @@ impl Scheduler {
     }
 
     /// Nothing more will be sent, so each gap that no record came after gets its mark.
-    pub fn close(&mut self, now: Time, sink: &mut impl Sink) {
+    pub fn close(&mut self, sink: &mut impl Sink) {
         if self.policy.marks_gaps {
-            self.lanes.gaps().for_each(|(lane, count)| {
-                sink.note(Note::Gap { count, key: self.lanes.name(lane) })
-            });
+            for (lane, count) in self.lanes.gaps() {
+                sink.note(Note::Gap { count, key: self.lanes.name(lane) });
+            }
         }
         (self.wake, self.hold) = (Time::NEVER, Hold::Nothing);
-        self.pacer.meter_mut().close(now);
+        self.pacer.shared.iter_mut().for_each(|shared| shared.close());
     }
 
     /// Whether a shared bucket has taken back what was not used, since `close`.
     pub fn is_closed(&self) -> bool {
-        self.pacer.meter().is_closed()
+        self.pacer.shared.as_ref().is_none_or(|shared| shared.is_closed())
     }
 
     pub fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
         waits.until(self.wake);
-        self.pacer.meter().waits(now, waits);
+        self.pacer.shared.iter().for_each(|shared| shared.waits(now, waits));
     }
 
     pub fn publish(&mut self, now: Time, counters: &mut Counters) {
         self.outlet.publish(counters);
-        self.pacer.meter_mut().publish(now, counters);
-        self.notices.drain(..).chain(self.intake.take_notices()).for_each(crate::notice::post);
+        let on_bucket = self.pacer.shared.as_ref().and_then(|it| it.ruling_override());
+        counters.overridden = on_bucket.or(self.own_override);
         counters.queued = self.lanes.totals().queued;
         (counters.hold, counters.quota_opens) = (self.hold, self.pacer.quota_opens());
         counters.keys.live = self.lanes.live_keys() as u64;
@@ -214,47 +242,42 @@ impl Scheduler {
             }
             None => self.lanes.account(KEYLESS).slowdown().factor(),
         };
-        counters.target_rate = self.pacer.limiter().per_second(now).map(|rate| rate / slowdown);
+        counters.target_rate = self.pacer.plan().main().per_second(now).map(|rate| rate / slowdown);
     }
 
     /// What there is to wait for, when the flow as a whole could send more.
-    fn wait_without_halt(&self, now: Time, input: &Input) -> (Time, Hold) {
-        let mut due = self.pacer.spaced(self.rotation.next_due());
-        if self.pacer.key_limiter().is_some_and(|limiter| limiter.follows_calendar()) {
-            due = due.min(now + CALENDAR_CHECK);
-        }
-        let lanes_wait_for =
-            if self.rotation.has_parked() { Hold::Slot } else { self.pacer.lane_hold() };
-        match self.intake.waits_for() {
-            Some((until, hold)) => (due.min(until), hold),
-            None if !self.is_empty() => (due, lanes_wait_for),
-            None if input.is_early() => (Time::NEVER, Hold::Rate),
-            None if input.is_idle() => (Time::NEVER, Hold::Input),
-            None => (Time::NEVER, Hold::Nothing),
+    fn wait_without_halt(&self, input: &Input, input_waits: Option<Wait>) -> Wait {
+        let for_lanes = match self.pacer.cadence.spaced(self.rotation.next_due()) {
+            Time::NEVER => Duration::MAX,
+            due => due - self.pacer.now().time,
+        };
+        match input_waits {
+            Some(wait) => Wait::new(wait.first.min(for_lanes), wait.hold),
+            None if !self.is_empty() => Wait::new(for_lanes, self.rotation.hold()),
+            None if input.is_early() => Wait::indefinite(Hold::Rate),
+            None if input.is_idle() => Wait::indefinite(Hold::Input),
+            None => Wait::indefinite(Hold::Nothing),
         }
     }
 
-    fn forget_idle_keys(&mut self, now: Time, sink: &mut impl Sink) {
-        let Some(limiter) = self.pacer.key_limiter() else { return };
+    fn forget_idle_keys(&mut self, sink: &mut impl Sink) {
+        let (plan, now) = (self.pacer.plan(), self.pacer.now());
+        let Some(limits) = plan.key() else { return };
         // What the reader has not taken may yet be charged again, so its lanes must stay.
-        let settled = now.min(sink.status().unread_since - CATCH_UP);
-        if self.lanes.sweep(now, settled, limiter, |count, key| {
-            sink.note(Note::Gap { count, key: Some(key) })
-        }) && limiter.follows_calendar()
-        {
+        let since = now.time.min(sink.status().unread_since - CATCH_UP);
+        let mark = |count, key: &[u8]| sink.note(Note::Gap { count, key: Some(key) });
+        if self.lanes.sweep(now, since, limits, mark) && plan.follows_calendar() {
             // The wall clock may have moved, and with it the end of their waits.
-            self.rotation.wake(now, Time::NEVER);
+            self.rotation.wake(now.time, Time::NEVER);
         }
     }
 
-    fn tell_of_slowing(&mut self, now: Time) {
+    fn describe_slowing(&self) -> String {
         let what = if self.policy.has_keys { "a key's rate" } else { "the rate" };
-        let full = self.pacer.limiter().per_second(now).unwrap_or_default();
-        crate::notice::once(|| {
-            format!(
-                "--adaptive has slowed {what} from {} after failures; it climbs back as jobs succeed",
-                text::speed(full, self.policy.unit)
-            )
-        });
+        let full = self.pacer.plan().main().per_second(self.pacer.now().time).unwrap_or_default();
+        format!(
+            "--adaptive has slowed {what} from {} after failures; it climbs back as jobs succeed",
+            text::speed(full, self.policy.unit)
+        )
     }
 }

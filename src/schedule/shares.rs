@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::key_table::KeyHash;
-use crate::limit::Limiter;
+use crate::limit::Limits;
 use crate::units::{Cost, Time, Unit, nanos};
 
 /// Keys that hash to the same cell are judged together, which bounds the memory.
@@ -26,11 +26,11 @@ pub struct Shares {
 }
 
 impl Shares {
-    pub fn new(total: &Limiter) -> Option<Shares> {
-        let drains_in = total.burst as f64 / total.per_second(Time::START)?;
+    pub fn new(total: &Limits) -> Option<Shares> {
+        let drains_in = total.burst() as f64 / total.per_second(Time::START)?;
         Some(Shares {
-            unit: total.unit,
-            burst: total.burst,
+            unit: total.unit(),
+            burst: total.burst(),
             half_life: Duration::from_secs_f64(drains_in).max(SHORTEST_MEMORY),
             age: 0,
             passed: vec![0; CELLS],

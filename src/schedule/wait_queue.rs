@@ -5,15 +5,15 @@ use std::collections::VecDeque;
 use crate::record::{Framing, Records, Tag};
 use crate::units::{Cost, Time};
 
-/// Records are packed into parcels of about this size, so that memory is freed as they leave.
-const PARCEL: usize = 64 * 1024;
-/// A parcel that can grow starts at this size, since growing through smaller ones fragments the heap.
+/// Records are packed into segments of about this size, so that memory is freed as they leave.
+const SEGMENT: usize = 64 * 1024;
+/// A segment that can grow starts at this size, since growing through smaller ones fragments the heap.
 const SMALL: usize = 256;
-/// What a parcel is charged against the memory budget, beyond its bytes.
+/// What a segment is charged against the memory budget, beyond its bytes.
 const OVERHEAD: u64 = (SMALL + size_of::<WaitQueue>()) as u64;
 
 /// Records that are all treated alike.
-struct Parcel {
+struct Segment {
     bytes: Vec<u8>,
     /// The end of `bytes` that still waits.
     waiting: Cost,
@@ -23,11 +23,11 @@ struct Parcel {
     gap: u64,
 }
 
-impl Parcel {
-    fn new(records: Records, tag: Tag, gap: u64) -> Parcel {
+impl Segment {
+    fn new(records: Records, tag: Tag, gap: u64) -> Segment {
         let mut bytes = Vec::with_capacity(records.bytes().len().max(SMALL));
         bytes.extend_from_slice(records.bytes());
-        Parcel { bytes, waiting: records.cost, framing: records.framing, tag, gap }
+        Segment { bytes, waiting: records.cost, framing: records.framing, tag, gap }
     }
 
     /// How many of `bytes` have left.
@@ -47,10 +47,10 @@ impl Parcel {
         self.tag == tag
             && self.framing == records.framing
             && self.framing.can_follow(self.bytes.len())
-            && self.bytes.len() + records.bytes().len() <= PARCEL
+            && self.bytes.len() + records.bytes().len() <= SEGMENT
     }
 
-    /// Returns the bytes freed: what has left is cleared away once it is half of the parcel.
+    /// Returns the bytes freed: what has left is cleared away once it is half of the segment.
     fn append(&mut self, records: Records) -> u64 {
         let gone = self.gone();
         let freed =
@@ -61,10 +61,10 @@ impl Parcel {
     }
 }
 
-/// Most queues never have more than one parcel, so the others are kept out of line.
+/// Most queues never have more than one segment, so the others are kept out of line.
 pub struct WaitQueue {
-    /// The oldest of the parcels that came in order.
-    first: Option<Parcel>,
+    /// The oldest of the segments that came in order.
+    first: Option<Segment>,
     others: Option<Box<Others>>,
     waiting: Cost,
     /// What takes up places in a dropping queue.
@@ -77,8 +77,8 @@ pub struct WaitQueue {
 struct Others {
     /// These go before `first`, and are never evicted: retries, and `--pass` records that outlived
     /// those around them.
-    ahead: VecDeque<Parcel>,
-    behind: VecDeque<Parcel>,
+    ahead: VecDeque<Segment>,
+    behind: VecDeque<Segment>,
 }
 
 impl WaitQueue {
@@ -120,66 +120,68 @@ impl WaitQueue {
             return;
         }
         self.memory += OVERHEAD;
-        let parcel = Parcel::new(records, tag, gap);
+        let segment = Segment::new(records, tag, gap);
         match self.first {
-            _ if tag.is_retry() => self.others.get_or_insert_default().ahead.push_back(parcel),
-            None => self.first = Some(parcel),
-            Some(_) => self.others.get_or_insert_default().behind.push_back(parcel),
+            _ if tag.is_retry() => self.others.get_or_insert_default().ahead.push_back(segment),
+            None => self.first = Some(segment),
+            Some(_) => self.others.get_or_insert_default().behind.push_back(segment),
         }
     }
 
     /// The records that go next, as far as they lie together.
     pub fn front(&self) -> Option<(Records<'_>, Tag)> {
-        let ahead = self.others.as_ref().and_then(|others| others.ahead.front());
-        ahead.or(self.first.as_ref()).map(Parcel::records)
+        self.front_segment().map(Segment::records)
     }
 
-    /// How many records were dropped before the `front`, once.
-    pub fn take_gap(&mut self) -> u64 {
-        let ahead = self.others.as_mut().and_then(|others| others.ahead.front_mut());
-        ahead.or(self.first.as_mut()).map_or(0, |parcel| std::mem::take(&mut parcel.gap))
+    /// How many records were dropped before the `front`.
+    pub fn gap(&self) -> u64 {
+        self.front_segment().map_or(0, |segment| segment.gap)
     }
 
-    /// Removes the leading part of the `front`.
+    /// Removes the leading part of the `front`, which has been sent, and the gap before it.
     pub fn pop(&mut self, front: Cost) {
         match &mut self.others {
             Some(others) if !others.ahead.is_empty() => {
                 others.ahead[0].waiting -= front;
+                others.ahead[0].gap = 0;
                 self.waiting -= front;
-                let emptied = others.ahead.pop_front_if(|parcel| parcel.waiting.is_zero());
-                self.memory -= emptied.map_or(0, |parcel| parcel.memory());
+                let emptied = others.ahead.pop_front_if(|segment| segment.waiting.is_zero());
+                self.memory -= emptied.map_or(0, |segment| segment.memory());
             }
-            _ => drop(self.evict(front, 0)),
+            _ => {
+                self.first.iter_mut().for_each(|segment| segment.gap = 0);
+                self.evict(front, 0);
+            }
         }
     }
 
     /// Lets `--pass` records at the front go ahead, so that `oldest` is what may be dropped.
     pub fn set_free_records_aside(&mut self) {
-        while self.first.as_ref().is_some_and(|parcel| parcel.tag.is_free) {
+        while self.first.as_ref().is_some_and(|segment| segment.tag.is_free) {
             let free = self.take_first();
             self.others.get_or_insert_default().ahead.extend(free);
         }
     }
 
     pub fn oldest(&self) -> Option<(Records<'_>, Tag)> {
-        self.first.as_ref().map(Parcel::records)
+        self.first.as_ref().map(Segment::records)
     }
 
     /// Removes the leading part of the `oldest`, and leaves a gap of `gap` records. If no record
     /// follows that gap, it is returned.
     pub fn evict(&mut self, front: Cost, gap: u64) -> u64 {
-        let Some(parcel) = &mut self.first else { return gap };
-        parcel.waiting -= front;
-        parcel.gap += gap;
+        let Some(segment) = &mut self.first else { return gap };
+        segment.waiting -= front;
+        segment.gap += gap;
         self.waiting -= front;
-        if parcel.tag.may_drop() {
+        if segment.tag.may_drop() {
             self.droppable -= front;
         }
-        if !parcel.waiting.is_zero() {
+        if !segment.waiting.is_zero() {
             return 0;
         }
-        let gap = parcel.gap;
-        self.memory -= self.take_first().map_or(0, |parcel| parcel.memory());
+        let gap = segment.gap;
+        self.memory -= self.take_first().map_or(0, |segment| segment.memory());
         let Some(next) = &mut self.first else { return gap };
         next.gap += gap;
         0
@@ -187,21 +189,25 @@ impl WaitQueue {
 
     /// Everything that waits, in order.
     pub fn iter(&self) -> impl Iterator<Item = (Records<'_>, Tag)> {
-        self.parcels().map(Parcel::records)
+        self.segments().map(Segment::records)
     }
 
     /// The records of all its gaps.
     pub fn gaps(&self) -> u64 {
-        self.parcels().map(|parcel| parcel.gap).sum()
+        self.segments().map(|segment| segment.gap).sum()
     }
 
-    fn parcels(&self) -> impl Iterator<Item = &Parcel> {
+    fn front_segment(&self) -> Option<&Segment> {
+        self.others.as_ref().and_then(|others| others.ahead.front()).or(self.first.as_ref())
+    }
+
+    fn segments(&self) -> impl Iterator<Item = &Segment> {
         let ahead = self.others.iter().flat_map(|others| &others.ahead);
         let behind = self.others.iter().flat_map(|others| &others.behind);
         ahead.chain(&self.first).chain(behind)
     }
 
-    fn take_first(&mut self) -> Option<Parcel> {
+    fn take_first(&mut self) -> Option<Segment> {
         let next = self.others.as_mut().and_then(|others| others.behind.pop_front());
         std::mem::replace(&mut self.first, next)
     }

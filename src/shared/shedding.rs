@@ -42,7 +42,7 @@ impl Shedding {
         let holding = self.holding.unwrap_or(Holding { since: now, until: now, has_sent: false });
         let gives_up = holding.since + PATIENCE;
         let (until, is_soon) = match wait.hold {
-            Hold::Turn => (gives_up, now < gives_up),
+            Hold::Lease => (gives_up, now < gives_up),
             Hold::Rate if has_rivals && !(is_over_own_limit && holding.has_sent) => {
                 (now + wait.first, now + wait.first <= gives_up)
             }

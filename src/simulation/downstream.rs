@@ -70,19 +70,29 @@ fn server(per_second: f64) -> impl FnMut(&Start) -> Behaviour {
 
 #[test]
 fn a_slow_readers_capacity_is_found() {
-    for (options, truth) in [
-        ("20/s --ramp 1000/s:20s --for 20", 200.0),
-        ("100/s --ramp 50000/s:20s --for 20", 20_000.0),
-        ("100/s --ramp 3000/s:10s --ramp 100/s:10s --for 30", 1000.0),
-        ("1100/s --for 20", 1000.0),
-        ("2/s --for 60", 1.0),
+    for (options, truth, small_backlog) in [
+        ("20/s --ramp 1000/s:20s --for 20", 200.0, 250),
+        ("100/s --ramp 50000/s:20s --for 20", 20_000.0, 12_500),
+        ("100/s --ramp 3000/s:10s --ramp 100/s:10s --for 30", 1000.0, 750),
+        ("1100/s --for 20", 1000.0, 275),
+        ("2/s --for 60", 1.0, 1),
     ] {
-        // It takes all there is, or one small piece at a time.
-        for most in [u64::MAX, 64] {
+        let run = |options: &str, most| {
             let simulation = reporting(options).endless_lines();
             let simulation = simulation.with(|world| world.reader.most = most);
             let (found, report) = conclude(simulation.reader(capacity(Unit::Records, truth)));
             assert!(report.contains("The reader fell behind"), "{options}, {most}: {report}");
+            found
+        };
+        assert_sustains(&run(options, 64), truth, 0.02);
+        // A reader that takes all there is can be timed only by how often it comes back.
+        assert_sustains(
+            &run(&format!("{options} --backlog {small_backlog}"), u64::MAX),
+            truth,
+            0.02,
+        );
+        let found = run(options, u64::MAX);
+        if !found["sustained_rate"].is_null() {
             assert_sustains(&found, truth, 0.02);
         }
     }
@@ -101,16 +111,21 @@ fn a_reader_that_works_in_batches_is_measured_over_its_rests_too() {
 
 #[test]
 fn a_reader_behind_a_buffer_is_seen_to_fall_behind() {
-    let run = |seconds| {
-        let options = format!("100/s --ramp 10000/s:10s --for {seconds} --expect 2000/s");
+    let run = |seconds, backlog| {
+        let options = format!("100/s --ramp 10000/s:10s --for {seconds} --expect 2000/s {backlog}");
         conclude(reporting(&options).endless_lines().reader(behind_a_buffer(30_000.0, 950.0)))
     };
-    for seconds in [10, 15, 19, 21, 26, 31, 33, 40, 55] {
-        let (found, report) = run(seconds);
+    // The more it can take at once, the longer a run must be to hold a whole cycle of its buffer.
+    let backlogs = [("--backlog 2500", 40), ("", 80)];
+    let lengths = [10, 15, 19, 21, 26, 31, 33, 40, 55, 80, 120];
+    for (seconds, (backlog, enough)) in
+        lengths.into_iter().flat_map(|it| backlogs.map(|backlog| (it, backlog)))
+    {
+        let (found, report) = run(seconds, backlog);
         assert!(report.contains("The reader fell behind"), "{seconds} s: {report}");
         assert_eq!(found["expectation_met"], false, "{seconds} s: {report}");
         if found["sustained_rate"].is_null() {
-            assert!(seconds < 40 && report.contains("Cannot tell"), "{seconds} s: {report}");
+            assert!(seconds < enough && report.contains("Cannot tell"), "{seconds} s: {report}");
         } else {
             assert_sustains(&found, 950.0, 0.1);
         }

@@ -64,7 +64,7 @@ fn a_reader_that_hangs_fails_however_much_the_pipe_holds() {
 #[test]
 fn a_reader_that_hangs_after_falling_behind_fails() {
     let (mut work, mut hang) = (capacity(Unit::Records, 80.0), once(ms(8000), 60 * SECOND));
-    let run = reporting("100/s --for 10 --expect 50/s").endless_lines();
+    let run = reporting("100/s --for 10 --expect 50/s --backlog 25").endless_lines();
     assert_says(run.reader(move |now, taken| work(now, taken) + hang(now)), false, "Cannot tell");
 }
 
@@ -158,12 +158,12 @@ fn a_replay_proves_no_more_than_its_log_asks_for() {
 
 #[test]
 fn a_replays_lulls_do_not_count_against_the_reader() {
-    let run = reporting("10x --expect 225/s").input(0, bursty_log());
+    let run = reporting("10x --expect 225/s --backlog 75").input(0, bursty_log());
     let (found, report) = conclude(taking(run, 300.0));
     assert_sustains(&found, 300.0, 0.03);
     assert!(found["expectation_met"] == true && !report.contains("from then on"), "{report}");
     let spike = log(|second| if (30..36).contains(&second) { 80 } else { 20 });
-    let (_, report) = conclude(taking(reporting("10x").input(0, spike), 300.0));
+    let (_, report) = conclude(taking(reporting("10x --backlog 75").input(0, spike), 300.0));
     assert!(report.contains("while it was behind the flow was"), "{report}");
 }
 
@@ -171,7 +171,10 @@ fn a_replays_lulls_do_not_count_against_the_reader() {
 fn a_speed_is_met_only_if_the_bursts_kept_it_too() {
     let run = |options: &str| reporting(options).input(0, bursty_log());
     assert_says(taking(run("10x --expect 10x"), 700.0), true, "Expected 10x: met.");
-    assert_says(taking(run("10x --expect 10x"), 300.0), false, "x was sustained");
+    // The reader is 0.5 s behind after each burst, which the usual backlog of a load test absorbs.
+    assert_says(taking(run("10x --expect 10x"), 300.0), true, "Expected 10x: met.");
+    assert_says(taking(run("10x --expect 10x --backlog 75"), 300.0), false, "x was sustained");
+    assert_says(taking(run("10x --expect 10x"), 150.0), false, "x was sustained");
     assert_says(taking(run("10x --expect 10x --backlog off"), 150.0), false, "x was sustained");
     assert_says(taking(run("10x --expect 3x"), 300.0), true, "Expected 3x: met.");
     assert_says(run("5x --expect 10x"), false, "never asked for more than 5x");

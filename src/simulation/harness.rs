@@ -15,12 +15,13 @@ use crate::control::{Control, Request};
 use crate::counters::{Counters, KeyRanking};
 use crate::exit::Exit;
 use crate::jobs::Jobs;
-use crate::limit::{Limiter, LocalMeter, Meter};
+use crate::limit::Limits;
 use crate::os::Event;
 use crate::output::{Purpose, Screen, SideFile, SideFiles};
 use crate::record::Input;
 use crate::schedule::Scheduler;
 use crate::settings::{Destination, Flow, Run, Task};
+use crate::shared::SharedBucket;
 use crate::sink::Sink;
 use crate::stream::Stream;
 use crate::units::{Cost, Time, Unit};
@@ -47,7 +48,7 @@ impl<S: Sink> Running for Pipeline<S, FakeHost> {
     }
 }
 
-type MakeMeter = Box<dyn FnOnce(Limiter) -> Box<dyn Meter>>;
+type Join = Box<dyn FnOnce(Limits) -> SharedBucket>;
 
 /// Set it up with the methods that take `self`, then `run` it, or run it `until` a moment.
 ///
@@ -65,7 +66,7 @@ pub struct Simulation {
     starts: Starts,
     settings: Option<Run>,
     processes: Option<Scripted>,
-    meter: Option<MakeMeter>,
+    join: Option<Join>,
     requests: VecDeque<(Time, Request)>,
     pipeline: Option<Box<dyn Running>>,
 }
@@ -90,7 +91,7 @@ impl Simulation {
             starts: Starts::default(),
             settings: Some(*run),
             processes: None,
-            meter: None,
+            join: None,
             requests: VecDeque::new(),
             pipeline: None,
         };
@@ -158,9 +159,9 @@ impl Simulation {
         Simulation { starts: processes.starts(), processes: Some(processes), ..self }
     }
 
-    /// Limits the whole flow with another meter, such as one on a shared bucket.
-    pub fn meter(self, meter: impl FnOnce(Limiter) -> Box<dyn Meter> + 'static) -> Simulation {
-        Simulation { meter: Some(Box::new(meter)), ..self }
+    /// Puts the whole flow on the shared bucket that `join` gives.
+    pub fn shared(self, join: impl FnOnce(Limits) -> SharedBucket + 'static) -> Simulation {
+        Simulation { join: Some(Box::new(join)), ..self }
     }
 
     pub fn run(self) -> Simulation {
@@ -230,10 +231,7 @@ impl Simulation {
             may_drop.then(|| side_file(&mut files, "dropped", &self.dropped, Purpose::Keep));
         let stats =
             flow.stats.map(|_| side_file(&mut files, "stats", &self.stats, Purpose::Inform));
-        let meter = match self.meter.take() {
-            Some(meter) => meter(flow.limiter),
-            None => Box::new(LocalMeter::new(flow.limiter)),
-        };
+        let shared = self.join.take().map(|join| join(flow.schedule.pacer.plan.flow().clone()));
         let mut control = Control::new(flow.control);
         control.scripted = std::mem::take(&mut self.requests);
         Box::new(Pipeline::new(Parts {
@@ -244,7 +242,7 @@ impl Simulation {
                 Box::new(Producer { world: self.world.clone(), has_closed: false }),
                 flow.input,
             ),
-            scheduler: Scheduler::new(flow.schedule, meter, dropped.clone()),
+            scheduler: Scheduler::new(flow.schedule, shared, dropped.clone()),
             control,
             watch: Watch::new(flow.watch, screen.clone(), stats, None),
             length: flow.length,

@@ -1,4 +1,4 @@
-//! The reader gets the rate: no more after a stall, and no less for working in batches.
+//! The reader gets the rate: no more after a stall, and with `--backlog` no less for working in batches.
 
 use std::time::Duration;
 
@@ -75,7 +75,7 @@ fn a_reader_that_waits_for_the_exit_gets_an_ordinary_pipe_after_30_s() {
 }
 
 #[test]
-fn a_poller_gets_the_whole_rate_within_a_few_rounds() {
+fn a_poller_gets_the_whole_rate_with_a_backlog_that_covers_a_round() {
     for (rate, gap) in [
         (100, 1000),
         (5, 1000),
@@ -86,7 +86,10 @@ fn a_poller_gets_the_whole_rate_within_a_few_rounds() {
         (20_000, 2000),
         (100, 10_000),
     ] {
-        let run = Simulation::new(&format!("{rate}/s")).endless_lines().late(jitter(1, millis(2)));
+        let backlog = rate * gap / 1000 * 11 / 10 + 1;
+        let run = Simulation::new(&format!("{rate}/s --backlog {backlog}"))
+            .endless_lines()
+            .late(jitter(1, millis(2)));
         let run = run.with(|world| world.pipe_size = if gap < 250 { 4096 } else { u64::MAX });
         let mut wobble = jitter(2, millis(gap / 50));
         // It reads on for as long as it finds the pipe full.
@@ -96,10 +99,10 @@ fn a_poller_gets_the_whole_rate_within_a_few_rounds() {
         };
         let rounds = |count: u64| (count * gap).div_ceil(1000);
         let run = run.reader(absence).until(ms(rounds(110) * 1000));
-        let fifth = run.reads().into_iter().filter(|read| read.0 > Time::START).nth(4).unwrap().1;
+        let first = run.reads().into_iter().find(|read| read.0 > Time::START).unwrap().1;
         assert!(
-            rate < 100 || gap < 1000 || fifth >= rate * gap / 1000 * 98 / 100,
-            "{rate}/s: {fifth}"
+            rate < 100 || gap < 1000 || first >= rate * gap / 1000 * 98 / 100,
+            "{rate}/s: {first}"
         );
         assert_near(rate_between(&run, rounds(10), rounds(110)), rate as f64, 0.015);
         assert_eq!(run.stderr.text(), "");
@@ -108,14 +111,14 @@ fn a_poller_gets_the_whole_rate_within_a_few_rounds() {
 
 #[test]
 fn a_poller_of_keys_gets_the_rate_of_each() {
-    let run = Simulation::new("50/s --key field:1").input(0, "a\nb\n".repeat(5000));
+    let run = Simulation::new("50/s --key field:1 --backlog 110").input(0, "a\nb\n".repeat(5000));
     let run = run.reader(|_, _| SECOND).until(ms(50_000));
     assert_near(rate_between(&run, 10, 50), 100.0, 0.03);
 }
 
 #[test]
 fn a_bulk_loader_gets_the_whole_rate() {
-    for (rate, pipe_size) in [("700/s", u64::MAX), ("700/s", 256)] {
+    for (rate, pipe_size) in [("700/s --backlog 500", u64::MAX), ("700/s --backlog 500", 256)] {
         let mut loaded = 0;
         let loader = move |_, taken: Cost| {
             let batches = (loaded + taken.records) / 500 - loaded / 500;
@@ -131,7 +134,7 @@ fn a_bulk_loader_gets_the_whole_rate() {
 
 #[test]
 fn a_poller_gets_all_that_a_quota_allows_if_it_polls_once_a_window() {
-    let run = Simulation::new("100/s --quota 100/s").endless_lines();
+    let run = Simulation::new("100/s --quota 100/s --backlog 110").endless_lines();
     let run = run.reader(|_, _| millis(1005)).until(ms(60_000));
     assert_near(rate_between(&run, 10, 60), 100.0, 0.03);
     assert!(busiest(&run.reads(), SECOND) <= 100);
@@ -147,7 +150,7 @@ fn a_backlog_that_was_asked_for_may_be_larger_than_the_pipe() {
 
 #[test]
 fn a_poller_never_finds_more_than_a_quota_allows() {
-    let run = Simulation::new("100/s --quota 60/2s").endless_lines();
+    let run = Simulation::new("100/s --quota 60/2s --backlog 300").endless_lines();
     let reads = run.reader(|_, _| 3 * SECOND).until(ms(60_000)).reads();
     assert_eq!(busiest(&reads, 2 * SECOND), 60);
 }
@@ -182,42 +185,13 @@ fn slow_calls_at_random_earn_nothing() {
     }
 }
 
-/// By chance, such a reader can behave just like a poller for five rounds.
 #[test]
-fn slow_calls_at_random_rarely_pass_for_a_rhythm_at_a_higher_rate() {
-    let passes = |&seed: &u64| {
+fn slow_calls_at_random_earn_nothing_at_a_higher_rate() {
+    let floods = |&seed: &u64| {
         let mut random = fastrand::Rng::with_seed(seed);
         let (share, length) = ([0.002, 0.01, 0.04][seed as usize % 3], 500 << (seed % 4));
         let calls = move |_| if random.f64() < share { millis(length) } else { Duration::ZERO };
         busiest_second_of_calls("100/s", calls, 120) > 100 + 50
     };
-    assert!((0..24).filter(passes).count() <= 1);
-}
-
-#[test]
-fn a_cap_that_keeps_costing_the_reader_gets_one_notice() {
-    let (mut random, mut next_stall) = (fastrand::Rng::with_seed(3), Time::START);
-    let stalls = move |now: Time, _| {
-        if now < next_stall {
-            return Duration::ZERO;
-        }
-        let length = millis(random.u64(400..3000));
-        next_stall = now + length + millis(random.u64(500..3000));
-        length
-    };
-    let told =
-        Simulation::new("100/s").endless_lines().reader(stalls).until(ms(90_000)).stderr.text();
-    assert!(told.contains("--backlog") && told.lines().count() == 1, "{told}");
-
-    let mut loaded = 0;
-    let loader = move |_, taken: Cost| {
-        loaded += taken.records;
-        millis(2000 * (loaded / 300 - (loaded - taken.records) / 300))
-    };
-    let run = Simulation::new("100/s").endless_lines().reader(loader).until(ms(90_000));
-    assert_eq!(run.stderr.text(), "", "a rhythm was being learnt");
-
-    let slow = |_, taken: Cost| millis(20 * taken.records);
-    let run = Simulation::new("100/s").endless_lines().reader(slow).until(ms(90_000));
-    assert_eq!(run.stderr.text(), "", "a reader at its limit could not take more");
+    assert_eq!((0..24).filter(floods).count(), 0);
 }

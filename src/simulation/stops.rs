@@ -161,7 +161,7 @@ proptest! {
             run = run.signal(stops_at, signal);
         }
         if sharing.contains("shared") {
-            run = run.meter(move |limiter| Box::new(MemoryStore::new(millis(seed % 30)).meter("name", limiter)));
+            run = run.shared(move |limits| MemoryStore::new(millis(seed % 30)).join("name", limits));
         }
         let mut random = fastrand::Rng::with_seed(seed);
         let run = run.command(move |_| Behaviour::new(millis(random.u64(..120)), random.u8(..5) > 0)).run();

@@ -7,27 +7,32 @@
 use std::time::Duration;
 
 use super::backlog::{Backlog, Delivery};
-use super::rhythm::{Absence, Rhythm};
-use super::stall_cost::StallCost;
 use crate::limit::{Allowance, CATCH_UP, Late};
 use crate::sink::{Event, Pace};
-use crate::text::{self, Noun};
 use crate::units::{Cost, Time, Unit};
+use crate::{notice, text};
 
-/// With no rhythm, the backlog may last this long.
-const WORTH: Duration = Duration::from_millis(250);
-/// Often enough for that. A look costs a system call and a lock.
+/// A look costs a system call and a lock, so a reader that is not in the way gets one this often.
 const LOOK_GAP: Duration = Duration::from_millis(10);
+/// A quota counts a record from when it is read, if that is seen to take this long.
+const PROMPT: Duration = Duration::from_millis(1);
 /// A reader that has taken nothing by then may be waiting for dripfeed to exit.
 const LONGEST_START: Duration = Duration::from_secs(30);
 
+/// How much may lie unread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cap {
-    /// The burst, one unit or 250 ms' worth, whichever is most; and more for a steady rhythm.
-    Automatic,
+    /// What the rate allows in this long, or the burst or one record if that is more.
+    Worth(Duration),
     Amount(Unit, u64),
     /// No cap, but quotas still hear of what was read late.
     Off,
+}
+
+impl Cap {
+    pub const USUAL: Cap = Cap::Worth(Duration::from_millis(250));
+    /// A load test must keep offering while the reader rests.
+    pub const LOAD_TEST: Cap = Cap::Worth(Duration::from_secs(2));
 }
 
 pub struct ReaderModel {
@@ -37,45 +42,35 @@ pub struct ReaderModel {
     /// Look on every turn, and whether or not a limit applies, as `--report` needs.
     is_exact: bool,
     backlog: Backlog,
-    rhythm: Rhythm,
     /// The most that may be in the backlog, as of this turn: any one item if it is empty.
     limit: Option<(Unit, u64)>,
     ceiling: Cost,
     is_tracking: bool,
+    /// Quotas count records from when they are read, even if that held nothing up.
+    times_quotas: bool,
     read: Cost,
     last_look: Time,
     last_read: Time,
-    /// The reader has caught up with its last absence once it has read this many bytes.
-    catches_up_at: u64,
-    sent_bytes: u64,
-    sent_by_last_look: u64,
     /// When output last waited for the reader.
     last_held: Option<Time>,
-    has_given_up_waiting: bool,
-    stall_cost: StallCost,
 }
 
 impl ReaderModel {
     /// With no `cap`, the reader is watched only if the model `is_exact`.
-    pub fn new(cap: Option<Cap>, is_exact: bool, noun: Noun) -> ReaderModel {
+    pub fn new(cap: Option<Cap>, is_exact: bool) -> ReaderModel {
         ReaderModel {
             cap: cap.unwrap_or(Cap::Off),
             follows_limits: cap.is_some(),
             is_exact,
             backlog: Backlog::default(),
-            rhythm: Rhythm::default(),
             limit: None,
             ceiling: Cost::MAX,
             is_tracking: is_exact,
+            times_quotas: false,
             read: Cost::ZERO,
             last_look: Time::START,
             last_read: Time::START,
-            catches_up_at: 0,
-            sent_bytes: 0,
-            sent_by_last_look: 0,
             last_held: None,
-            has_given_up_waiting: false,
-            stall_cost: StallCost::new(noun),
         }
     }
 
@@ -88,14 +83,14 @@ impl ReaderModel {
         self.backlog.unread_since()
     }
 
-    /// Whether the backlog may outgrow the pipe, because that was asked for, or the reader is sure
-    /// to come for it.
-    pub fn may_outgrow_pipe(&self) -> bool {
-        matches!(self.cap, Cap::Amount(..)) || self.has_rhythm()
+    /// Whether more than the usual backlog was asked for, which may be more than the pipe holds.
+    pub fn is_for_bulk(&self) -> bool {
+        !matches!(self.cap, Cap::USUAL | Cap::Off)
     }
 
-    fn has_rhythm(&self) -> bool {
-        !self.rhythm.grace().is_zero()
+    /// The reader must also be behind: one that keeps up would gain nothing but a copy.
+    pub fn may_outgrow_pipe(&self) -> bool {
+        self.is_for_bulk() && self.last_look - self.unread_since() >= LOOK_GAP
     }
 
     #[inline(always)]
@@ -114,7 +109,6 @@ impl ReaderModel {
     #[inline(always)]
     pub fn note_sent(&mut self, delivery: Delivery) {
         if self.is_tracking {
-            self.sent_bytes += delivery.cost.bytes;
             self.backlog.add(delivery);
         }
     }
@@ -127,11 +121,13 @@ impl ReaderModel {
     /// When to look again. Only a backlog that has held output up is watched closely, and less so
     /// as time goes by.
     pub fn next_look(&self, now: Time) -> Time {
-        if !self.is_in_the_way() {
-            return Time::NEVER;
-        }
         let away = now - self.last_read.max(self.unread_since());
-        now + (away / 32).clamp(Duration::from_micros(500), 5 * LOOK_GAP)
+        let soon = now + (away / 32).clamp(Duration::from_micros(500), 5 * LOOK_GAP);
+        match self.is_in_the_way() {
+            true => soon,
+            false if self.times_quotas => soon.max(self.unread_since() + PROMPT),
+            false => Time::NEVER,
+        }
     }
 
     /// Begins a turn. `unread_bytes` is called if it is time to look.
@@ -142,71 +138,43 @@ impl ReaderModel {
         unread_bytes: impl FnOnce() -> u64,
         events: &mut Vec<Event>,
     ) {
-        let is_eager = self.is_exact || self.cap != Cap::Automatic || self.is_in_the_way();
+        let is_eager =
+            self.is_exact || self.times_quotas || self.cap != Cap::USUAL || self.is_in_the_way();
         if is_eager || now >= self.last_look + LOOK_GAP {
             if !self.backlog.is_empty() {
-                self.look(now, pace, unread_bytes(), events);
+                self.look(now, unread_bytes(), events);
             }
-            (self.last_look, self.sent_by_last_look) = (now, self.sent_bytes);
+            self.last_look = now;
         }
         self.is_tracking = self.follows_limits && pace.is_limited
             || self.is_exact
             || matches!(self.cap, Cap::Amount(..));
+        self.times_quotas = pace.has_quotas && self.cap == Cap::USUAL;
         self.set_limits(now, pace);
     }
 
-    fn look(&mut self, now: Time, pace: &Pace, unread_bytes: u64, events: &mut Vec<Event>) {
-        let (read_before, oldest) = (self.read, self.backlog.unread_since());
-        let was_held = self.is_in_the_way();
-        let Some(first) = self.backlog.pop_read(unread_bytes) else { return };
-
-        // The reader was last seen at its last read, or when data began to wait, if that is later.
-        let began = self.last_read.max(oldest);
-        let (away, was_seen_away) = (now - began, self.last_look > began);
-        let noticeable = if self.has_rhythm() { WORTH.min(self.rhythm.grace() / 2) } else { WORTH };
-        let is_absence = was_held && away >= CATCH_UP
-            || was_seen_away && away >= CATCH_UP && now - self.last_read >= noticeable;
-        if is_absence && self.cap == Cap::Automatic {
-            let (last_read, had_caught_up) =
-                (self.last_read, read_before.bytes >= self.catches_up_at);
-            let absence = Absence { last_read, began, ended: now, read_before, had_caught_up };
-            self.rhythm.note(absence, self.worth(pace));
-            // What was sent since the last look may have come just too late for the reader.
-            self.catches_up_at = self.sent_by_last_look;
-        }
-        let is_rhythmic = self.rhythm.is_established();
-        // No window of a quota can hold two of its reads, and none of them is more than the quota.
-        let is_within_quotas = self.rhythm.poll_gap() >= pace.longest_quota_period.mul_f64(0.99);
-        self.last_read = now;
-
-        let rest = std::iter::from_fn(|| self.backlog.pop_read(unread_bytes));
-        for Delivery { lane, cost, sent, is_free } in std::iter::once(first).chain(rest) {
-            self.read += cost;
-            let was_in_the_way = self.last_held.is_some_and(|held| sent <= held);
-            if (if is_rhythmic { !is_within_quotas } else { was_in_the_way })
-                && !is_free
-                && now - sent >= CATCH_UP
-            {
-                let refills_bucket = self.cap != Cap::Off && !is_rhythmic;
-                match events.last_mut() {
-                    Some(Event::ReadLate { lane: last, late }) if *last == lane => {
-                        late.cost += cost
-                    }
-                    _ => events.push(Event::ReadLate {
-                        lane,
-                        late: Late { cost, age: now - sent, refills_bucket },
-                    }),
+    fn look(&mut self, now: Time, unread_bytes: u64, events: &mut Vec<Event>) {
+        while let Some(Delivery { lane, cost, sent, is_free }) = self.backlog.pop_read(unread_bytes)
+        {
+            (self.read, self.last_read) = (self.read + cost, now);
+            let was_in_the_way =
+                self.last_held.is_some_and(|held| sent <= held) && now - sent >= CATCH_UP;
+            let was_seen_unread = self.times_quotas && self.last_look - sent >= PROMPT;
+            if is_free || !(was_in_the_way || was_seen_unread) {
+                continue;
+            }
+            let refills_bucket = was_in_the_way && !matches!(self.cap, Cap::Off | Cap::LOAD_TEST);
+            match events.last_mut() {
+                Some(Event::ReadLate { lane: last, late })
+                    if (*last, late.refills_bucket) == (lane, refills_bucket) =>
+                {
+                    late.cost += cost;
+                }
+                _ => {
+                    let late = Late { cost, age: now - sent, refills_bucket };
+                    events.push(Event::ReadLate { lane, late });
                 }
             }
-        }
-        if self.cap == Cap::Automatic {
-            let prompt = if was_seen_away { Duration::ZERO } else { now - self.last_look };
-            let is_irregular = is_absence && !self.rhythm.has_matched();
-            let lost = if is_irregular && was_held { away } else { Duration::ZERO };
-            self.stall_cost
-                .note(now, self.read, prompt, lost)
-                .into_iter()
-                .for_each(crate::notice::post);
         }
     }
 
@@ -215,42 +183,34 @@ impl ReaderModel {
         self.last_held.is_some_and(|held| self.unread_since() <= held)
     }
 
-    /// How long the backlog may last.
-    fn worth(&self, pace: &Pace) -> Duration {
-        let burst =
-            pace.rate.filter(|_| !pace.is_uneven).map_or(0.0, |rate| pace.burst as f64 / rate);
-        let least = WORTH.max(Duration::try_from_secs_f64(burst).unwrap_or(Duration::MAX));
-        least.max(self.rhythm.grace().min(pace.key_quota_period))
-    }
-
     fn set_limits(&mut self, now: Time, pace: &Pace) {
-        let age = now - self.backlog.unread_since();
-        self.rhythm.expire(now, age >= CATCH_UP);
+        let age = now - self.unread_since();
         (self.limit, self.ceiling) = (None, Cost::MAX);
         if self.cap == Cap::Off || !self.is_tracking {
             return;
         }
         if self.read.is_zero() && age >= LONGEST_START {
-            if self.is_in_the_way() && !std::mem::replace(&mut self.has_given_up_waiting, true) {
-                crate::notice::post(format!(
-                    "the reader has taken nothing for {}, so the pipe will now fill up; \
-                     it may get all of that at once",
-                    text::span(LONGEST_START)
-                ));
+            if self.is_in_the_way() {
+                notice::once(|| {
+                    format!(
+                        "the reader has taken nothing for {}, so the pipe will now fill up; \
+                         it may get all of that at once",
+                        text::span(LONGEST_START)
+                    )
+                });
             }
             return;
         }
-        let worth = self.worth(pace);
         self.ceiling = pace.quota;
         self.limit = match (self.cap, pace.rate) {
             (Cap::Amount(unit, amount), _) => Some((unit, amount)),
             // Keys and replays have no known rate, so their backlog is measured by its age.
-            _ if pace.is_uneven && age >= worth => Some((Unit::Bytes, 0)),
-            (_, Some(rate)) => {
+            (Cap::Worth(worth), _) if pace.is_uneven && age >= worth => Some((Unit::Bytes, 0)),
+            (Cap::Worth(worth), Some(rate)) => {
                 // The addition keeps a product such as 3 x 2/3 from rounding down.
                 Some((pace.unit, pace.burst.max((rate * worth.as_secs_f64() + 1e-6) as u64)))
             }
-            (_, None) => None,
+            _ => None,
         };
     }
 }

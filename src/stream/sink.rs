@@ -16,7 +16,6 @@ use crate::sink::{
     Abandoned, Ended, Event, LaneId, Note, Pace, Receipt, Sink, Status, Stop, Unfinished,
 };
 use crate::template::Mark;
-use crate::text::Noun;
 use crate::units::{Cost, Hold, Time, Unit};
 
 /// Small sends gather into writes of this size.
@@ -29,7 +28,6 @@ pub struct StreamOptions {
     pub backlog: Option<Cap>,
     /// Whether what the reader takes must be known exactly, as for `--report`.
     pub measures_reader: bool,
-    pub noun: Noun,
     pub mark: Option<Mark>,
     /// What ends a mark.
     pub terminator: u8,
@@ -67,7 +65,7 @@ impl Stream {
             takes_datagrams: port.takes_datagrams(),
             writer: Writer::new(port),
             unwritten: Unwritten::default(),
-            reader: ReaderModel::new(cap, options.measures_reader, options.noun),
+            reader: ReaderModel::new(cap, options.measures_reader),
             mark: options.mark,
             terminator: options.terminator,
             last_byte: None,
@@ -196,7 +194,7 @@ impl Sink for Stream {
 
     fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
         self.writer.waits(waits);
-        if self.writer.is_open() || self.reader.may_outgrow_pipe() {
+        if self.writer.is_open() || self.reader.is_for_bulk() {
             waits.until(self.reader.next_look(now));
         }
     }

@@ -7,9 +7,10 @@ use clap::{Args, Subcommand, ValueEnum, ValueHint};
 use rustix::process::Pid;
 
 use crate::cli::number::{duration, positive_duration};
-use crate::cli::quota::{self, Quota};
+use crate::cli::quota;
 use crate::cli::rate::{self, Amount, Limit};
 use crate::cli::values;
+use crate::limit::Quota;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Spacing {

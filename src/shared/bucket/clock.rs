@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::limit::WallTime;
+use crate::units::WallTime;
 
 /// The wall clocks of two systems that share a directory are taken to agree this well.
 const LARGEST_SKEW: Duration = Duration::from_secs(60);

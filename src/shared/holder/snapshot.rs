@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use crate::limit::WallTime;
 use crate::shared::bucket::{BucketState, RECHECK};
-use crate::units::Time;
+use crate::units::{Time, WallTime};
 
 pub struct Snapshot {
     pub account: BucketState,

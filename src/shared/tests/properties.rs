@@ -6,9 +6,9 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::world::*;
-use crate::limit::{CATCH_UP, WallTime};
+use crate::limit::CATCH_UP;
 use crate::shared::memory::Conditions;
-use crate::units::Unit;
+use crate::units::{Unit, WallTime};
 
 fn any_load(random: &mut Rng) -> Load {
     match random.u8(..5) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::world::*;
-use crate::limit::{CATCH_UP, Meter};
+use crate::limit::CATCH_UP;
 use crate::shared::Change;
 use crate::shared::memory::Conditions;
 use crate::units::{Override, Unit};
@@ -21,7 +21,7 @@ fn busy(round_trip_ms: u64, processes: usize, words: &str, load: Load) -> World 
 }
 
 fn to_rate(words: &str) -> Override {
-    Override::Rate(limits(words).schedule.map(|schedule| schedule.rate()))
+    Override::Rate(limits(words).rate())
 }
 
 #[test]
@@ -49,9 +49,9 @@ fn the_rate_does_not_depend_on_the_round_trip() {
                 shares.iter().all(|&share| (share as f64 - even).abs() <= even / 10.0),
                 "{case}"
             );
-            let (limiter, clump) = (limits(words), CATCH_UP.as_secs_f64() * rate);
-            let excess = world.excess(limiter.unit, rate);
-            assert!(excess <= limiter.burst as f64 + clump, "{excess} over in {case}");
+            let (limits, clump) = (limits(words), CATCH_UP.as_secs_f64() * rate);
+            let excess = world.excess(limits.unit(), rate);
+            assert!(excess <= limits.burst() as f64 + clump, "{excess} over in {case}");
         }
     }
 }
@@ -111,7 +111,8 @@ fn a_quota_is_used_nearly_in_full_from_afar() {
             let least = whole * if round_trip == 0 { 90 } else { 78 } / 100;
             assert!(total >= least, "{words}: {total} by {processes} at {round_trip} ms");
             assert!(
-                world.fullest_window(Unit::Records, span(1000)) <= limits(words).quotas[0].amount
+                world.fullest_window(Unit::Records, span(1000))
+                    <= limits(words).most_at_once().records
             );
         }
     }
@@ -178,9 +179,9 @@ fn set_wakes_an_hours_sleep_within_a_tenth_of_a_second() {
 #[test]
 fn a_process_keeps_to_its_own_override_and_others_do_not() {
     let mut world = busy(1, 2, "100/s", Load::Lines(10));
-    world.run_until(1000).tell(0, |meter, now| meter.set_override(now, Some(to_rate("5/s"))));
-    world.run_until(3000).tell(0, |meter, now| meter.set_override(now, Some(Override::Pause)));
-    world.run_until(5000).tell(0, |meter, now| meter.set_override(now, None));
+    world.run_until(1000).set_pid(0, Some(to_rate("5/s")));
+    world.run_until(3000).set_pid(0, Some(Override::Pause));
+    world.run_until(5000).set_pid(0, None);
     world.run_until(7000);
     let [slowed, paused, back] = [2000, 4000, 6000].map(|at| world.shares(at, at + 1000));
     assert!((4..=6).contains(&slowed[0]) && slowed[1] >= 85, "{slowed:?}");
@@ -191,7 +192,7 @@ fn a_process_keeps_to_its_own_override_and_others_do_not() {
 #[test]
 fn a_servers_pause_stops_every_process_and_earns_nothing() {
     let mut world = busy(20, 4, "100/s", Load::Jobs(AT_ONCE));
-    world.run_until(1000).tell(0, |meter, now| meter.share_pause(now, span(20_000)));
+    world.run_until(1000).tell(0, |shared, now| shared.share_pause(now + span(20_000)));
     assert!(!world.run_until(2000).summary().unwrap().server_pause.is_zero());
     assert!(world.try_take_later("100/s").is_some_and(|wait| wait > span(18_000)));
     world.run_until(24_000);

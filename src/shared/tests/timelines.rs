@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 
 use super::world::*;
-use crate::limit::WallTime;
 use crate::shared::Change;
-use crate::units::Override;
+use crate::units::{Override, WallTime};
 
 /// When each of a row of `take`s, `(start, cost)`, gets its turn.
 fn released(words: &str, requests: &[(u64, u64)]) -> Vec<u64> {
@@ -111,7 +110,7 @@ fn takes_go_in_order_whatever_they_cost_and_the_refused_hold_no_place() {
 
 #[test]
 fn when_a_timed_override_ends_the_one_before_it_is_back() {
-    let to = |words| Override::Rate(limits(words).schedule.map(|schedule| schedule.rate()));
+    let to = |words| Override::Rate(limits(words).rate());
     let mut world = World::new(0);
     world.set(Change::Override(to("1/min"), None));
     world.set(Change::Override(to("1/s"), Some(span(100_000))));

@@ -1,15 +1,15 @@
-//! Processes that draw on one bucket, each doing with its meter what the loop does.
+//! Processes that draw on one bucket, each doing with its share of it what the loop does.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::time::{Duration, SystemTime};
 
-use crate::limit::{Allowance, Claim, Items, Limiter, LocalLimit, Meter, Refusal, Wait, admit};
+use crate::limit::{Admission, Allowance, Items, Limits, Meter, Plan, State, Terms, Wait, admit};
 use crate::os::{Ready, Waits};
 use crate::settings::Task;
 use crate::shared::memory::{Conditions, MemoryStore};
-use crate::shared::{Change, SharedMeter, Summary};
-use crate::units::{Cost, Hold, Time, Unit};
+use crate::shared::{Change, SharedBucket, Summary};
+use crate::units::{Cost, Hold, Now, Overridden, Override, OverrideSource, Time, Unit};
 
 pub const NAME: &str = "bucket";
 /// The loop wakes for the rate at most this often.
@@ -24,10 +24,10 @@ pub fn span(millis: u64) -> Duration {
 }
 
 /// What the command line makes of `words`.
-pub fn limits(words: &str) -> Limiter {
+pub fn limits(words: &str) -> Limits {
     let line = format!("dripfeed --shared {NAME} --store . {words}");
     match crate::cli::parse(line.split(' ').map(Into::into).collect()).unwrap() {
-        Task::Run(run) => run.flow.limiter,
+        Task::Run(run) => run.flow.schedule.pacer.plan.flow().clone(),
         _ => unreachable!("it is a paced run"),
     }
 }
@@ -88,7 +88,11 @@ impl Items for Row {
 
 pub struct Process {
     /// `None` once it has exited or been killed.
-    meter: Option<SharedMeter>,
+    shared: Option<SharedBucket>,
+    given: Plan,
+    plan: Plan,
+    private: State,
+    own_override: Option<Overridden>,
     load: Load,
     unit: Unit,
     started: Time,
@@ -128,14 +132,18 @@ impl World {
     }
 
     pub fn start(&mut self, words: &str, load: Load) -> usize {
-        let limiter = limits(words);
-        let unit = limiter.unit;
-        let meter = match load {
-            Load::Take(_, patience) => self.store.taker(NAME, limiter, patience, self.now),
-            _ => self.store.meter(NAME, limiter),
+        let limits = limits(words);
+        let (unit, given) = (limits.unit(), Plan::for_flow(limits.clone()));
+        let shared = match load {
+            Load::Take(_, patience) => self.store.taker(NAME, limits, patience, self.now),
+            _ => self.store.join(NAME, limits),
         };
         self.processes.push(Process {
-            meter: Some(meter),
+            shared: Some(shared),
+            plan: given.clone(),
+            given,
+            private: State::default(),
+            own_override: None,
             load,
             unit,
             started: self.now,
@@ -156,7 +164,7 @@ impl World {
     }
 
     pub fn kill(&mut self, process: usize) {
-        self.processes[process].meter = None;
+        self.processes[process].shared = None;
     }
 
     pub fn suspend(&mut self, process: usize, length: Duration) {
@@ -164,8 +172,17 @@ impl World {
     }
 
     /// Lets a process do something between its wake-ups.
-    pub fn tell(&mut self, process: usize, action: impl FnOnce(&mut SharedMeter, Time)) {
-        action(self.processes[process].meter.as_mut().unwrap(), self.now);
+    pub fn tell(&mut self, process: usize, action: impl FnOnce(&mut SharedBucket, Time)) {
+        let Process { shared, private, .. } = &mut self.processes[process];
+        let (shared, wall) = (shared.as_mut().unwrap(), self.store.wall(self.now));
+        shared.advance(Now { time: self.now, wall }, &Ready::default(), private).unwrap();
+        action(shared, self.now);
+        self.wake_at(process, self.now);
+    }
+
+    pub fn set_pid(&mut self, process: usize, to: Option<Override>) {
+        let by_set = |to| Overridden { to, by: OverrideSource::Set, ends: Time::NEVER };
+        self.processes[process].own_override = to.map(by_set);
         self.wake_at(process, self.now);
     }
 
@@ -201,7 +218,7 @@ impl World {
         let taker = self.start(words, Load::Take(cost, Some(Duration::ZERO)));
         self.run_until(self.now.0 / 1_000_000);
         let taker = &self.processes[taker];
-        assert!(taker.meter.is_none() && taker.error.is_none(), "{:?}", taker.error);
+        assert!(taker.shared.is_none() && taker.error.is_none(), "{:?}", taker.error);
         taker.refusal.map_or(Ok(()), |wait| Err((wait.first.as_secs_f64() * 1e3).round() as u64))
     }
 
@@ -270,32 +287,39 @@ impl World {
 
 impl Process {
     pub fn has_exited(&self) -> bool {
-        self.meter.is_none()
+        self.shared.is_none()
     }
 
     /// Returns when it wakes next.
     fn wake(&mut self, now: Time, wall: SystemTime) -> Time {
-        let Some(mut meter) = self.meter.take() else { return Time::NEVER };
-        if let Err(error) = meter.advance(now, wall, &Ready::default()) {
+        let Some(mut shared) = self.shared.take() else { return Time::NEVER };
+        let clocks = Now { time: now, wall: wall.into() };
+        if let Err(error) = shared.advance(clocks, &Ready::default(), &mut self.private) {
             self.error = Some((now, error.to_string()));
             return Time::NEVER;
         }
-        self.notices.extend(meter.take_notices());
-        self.refusal = meter.refusal();
-        let wakes = if self.is_closing { Time::NEVER } else { self.send(&mut meter, now) };
+        let plan = self.given.under(shared.follow(&self.given, self.own_override));
+        if plan.flow() != self.plan.flow() {
+            self.private.change_limits(self.plan.flow(), plan.flow(), now);
+            self.plan = plan;
+        }
+        self.notices.extend(crate::notice::take());
+        self.refusal = shared.refusal();
+        let wakes = if self.is_closing { Time::NEVER } else { self.send(&mut shared, clocks) };
         let has_taken = matches!(self.load, Load::Take(..)) && !self.sent.is_empty();
-        if has_taken || self.refusal.is_some() || self.is_closing && meter.is_closed() {
+        if has_taken || self.refusal.is_some() || self.is_closing && shared.is_closed() {
             return Time::NEVER;
         }
         let mut waits = Waits::new();
         waits.until(wakes);
-        meter.waits(now, &mut waits);
+        shared.waits(now, &mut waits);
         let wakes = waits.deadline();
-        self.meter = Some(meter);
+        self.shared = Some(shared);
         wakes
     }
 
-    fn send(&mut self, meter: &mut SharedMeter, now: Time) -> Time {
+    fn send(&mut self, shared: &mut SharedBucket, clocks: Now) -> Time {
+        let now = clocks.time;
         let will_wait = !matches!(self.load, Load::Dropping(..));
         while self.refusal.is_none() {
             let row = self.row(now);
@@ -303,9 +327,11 @@ impl Process {
                 break;
             }
             let credit = if will_wait { now - self.started } else { Duration::ZERO };
-            let claim = Claim { limit: &mut *meter, credit, stretch: self.stretch, will_wait };
+            let private =
+                Meter::of_rate(self.plan.flow(), &mut self.private, clocks, credit, row.first());
+            let terms = Terms { stretch: self.stretch, will_wait };
             let admission =
-                admit(now, row, None::<Claim<LocalLimit>>, Some(claim), &Allowance::ALL);
+                admit(row, shared.beside(private), terms, |row| Admission::all(row.total()));
             if !admission.taken.is_zero() {
                 self.sent.push((now, admission.taken));
                 self.at_hand = self.at_hand.saturating_sub(admission.taken.records);
@@ -313,9 +339,9 @@ impl Process {
                     self.next_arrival = now + length;
                 }
             }
-            match admission.refusal {
-                Some(Refusal::Common(wait)) if will_wait || wait.hold == Hold::Turn => {
-                    meter.end_turn(now, true);
+            match admission.wait {
+                Some(wait) if will_wait || wait.hold == Hold::Lease => {
+                    shared.end_turn(true);
                     return now + wait.first.max(TICK);
                 }
                 Some(_) => self.dropped += std::mem::take(&mut self.at_hand),
@@ -324,10 +350,10 @@ impl Process {
         }
         if let Load::Few(_) = self.load {
             self.is_closing = true;
-            meter.close(now);
+            shared.close();
             return Time::NEVER;
         }
-        meter.end_turn(now, false);
+        shared.end_turn(false);
         self.next_arrival
     }
 

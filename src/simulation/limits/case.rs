@@ -185,7 +185,14 @@ impl Case {
             Some(_) => self.total.is_none_or(|total| total.unit == self.unit),
             None => self.sets.iter().all(|set| set.target == Target::Pid),
         };
-        (names_unit || self.unit == Unit::Records) && fits_bucket && !self.ends_paused()
+        // `set --pid` refuses to cap a replay in another unit than its total's.
+        let fits_total = self.has_keys
+            || self.sets.is_empty()
+            || self.total.is_none_or(|total| total.unit == self.unit);
+        (names_unit || self.unit == Unit::Records)
+            && fits_bucket
+            && fits_total
+            && !self.ends_paused()
     }
 
     /// The same run, given the rate that this one is overridden to from start to end. An override
@@ -193,6 +200,10 @@ impl Case {
     pub fn as_if_given(&self) -> Option<Case> {
         let to = match (&self.spans[..], &self.sets[..]) {
             (&[Span { minutes: None, to }], []) => to,
+            // Batches are counted from the start of the bucket, and `set NAME` starts it.
+            ([], [Set { target: Target::Name, .. }]) if self.spacing == Spacing::Batch => {
+                return None;
+            }
             ([], &[Set { at: 0, to, length: None, .. }]) => to?,
             _ => return None,
         };

@@ -63,7 +63,7 @@ pub fn play(case: &Case) -> Vec<Seen> {
 /// Puts a run on the bucket NAME.
 pub fn share(simulation: Simulation, store: &MemoryStore) -> Simulation {
     let store = store.clone();
-    simulation.meter(move |limiter| Box::new(store.meter("NAME", limiter)))
+    simulation.shared(move |limits| store.join("NAME", limits))
 }
 
 /// Runs `dripfeed set NAME WORDS`.

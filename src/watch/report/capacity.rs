@@ -100,7 +100,7 @@ impl Capacity {
         match (pile_up, &mut capacity.limit) {
             (None, _) => {}
             // The pipe filled before it held the flow up, so the downstream was behind from then.
-            (Some(stretch), Some(lag)) if lag.slices.end == slices.len() => {
+            (Some(stretch), Some(lag)) if stretch.start < lag.slices.end => {
                 if lag.rate.is_none() {
                     lag.slices.start = lag.slices.start.min(stretch.start);
                 }

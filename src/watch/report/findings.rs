@@ -193,7 +193,7 @@ fn other_bottleneck(options: &Options, timeline: &Timeline) -> Option<(Bottlenec
         (Bottleneck::Pause, &[Hold::Pause]),
     ];
     if options.is_shared {
-        causes.push((Bottleneck::SharedBucket, &[Hold::Rate, Hold::Turn, Hold::Store]));
+        causes.push((Bottleneck::SharedBucket, &[Hold::Rate, Hold::Lease, Hold::Store]));
     }
     let parts = timeline.parts(24);
     let whole = Slice::sum(&parts);
