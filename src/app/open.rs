@@ -45,7 +45,7 @@ fn run_with<S: Sink>(
         flow.dropped.map(|path| files.open("--dropped", &path, Purpose::Keep)).transpose()?;
     let stdout = Descriptor::new(io::stdout());
     let runs_jobs = flow.schedule.batch.is_some();
-    flow.input.gives_pages =
+    flow.input.feeds_pipe =
         stdout.medium() == Medium::Pipe && !runs_jobs && flow.schedule.key.is_none();
     let sink = open_sink(Box::new(stdout), &screen, &mut files)?;
     let stats = flow.stats.map(|path| files.open("--stats", &path, Purpose::Inform)).transpose()?;

@@ -171,8 +171,10 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         input.publish(now, &mut self.counters);
         scheduler.publish(now, &mut self.counters);
         sink.publish(&mut self.counters);
-        let is_bulk = self.counters.moved().bytes >= moved_before + BULK as u64;
-        input.follow_flow(now, is_bulk, sink.status().written);
+        if self.counters.moved().bytes >= moved_before + BULK as u64 {
+            input.widen();
+        }
+        input.follow_output(now, sink.status().written, !scheduler.is_empty());
     }
 
     fn sleep(&mut self, now: Time, deadline: Time) {

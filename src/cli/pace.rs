@@ -48,7 +48,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
         grouping: replay::grouping(&cli)?,
         replay: replay::options(&cli, format, tick)?,
         pass: cli.overflow.pass.clone(),
-        gives_pages: false,
+        feeds_pipe: false,
     };
     let is_poisson = cli.limits.spacing == Some(Spacing::Poisson);
     let schedule = ScheduleOptions {

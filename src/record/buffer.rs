@@ -64,15 +64,12 @@ impl Buffer {
     }
 
     /// Chooses the memory for later reads, from how many bytes stdout has taken by `now`.
-    pub fn follow_output(&mut self, now: Time, written: u64) {
+    /// Records that pass through a queue are copied there, so they gain nothing from a region.
+    pub fn follow_output(&mut self, now: Time, written: u64, is_queueing: bool) {
         let (bytes, time) = (written - self.judged.1, now - self.judged.0);
         if bytes >= FAST.0 || time > FAST.1 {
-            (self.wants_region, self.judged) = (time <= FAST.1, (now, written));
+            (self.wants_region, self.judged) = (time <= FAST.1 && !is_queueing, (now, written));
         }
-    }
-
-    pub fn is_in_region(&self) -> bool {
-        self.region.is_some()
     }
 
     /// Room for up to `most` more bytes. `commit` adds those that were put there.

@@ -1,7 +1,7 @@
 //! What the scheduler sees of the input: slices of records that are due, and all to be treated alike.
 //!
 //! `read` has the `Source` fill the `Buffer`, and shows the new lines to the `Grouper` and to any
-//! `Replay`. Those two keep only sizes and times. `peek` then lends the records out of the buffer.
+//! `Replay`. Those two keep only sizes and times. `peek` then offers the records where they lie.
 
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ pub struct InputOptions {
     pub replay: Option<ReplayOptions>,
     pub pass: Option<Pattern>,
     /// Records go to a pipe in whole slices, so at top speed it can be given the buffer's pages.
-    pub gives_pages: bool,
+    pub feeds_pipe: bool,
 }
 
 pub struct Input {
@@ -40,7 +40,7 @@ pub struct Input {
     replay: Option<Box<Replay>>,
     pass: Option<Pass>,
     for_jobs: bool,
-    gives_pages: bool,
+    feeds_pipe: bool,
     /// The slice at the front, once it has been found to be due.
     head: Option<Head>,
     /// When to look again, if `peek` found that the next record is not due.
@@ -72,7 +72,7 @@ struct Head {
 
 impl Input {
     pub fn new(supply: Box<dyn Supply>, options: InputOptions) -> Input {
-        let InputOptions { reader, grouping, replay, pass, gives_pages } = options;
+        let InputOptions { reader, grouping, replay, pass, feeds_pipe } = options;
         let stops_at_file_ends = replay.is_some() || !matches!(grouping, Grouping::None);
         let source = Source::new(supply, reader, stops_at_file_ends);
         let mut grouper = Grouper::new(grouping);
@@ -84,7 +84,7 @@ impl Input {
             replay: replay.map(|options| Box::new(Replay::new(options))),
             pass: pass.map(Pass::new),
             for_jobs: reader.for_jobs,
-            gives_pages,
+            feeds_pipe,
             head: None,
             next_due: None,
             arrived: Time::START,
@@ -205,14 +205,18 @@ impl Input {
         }
     }
 
-    /// Suits the reading to the speed of the flow. `is_bulk` if this turn has moved much, and
-    /// `written` is all that stdout has taken so far.
-    pub fn follow_flow(&mut self, now: Time, is_bulk: bool, written: u64) {
-        if is_bulk {
-            self.source.widen_pipe();
+    /// The flow is heavy, so it is worth reading in larger pieces.
+    pub fn widen(&mut self) {
+        self.source.widen_pipe();
+        if self.feeds_pipe {
+            self.source.lengthen_reads();
         }
-        if self.gives_pages {
-            self.buffer.follow_output(now, written);
+    }
+
+    /// Tells how many bytes stdout has taken so far, and whether records wait in a queue for it.
+    pub fn follow_output(&mut self, now: Time, written: u64, is_queueing: bool) {
+        if self.feeds_pipe {
+            self.buffer.follow_output(now, written, is_queueing);
         }
     }
 

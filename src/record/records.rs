@@ -138,7 +138,7 @@ impl<'a> Records<'a> {
     }
 
     #[inline]
-    pub(super) fn in_region(self, region: Option<&'a Region>) -> Records<'a> {
+    pub fn in_region(self, region: Option<&'a Region>) -> Records<'a> {
         Records { region, ..self }
     }
 
@@ -251,9 +251,23 @@ pub fn cost_of(records: u64, length: usize) -> Cost {
     Cost { records, ..Cost::only(Unit::Bytes, length as u64) }
 }
 
-/// memchr counts with vector instructions, without finding each position.
+/// How often `terminator` is in `bytes`.
 pub fn count(terminator: u8, bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(terminator, bytes).count() as u64
+    const COLUMNS: usize = 128;
+    const BLOCK: usize = 128 * COLUMNS;
+    // At top speed this is most of dripfeed's own work. A one-byte tally for each column compiles to
+    // vector instructions that are twice as fast as memchr's count, once a block is long enough.
+    let (blocks, rest) = bytes.as_chunks::<BLOCK>();
+    let in_block = |block: &[u8; BLOCK]| {
+        let mut tallies = [0u8; COLUMNS];
+        for row in block.as_chunks::<COLUMNS>().0 {
+            for column in 0..COLUMNS {
+                tallies[column] += u8::from(row[column] == terminator);
+            }
+        }
+        tallies.into_iter().map(u64::from).sum::<u64>()
+    };
+    blocks.iter().map(in_block).sum::<u64>() + memchr::memchr_iter(terminator, rest).count() as u64
 }
 
 /// The first `most` terminated records, or as many as there are.

@@ -107,6 +107,16 @@ fn host_keys() {
     );
 }
 
+#[test]
+fn terminators_are_counted_at_any_length_and_density() {
+    for length in [0, 1, 16_383, 16_384, 16_385, 100_000] {
+        for every in [1, 2, 128, 1001] {
+            let bytes: Vec<u8> = (0..length).map(|at| u8::from(at % every > 0)).collect();
+            assert_eq!(count(0, &bytes), u64::div_ceil(length, every), "{length}, {every}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(2000))]
 

@@ -173,3 +173,46 @@ impl Unwritten {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+    use crate::os::{Ready, Region};
+    use crate::output::Descriptor;
+
+    #[test]
+    fn frozen_records_that_do_not_fit_outlast_their_region_and_can_be_recalled() {
+        let input: String = (0..200_000).map(|number| format!("{number:09}\n")).collect();
+        let mut region = Region::new().unwrap();
+        region.spare()[..input.len()].copy_from_slice(input.as_bytes());
+        region.commit(input.len());
+        let (mut pipe, end) = std::io::pipe().unwrap();
+        let writer = Writer::new(Box::new(Descriptor::new(end)));
+        let mut unwritten = Unwritten::default();
+        unwritten.push(b"header\n", None);
+        unwritten.write(&writer);
+
+        let records = Records::counted(region.bytes(), Framing::LINES).in_region(Some(&region));
+        unwritten.write_through(&writer, records);
+        assert!(writer.is_blocked() && unwritten.bytes.is_empty());
+        drop(region);
+        let mut output = vec![0; 10_000];
+        pipe.read_exact(&mut output).unwrap();
+        writer.wake(&Ready::default());
+        unwritten.write(&writer);
+
+        let recalled = unwritten.recall();
+        let reading = std::thread::spawn(move || pipe.read_to_end(&mut output).map(|_| output));
+        while unwritten.len() > 0 {
+            writer.wake(&Ready::default());
+            unwritten.write(&writer);
+        }
+        drop(writer);
+        let output = reading.join().unwrap().unwrap();
+        let rest = recalled[0].records.as_records().bytes();
+        assert!(output.ends_with(b"\n"));
+        assert!([&output, rest].concat() == [b"header\n", input.as_bytes()].concat());
+    }
+}

@@ -14,8 +14,9 @@ use crate::units::Time;
 
 pub const LONGEST_RECORD: usize = 256 << 20;
 
-/// Bytes in a region are not copied again, so fewer system calls matter more than the cache.
-const REGION_READ_SIZE: usize = 512 * 1024;
+/// Each read ends a write, and each write to a pipe wakes its reader. For a heavy flow into a pipe
+/// that costs more than a miss of the cache.
+const LONG_READ_SIZE: usize = 512 * 1024;
 /// A producer that was held up by a full pipe needs a moment to go on. That is not idleness.
 const REFILL_GRACE: Duration = Duration::from_millis(2);
 /// A wait this short found the input already there.
@@ -56,6 +57,7 @@ pub struct Source {
     recording: Option<Recording>,
     boundary: Option<Boundary>,
     passes: u64,
+    read_size: usize,
     at_file_start: bool,
     last_was_bulk: bool,
     /// The pipe was seen to be closed before any stop, so its last record was not cut short by one.
@@ -74,6 +76,7 @@ impl Source {
         let rereads = supply.size().is_some_and(|size| size >= READ_SIZE as u64 || needs_file_ends);
         Source {
             recording: (options.repeat && !rereads).then(Recording::new),
+            read_size: supply.read_size(),
             supply,
             options,
             stops_at_file_ends,
@@ -170,6 +173,10 @@ impl Source {
         self.supply.widen_pipe();
     }
 
+    pub fn lengthen_reads(&mut self) {
+        self.read_size = LONG_READ_SIZE;
+    }
+
     /// Ends the input early. A partly read record is completed if its end has arrived, and is
     /// otherwise left unread in its file, or failing that left out as a `fragment`.
     pub fn stop(&mut self, buffer: &mut Buffer) {
@@ -233,10 +240,9 @@ impl Source {
     /// How many bytes were read, or `None` if none have arrived.
     fn read(&mut self, buffer: &mut Buffer, mut is_known_ready: bool) -> Result<Option<usize>> {
         let whole_before = buffer.records().cost;
-        let most = if buffer.is_in_region() { REGION_READ_SIZE } else { self.supply.read_size() };
         self.boundary = None;
         while self.boundary.is_none() && buffer.records().cost == whole_before {
-            let spare = buffer.spare(most.min(LONGEST_RECORD + 1 - buffer.partial()));
+            let spare = buffer.spare(self.read_size.min(LONGEST_RECORD + 1 - buffer.partial()));
             let got = match &mut self.recording {
                 Some(recording) if recording.is_playing => recording.play(spare)?,
                 _ => self.supply.read(spare, std::mem::take(&mut is_known_ready))?,
