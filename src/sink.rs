@@ -3,7 +3,8 @@
 //!
 //! A sink never sees the scheduler. It says how much room it has, takes what it is sent, and tells
 //! of what happens later as `Event`s. No method blocks. Each turn of the loop calls `advance`, then
-//! `room` and `send` any number of times, then `flush`, `publish` and `waits`.
+//! `room` and `send` any number of times, then `flush`, `publish` and `waits`. A run ends with
+//! `stop`, `abandon` and `close`.
 
 use std::time::Duration;
 

@@ -20,7 +20,7 @@ use crate::units::{Cost, Hold, Time, Unit};
 
 /// Small sends gather into writes of this size.
 const GATHERED: usize = 128 * 1024;
-/// The most that waits outside the pipe for a reader that collects in batches.
+/// The most that waits outside the pipe under `--backlog` or `--report`.
 const LONGEST_OVERFLOW: usize = 64 << 20;
 
 pub struct StreamOptions {
@@ -51,7 +51,7 @@ impl Stream {
     pub fn new(options: StreamOptions, port: Box<dyn Port>, screen: &Rc<Screen>) -> Stream {
         let is_pipe = port.medium() == Medium::Pipe;
         if matches!(options.backlog, Some(Cap::Amount(..))) && !is_pipe {
-            screen.notice("stdout is not a pipe, so --backlog has no effect");
+            crate::notice::post("stdout is not a pipe, so --backlog has no effect");
         }
         let cap = match port.medium() {
             Medium::Pipe => options.backlog,

@@ -20,12 +20,12 @@ fn a_late_reader_finds_only_the_backlog_waiting() {
 }
 
 #[test]
-fn a_reader_that_polls_comes_to_get_the_whole_rate() {
+fn a_reader_that_polls_gets_the_whole_rate_with_a_backlog() {
     let sandbox = Sandbox::new().with("in", "x\n".repeat(10_000));
-    let mut process = sandbox.spawn("100/s in");
+    let mut process = sandbox.spawn("100/s in --backlog 200");
     let (mut stdout, mut last) = (process.child.stdout.take().unwrap(), Instant::now());
     let mut shares = Vec::new();
-    // A busy machine can spoil the rhythm, so the reader has many rounds in which to show it.
+    // A busy machine can spoil a round, so the reader has many.
     while !shares.ends_with(&[true, true]) {
         assert!(shares.len() < 40, "the reader never got 100 lines a second");
         pause(500);

@@ -22,7 +22,7 @@ pub struct Shaping {
     /// The most to leave unread in the output pipe, or 'off'
     ///
     /// A stalled reader gets all of this at once. The default is the burst, one unit or 250 ms'
-    /// worth, whichever is most, and more for a reader that collects in a steady rhythm.
+    /// worth, whichever is most, and 2 s' worth under --report. A reader that polls or loads in batches needs a round's worth.
     #[arg(long, value_name = "AMOUNT", value_parser = values::backlog)]
     pub backlog: Option<Backlog>,
 }

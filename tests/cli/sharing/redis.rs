@@ -222,6 +222,21 @@ fn a_restart_of_redis_and_flushed_scripts_lose_nothing_and_forgive_nothing() {
 
 #[test]
 #[ignore = "needs redis-server"]
+fn an_outage_before_the_first_record_is_waited_out() {
+    let (sandbox, mut server) = (Sandbox::new(), Redis::start(&[]));
+    let mut process = sandbox.spawn(&format!("50/s --shared a --store {}", server.url()));
+    // It listens only once it has reached the store.
+    let status = format!("status --pid {}", process.child.id());
+    eventually("it has started", || sandbox.run(&status).status.success());
+    server.stop();
+    process.child.stdin.take().unwrap().write_all(b"x\n").unwrap();
+    pause(1000);
+    server.restart();
+    process.finish().exits(0).prints("x\n");
+}
+
+#[test]
+#[ignore = "needs redis-server"]
 fn a_password_works_and_is_never_shown() {
     let (sandbox, server) = (Sandbox::new(), Redis::start(&["--requirepass", "hunter2"]));
     let with = |password| format!("--store redis://:{password}@127.0.0.1:{}", server.port);
