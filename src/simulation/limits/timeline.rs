@@ -59,16 +59,18 @@ impl Case {
         let delay =
             2 * self.lateness + self.sharing.map_or(0, |it| SHARED_DELAY + 5 * it.round_trip);
         let changes = self.changes();
-        let at = |time| Stretch::of(self, self.limit_at(time, scope), self.burst, self.spacing);
         let mut starts: Vec<u64> = changes.iter().flat_map(|&time| [time, time + delay]).collect();
         starts.sort();
         let stretches = starts.into_iter().map(|start| {
             let earliest = start.saturating_sub(delay);
-            let since = changes.iter().filter(|time| (earliest..=start).contains(time));
-            Stretch {
-                start: ms(start),
-                ..since.map(|&time| at(time)).fold(at(earliest), Stretch::or)
-            }
+            let since = changes.iter().copied().filter(|time| (earliest..=start).contains(time));
+            let times = since.chain([earliest]);
+            // A `set NAME` and the run's own changes reach it by different ways, in either order.
+            let limits = times
+                .clone()
+                .flat_map(|own| times.clone().map(move |name| self.limit_at(own, name, scope)));
+            let each = limits.map(|limit| Stretch::of(self, limit, self.burst, self.spacing));
+            Stretch { start: ms(start), ..each.reduce(Stretch::or).unwrap() }
         });
         let mut stretches: Vec<_> = stretches.collect();
         stretches.dedup_by(|next, one| Stretch { start: one.start, ..*next } == *one);
@@ -80,8 +82,9 @@ impl Case {
     }
 
     pub fn ends_paused(&self) -> bool {
+        let end = self.last_change();
         let scopes = [Scope::Process, Scope::Bucket];
-        scopes.iter().any(|&scope| self.limit_at(self.last_change(), scope) == Limit::Pause)
+        scopes.iter().any(|&scope| self.limit_at(end, end, scope) == Limit::Pause)
     }
 
     /// Every moment at which the limit may change, and the start.
@@ -96,14 +99,16 @@ impl Case {
         self.noon.saturating_add_signed(from_noon * 60_000)
     }
 
-    fn limit_at(&self, time: u64, scope: Scope) -> Limit {
+    /// The limit at `time`, for a run that knows of `set NAME` as of `name_time`.
+    fn limit_at(&self, time: u64, name_time: u64, scope: Scope) -> Limit {
         let covers = |(start, end)| (self.minute(start)..self.minute(end)).contains(&time);
         let during = self.spans.iter().rfind(|span| span.minutes.is_none_or(covers));
         let given = match self.pace {
             Pace::Limit(limit) => limit,
             Pace::Replay { .. } => Limit::Unlimited,
         };
-        let (by_pid, by_name) = (self.set_at(time, Target::Pid), self.set_at(time, Target::Name));
+        let (by_pid, by_name) =
+            (self.set_at(time, Target::Pid), self.set_at(name_time, Target::Name));
         let set = match scope {
             Scope::Process => by_pid.or(by_name),
             Scope::Bucket => by_name.or(by_pid),
