@@ -18,8 +18,6 @@ pub struct Counters {
     pub blank: Cost,
     /// What the sink had no need of: records that a journal says are done.
     pub skipped: Cost,
-    /// Jobs that the journal says are done.
-    pub resumed: u64,
     /// What the flow waits for, from the end of this turn until the next.
     pub hold: Hold,
     /// When the latest wait for a quota ends.
@@ -91,15 +89,4 @@ pub trait KeyRanking {
 
     /// By what has passed lately. The amounts are samples, good only for ranking.
     fn busiest(&self, how_many: usize) -> Vec<(String, u64)>;
-}
-
-/// The ranking of a run without `--key`.
-impl KeyRanking for () {
-    fn most_dropped(&self, _how_many: usize) -> Vec<(String, u64)> {
-        Vec::new()
-    }
-
-    fn busiest(&self, _how_many: usize) -> Vec<(String, u64)> {
-        Vec::new()
-    }
 }

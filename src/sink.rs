@@ -45,7 +45,7 @@ pub enum Feedback {
 }
 
 pub enum Event {
-    /// Output lay unread for a while, and the reader has now taken it.
+    /// What was sent has arrived late: the reader left it unread, or a job could not start.
     ReadLate { lane: LaneId, late: Late },
     /// An attempt has ended. Each `send` to jobs gets exactly one of these.
     Finished { receipt: Receipt, feedback: Feedback },
@@ -188,8 +188,9 @@ pub trait Sink {
     /// Kills whatever still runs, and hands back what was not finished.
     fn abandon(&mut self) -> Abandoned;
 
-    /// The last call, once the side files have been written as far as they can be.
-    fn close(&mut self) -> Result<()> {
+    /// The last call, once the side files have been written as far as they can be. `is_complete`
+    /// says that no record of the input is left undone, read or not.
+    fn close(&mut self, _is_complete: bool) -> Result<()> {
         Ok(())
     }
 }

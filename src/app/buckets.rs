@@ -57,9 +57,7 @@ pub fn take(Take { bucket, limits, cost, patience, is_quiet }: Take) -> Result<E
         let wait = admission.wait.unwrap_or(Wait::new(Duration::ZERO, Hold::Lease));
         match wait.hold {
             Hold::Store if now >= gives_up => return too_long(wait),
-            Hold::Quota => {
-                quota_notice.check(now, now + wait.first).into_iter().for_each(notice::post)
-            }
+            Hold::Quota => quota_notice.check(now, now + wait.first),
             _ => {}
         }
         show_notices(is_quiet);
@@ -80,7 +78,7 @@ fn too_long(wait: Wait) -> Result<Exit> {
 }
 
 pub fn set(bucket: &NamedBucket, change: Change) -> Result<Exit> {
-    bucket.set(change)?.into_iter().for_each(notice::post);
+    bucket.set(change)?;
     show_notices(false);
     Ok(Exit::Done)
 }

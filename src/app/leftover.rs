@@ -14,7 +14,9 @@ pub struct SetAside {
     failed: Option<Destination>,
     unsent: Cost,
     /// The part of `unsent` that had already been counted as passed.
-    recalled: Cost,
+    pub recalled: Cost,
+    /// What was still in the input, but had been done by an earlier run.
+    pub skipped: Cost,
     has_begun: bool,
     had_queue: bool,
     is_torn: bool,
@@ -44,6 +46,7 @@ impl SetAside {
             failed: abandoned.file.map(destination),
             unsent: Cost::ZERO,
             recalled: Cost::ZERO,
+            skipped: Cost::ZERO,
             has_begun: false,
             had_queue: !scheduler.is_empty(),
             is_torn: false,
@@ -65,20 +68,15 @@ impl SetAside {
         input.stop();
         while let Some((records, tag)) = input.peek(Time::NEVER) {
             let cost = records.cost;
-            if !sink.absorb(records, tag, Absorb::AsDone) {
+            if sink.absorb(records, tag, Absorb::AsDone) {
+                aside.skipped += cost;
+            } else {
                 aside.add(records, false);
             }
             input.consume(Time::NEVER, cost);
         }
         (aside.fragment_bytes, aside.unread) = (input.fragment(), input.unread());
-        if let Some(failed) = aside.failed.as_ref().filter(|_| !aside.is_incomplete()) {
-            failed.file.mark_complete();
-        }
         aside
-    }
-
-    pub fn recalled(&self) -> Cost {
-        self.recalled
     }
 
     /// Whether any record is left undone, read or not.

@@ -240,16 +240,18 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         let runs_jobs = self.parts.runs_jobs;
         let Parts { input, scheduler, sink, dropped, repeats, .. } = &mut self.parts;
         let aside = SetAside::gather(input, scheduler, sink, dropped.clone(), *repeats, runs_jobs);
+        let is_complete = !*repeats && !aside.is_incomplete();
         self.drain();
         let now = self.parts.host.now();
         let stalled = self.parts.files.stalled().next().map(|(name, bytes)| {
             anyhow!("{name} was not being read, so {} never got there", text::size(bytes))
         });
-        let closed = self.parts.sink.close();
+        let closed = self.parts.sink.close(is_complete);
         self.fail_on_error(now, stalled.map_or(closed, Err));
 
         self.publish(now);
-        self.counters.passed -= aside.recalled();
+        self.counters.passed -= aside.recalled;
+        self.counters.skipped += aside.skipped;
         let Parts { input, scheduler, sink, screen, watch, repeats, .. } = &mut self.parts;
         let ending = self.shutdown.ending().unwrap_or(Ending::Drained);
         let leftover = aside.describe(ending, runs_jobs, !self.counters.released.is_zero());
@@ -258,7 +260,7 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
             sink.status().ended == Some(Ended::ReaderGone) && ending != Ending::Drained;
         let (counters, keys) = (&mut self.counters, scheduler.keys());
         let outcome = match watch.finish(now, counters, keys, leftover.as_ref(), is_reader_gone) {
-            Exit::Done if runs_jobs && is_reader_gone && (*repeats || aside.is_incomplete()) => {
+            Exit::Done if runs_jobs && is_reader_gone && !is_complete => {
                 Exit::Signal(Signal::PIPE.as_raw())
             }
             Exit::Done if counters.jobs.failed > 0 => Exit::JobFailed,

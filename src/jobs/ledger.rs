@@ -170,9 +170,9 @@ impl Ledger {
     }
 
     /// Takes out of the failed file what no longer belongs there. Nothing more may be added to it.
-    pub fn close(&mut self) -> Result<()> {
-        let is_complete =
-            !self.has_dropped && self.failed.as_ref().is_some_and(SideFile::is_complete);
+    pub fn close(&mut self, is_complete: bool) -> Result<()> {
+        let is_written = self.failed.as_ref().is_some_and(|file| file.unwritten().is_zero());
+        let is_complete = is_complete && is_written && !self.has_dropped;
         self.old_failures.take().map_or(Ok(()), |old_failures| old_failures.prune(is_complete))
     }
 

@@ -17,12 +17,6 @@ pub struct Printout {
 }
 
 impl Printout {
-    /// For an attempt that does not count, of which only stderr is shown.
-    pub fn stderr_of(mut output: Output) -> Printout {
-        output.stdout.clear();
-        Printout { output, finished: None }
-    }
-
     /// Roughly what a finished job takes in memory, and the length of its output.
     fn size(&self) -> (usize, u64) {
         let Some((job, _)) = &self.finished else { return (0, 0) };
@@ -87,8 +81,9 @@ impl PrintQueue {
     }
 
     /// Adds the stderr of an attempt that does not count, which has no place in the order.
-    pub fn add_stderr(&mut self, output: Output) {
-        self.due.push_back(Printout::stderr_of(output));
+    pub fn add_stderr(&mut self, mut output: Output) {
+        output.stdout.clear();
+        self.due.push_back(Printout { output, finished: None });
     }
 
     /// Adds a line of `--dry-run`. Lines are gathered, to save writes.

@@ -21,9 +21,9 @@ pub enum Stream {
     Stderr,
 }
 
-pub struct Launch {
+pub struct Launch<'a> {
     pub id: AttemptId,
-    pub invocation: Invocation,
+    pub invocation: Invocation<'a>,
     /// Whether stdout, and stderr, go through dripfeed. Otherwise the job writes to dripfeed's own.
     pub captured: [bool; 2],
     /// That of the job's first record.

@@ -27,7 +27,6 @@ use crate::record::{Header, Records, Tag};
 use crate::sink::{
     Abandoned, Absorb, Ended, Event, Feedback, Note, Pace, Receipt, Sink, Status, Stop, Unfinished,
 };
-use crate::template::Numbered;
 use crate::units::{Cost, Hold, Time};
 use crate::{notice, text};
 
@@ -35,8 +34,6 @@ use crate::{notice, text};
 const MOST_WAITING_OUTPUT: u64 = if cfg!(test) { 1 << 20 } else { 512 << 20 };
 /// No more input is read while jobs that wait for a retry, or to be printed, take this much memory.
 const MOST_WAITING_MEMORY: usize = 64 << 20;
-/// A record of this size is too large to be copied more often than it must be.
-const HUGE_RECORD: u64 = 16 << 20;
 /// Starting a process takes time, in which signals and other jobs go unattended.
 const STARTS_PER_TURN: usize = 32;
 const TOO_LONG: &str = "too long for an argument; --stdin takes any record";
@@ -166,16 +163,6 @@ impl Jobs {
         Ok(())
     }
 
-    /// Starts a job straight from the input's buffer, so that its stdin and its own copy of the
-    /// record are never in memory together. If that fails, `start` meets the failure again.
-    fn start_uncopied(&mut self, record: Records, tag: Tag, receipt: Receipt) -> bool {
-        let numbered = Numbered { number: tag.number, text: record.text() };
-        let Ok(invocation) = self.options.template.fill(&[numbered]) else { return false };
-        let Ok(id) = self.pool.launch(receipt.sent, invocation, tag) else { return false };
-        self.pool.watch(receipt.sent, id, (Job::new(record, tag), receipt));
-        true
-    }
-
     /// Fails a job of which no command can be made.
     fn refuse(&mut self, job: Job, why: impl ToString) {
         let outcome = Outcome::unusable(why);
@@ -272,7 +259,6 @@ impl Jobs {
             Earlier::Everything => self.queue.skip(tag.number),
             Earlier::Unprinted(printout) => self.queue.add(tag.number, *printout),
         }
-        self.tally.count_resumed();
         true
     }
 
@@ -319,10 +305,6 @@ impl Sink for Jobs {
     fn send(&mut self, record: Records, tag: Tag, receipt: Receipt) {
         if let Some(job) = self.retries.take_scheduled(tag.number) {
             return self.starts.add_whole(job, receipt);
-        }
-        let is_huge = record.cost.bytes >= HUGE_RECORD && !self.options.is_dry_run;
-        if is_huge && self.start_uncopied(record, tag, receipt) {
-            return self.starts.close_batch();
         }
         self.starts.add(record, tag, receipt, &self.options.template);
     }
@@ -432,7 +414,7 @@ impl Sink for Jobs {
         Abandoned { unfinished: unfinished.collect(), file: self.ledger.failed_file() }
     }
 
-    fn close(&mut self) -> Result<()> {
-        self.ledger.close()
+    fn close(&mut self, is_complete: bool) -> Result<()> {
+        self.ledger.close(is_complete)
     }
 }

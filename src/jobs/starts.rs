@@ -54,11 +54,6 @@ impl Starts {
         self.waiting.push_back((Some(job), receipt));
     }
 
-    /// The last job takes no more records.
-    pub fn close_batch(&mut self) {
-        self.room = None;
-    }
-
     pub fn add(&mut self, record: Records, tag: Tag, receipt: Receipt, template: &Template) {
         if self.most_in_batch == 1 {
             return self.add_whole(Job::new(record, tag), receipt);

@@ -17,7 +17,6 @@ pub struct Tally {
     /// Records, of which a batch has several.
     succeeded: u64,
     failed: u64,
-    resumed: u64,
     succeeded_jobs: u64,
     failed_jobs: u64,
     retries: u64,
@@ -31,10 +30,6 @@ pub struct Tally {
 impl Tally {
     pub fn failed_jobs(&self) -> u64 {
         self.failed_jobs
-    }
-
-    pub fn count_resumed(&mut self) {
-        self.resumed += 1;
     }
 
     pub fn count_attempt(&mut self, now: Time, receipt: Receipt, outcome: &Outcome) {
@@ -82,7 +77,6 @@ impl Tally {
     }
 
     pub fn publish(&mut self, counters: &mut Counters) {
-        counters.resumed = self.resumed;
         (counters.jobs.succeeded, counters.jobs.failed) = (self.succeeded, self.failed);
         counters.jobs.ended.append(&mut self.ended);
     }

@@ -68,13 +68,14 @@ impl Spawner {
 }
 
 /// A stdin that is all there before the job starts, so that nothing has to be fed to it later.
-pub fn prefilled_input(bytes: &[u8]) -> io::Result<OwnedFd> {
-    if bytes.len() <= libc::PIPE_BUF {
+pub fn prefilled_input(pieces: &[&[u8]]) -> io::Result<OwnedFd> {
+    if pieces.iter().map(|piece| piece.len()).sum::<usize>() <= libc::PIPE_BUF {
         let (reader, mut writer) = io::pipe()?;
-        return writer.write_all(bytes).map(|()| reader.into());
+        return writer.write_all(&pieces.concat()).map(|()| reader.into());
     }
-    let mut file = tempfile::tempfile()?;
-    file.write_all(bytes)?;
+    let mut buffered = io::BufWriter::new(tempfile::tempfile()?);
+    pieces.iter().try_for_each(|piece| buffered.write_all(piece))?;
+    let mut file = buffered.into_inner()?;
     file.rewind().map(|()| file.into())
 }
 

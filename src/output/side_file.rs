@@ -3,7 +3,7 @@
 //! It holds whole entries only. They are written in blocks that end where an entry does, and an
 //! entry that a full disk tears is taken out again. Several runs may append to one file.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{RefCell, RefMut};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
@@ -16,7 +16,7 @@ use super::port::Port;
 use super::writer::Writer;
 use crate::limit::{Allowance, Items};
 use crate::os::{ATOMIC_WRITE, Medium, Ready, Waits};
-use crate::record::Records;
+use crate::record::{Framing, Records};
 use crate::units::{Cost, Unit};
 
 const FILE_BLOCK: usize = 64 * 1024;
@@ -34,7 +34,6 @@ struct Inner {
     /// The same file, open for locking and reading, if other runs may write to it too.
     shared: Option<File>,
     queue: RefCell<Queue>,
-    is_complete: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -79,23 +78,12 @@ impl Drop for FileLock<'_> {
 }
 
 impl SideFile {
-    pub fn new(name: String, port: Box<dyn Port>, last_byte: Option<u8>) -> SideFile {
-        SideFile::with_sharing(name, port, last_byte, None)
-    }
-
-    pub(super) fn with_sharing(
-        name: String,
-        port: Box<dyn Port>,
-        last_byte: Option<u8>,
-        shared: Option<File>,
-    ) -> SideFile {
-        let queue = RefCell::new(Queue { last_byte, ..Queue::default() });
+    pub fn new(name: String, port: Box<dyn Port>, shared: Option<File>) -> SideFile {
         SideFile(Rc::new(Inner {
             name,
             writer: Writer::new(port),
             shared,
-            queue,
-            is_complete: false.into(),
+            queue: RefCell::default(),
         }))
     }
 
@@ -114,20 +102,18 @@ impl SideFile {
 
     /// Appends one line, which must end in a newline.
     pub fn append_line(&self, line: &[u8]) {
-        self.append(Records::new(line, 1, crate::record::Framing::LINES));
+        self.append(Records::new(line, 1, Framing::LINES));
     }
 
     /// Appends lines of which the last may go on in the next piece, as one too long for memory does.
     pub fn append_piece(&self, piece: &[u8]) {
         let mut queue = self.0.queue.borrow_mut();
         for line in piece.split_inclusive(|&byte| byte == b'\n') {
-            queue.push(Records::new(line, 1, crate::record::Framing::LINES), self.block_size());
+            queue.push(Records::new(line, 1, Framing::LINES), self.block_size());
         }
-        queue
-            .blocks
-            .back_mut()
-            .into_iter()
-            .for_each(|last| last.is_open_ended = !piece.ends_with(b"\n"));
+        if let Some(last) = queue.blocks.back_mut() {
+            last.is_open_ended = !piece.ends_with(b"\n");
+        }
     }
 
     pub fn append(&self, mut records: Records) {
@@ -146,15 +132,6 @@ impl SideFile {
         if self.0.queue.borrow().blocks.len() > 2 {
             self.flush();
         }
-    }
-
-    /// Notes that the run has dealt with all of its input, so nothing is missing from the file.
-    pub fn mark_complete(&self) {
-        self.0.is_complete.set(true);
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.0.is_complete.get() && self.unwritten().is_zero()
     }
 
     /// What has been appended, but is not in the file. After a failure it never will be.

@@ -57,7 +57,7 @@ impl SideFiles {
             }
             let shared = (is_regular && purpose == Purpose::Keep)
                 .then(|| File::options().read(true).write(true).open(path).ok());
-            SideFile::with_sharing(name, Box::new(Descriptor::new(file)), None, shared.flatten())
+            SideFile::new(name, Box::new(Descriptor::new(file)), shared.flatten())
         };
         Ok(self.add(side_file, purpose))
     }

@@ -67,7 +67,7 @@ impl Template {
     }
 
     /// The job for one record, or for a batch whose records have each passed `room_for`.
-    pub fn fill(&self, records: &[Numbered]) -> Result<Invocation, Unusable> {
+    pub fn fill<'a>(&'a self, records: &[Numbered<'a>]) -> Result<Invocation<'a>, Unusable> {
         records.iter().try_for_each(|record| self.check_format(record))?;
         let mut arguments = Vec::with_capacity(self.arguments.len());
         for argument in &self.arguments {

@@ -5,17 +5,18 @@ use std::ffi::CString;
 use crate::text::shell_word;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Invocation {
+pub struct Invocation<'a> {
     pub arguments: Vec<CString>,
-    pub stdin: Option<Vec<u8>>,
+    /// In pieces that are borrowed, since a record may be too large to copy.
+    pub stdin: Option<Vec<&'a [u8]>>,
 }
 
-impl Invocation {
+impl Invocation<'_> {
     /// A line that does the same in a shell, as `--dry-run` prints it.
     pub fn describe(&self) -> String {
         let command = shell_words(self.arguments.iter().map(|argument| argument.as_bytes()));
         match &self.stdin {
-            Some(input) => format!("printf {} | {command}\n", printf_arguments(input)),
+            Some(input) => format!("printf {} | {command}\n", printf_arguments(&input.concat())),
             None => format!("{command}\n"),
         }
     }

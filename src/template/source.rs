@@ -123,7 +123,7 @@ impl Layout {
     }
 
     /// The records as a job reads them. Lines keep their newline, so that `read` accepts them.
-    pub fn stdin(&self, records: &[Numbered], is_batched: bool) -> Vec<u8> {
+    pub fn stdin<'a>(&'a self, records: &[Numbered<'a>], is_batched: bool) -> Vec<&'a [u8]> {
         let end: &[u8] = match self.format {
             Format::Lines | Format::Csv | Format::JsonLines => b"\n",
             Format::NulEnded if is_batched => b"\0",
@@ -131,7 +131,7 @@ impl Layout {
         };
         let header = self.table.iter().map(|table| &table.header_text[..]);
         let texts = header.chain(records.iter().map(|record| record.text));
-        texts.flat_map(|text| [text, end]).collect::<Vec<_>>().concat()
+        texts.flat_map(|text| [text, end]).collect()
     }
 }
 

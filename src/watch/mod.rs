@@ -114,18 +114,22 @@ impl Watch {
     pub fn finish(
         &mut self,
         now: Time,
-        counters: &Counters,
+        counters: &mut Counters,
         keys: &dyn KeyRanking,
         leftover: Option<&Leftover>,
         reader_is_gone: bool,
     ) -> Exit {
+        if let Some(report) = &mut self.report {
+            report.observe(now, counters, self.hold.at(now));
+        }
+        // Whatever was queued or running is now part of `leftover`.
+        (counters.queued, counters.jobs.running, counters.jobs.retrying) = (Cost::ZERO, 0, 0);
         self.screen.show(None);
         self.notices.finish(now, counters, keys, leftover, &self.screen);
         if self.options.progress {
             self.screen.say(&self.progress.summary(now, counters));
         }
         let findings = self.report.as_mut().map(|report| {
-            report.observe(now, counters, self.hold.at(now));
             let findings = report.findings(reader_is_gone);
             self.screen.print(&format!("\n{}", report.render(&findings, self.screen.width())));
             findings

@@ -6,8 +6,8 @@ use super::leftover::Leftover;
 use super::options::Options;
 use crate::counters::{Counters, KeyRanking};
 use crate::output::Screen;
-use crate::text;
 use crate::units::{Cost, Time};
+use crate::{notice, text};
 
 const DROP_NOTICE_GAP: Duration = Duration::from_secs(10);
 const LONG_WAIT: Duration = Duration::from_secs(10);
@@ -24,14 +24,15 @@ pub struct QuotaNotice {
 }
 
 impl QuotaNotice {
-    pub fn check(&mut self, now: Time, opens: Time) -> Option<String> {
+    pub fn check(&mut self, now: Time, opens: Time) {
         let wait = opens - now;
         if wait <= LONG_WAIT || now < self.silent_until {
-            return None;
+            return;
         }
         self.silent_until = opens;
         let clock_time = humantime::format_rfc3339_seconds(SystemTime::now() + wait);
-        Some(format!("a quota is used up; flow resumes in {}, at {clock_time}", text::span(wait)))
+        let wait = text::span(wait);
+        notice::post(format!("a quota is used up; flow resumes in {wait}, at {clock_time}"));
     }
 }
 
@@ -75,8 +76,8 @@ impl Notices {
         if counters.moved().records >= if now.seconds() < 2.0 { 100 } else { 2 } {
             mention_missing_keys(counters);
         }
+        self.quota.check(now, counters.quota_opens);
         self.collect(now, counters);
-        self.pending.extend(self.quota.check(now, counters.quota_opens));
         self.wake = Time::NEVER;
         if counters.dropped != self.drops_announced {
             if now >= self.next_drop_notice && self.pending.is_empty() {
@@ -107,9 +108,11 @@ impl Notices {
     ) {
         mention_missing_keys(counters);
         self.collect(now, counters);
-        if counters.resumed > 0 {
-            self.pending
-                .push(format!("skipped {} already done", text::count(counters.resumed, "job")));
+        if counters.skipped.records > 0 {
+            self.pending.push(format!(
+                "skipped {} already done",
+                text::count(counters.skipped.records, "job")
+            ));
         }
         if !counters.dropped.is_zero() {
             self.pending.push(self.drops(counters, keys, ""));
@@ -123,7 +126,7 @@ impl Notices {
     }
 
     fn collect(&mut self, now: Time, counters: &Counters) {
-        self.pending.extend(crate::notice::take());
+        self.pending.extend(notice::take());
         if counters.released != self.last_release.1 {
             self.last_release = (now, counters.released);
         }
@@ -155,8 +158,6 @@ impl Notices {
 
 fn mention_missing_keys(counters: &Counters) {
     if counters.keys.any_missing && !counters.keys.any_found {
-        crate::notice::once(
-            || "no record has had a key, so they all share one bucket; check --key",
-        );
+        notice::once(|| "no record has had a key, so they all share one bucket; check --key");
     }
 }

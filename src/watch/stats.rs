@@ -50,12 +50,6 @@ impl Stats {
         let average = counters.released.of(self.options.unit) as f64 / now.seconds();
         let mut line = line(&self.options, now, counters, Hold::Nothing, Some(average));
         line["final"] = true.into();
-        // Whatever was queued or running is now part of `unsent`.
-        line["queued"] = 0.into();
-        if self.options.has_jobs {
-            line["jobs"]["running"] = 0.into();
-            line["jobs"]["retrying"] = 0.into();
-        }
         line["unsent"] = unsent.of(self.options.unit).into();
         if self.options.has_keys {
             line["dropped_by_key"] = keys.most_dropped(1000).into_iter().collect();
@@ -121,7 +115,7 @@ fn line(options: &Options, now: Time, counters: &Counters, hold: Hold, rate: Opt
             "retrying": jobs.retrying,
             "succeeded": jobs.succeeded,
             "failed": jobs.failed,
-            "skipped": counters.resumed,
+            "skipped": counters.skipped.records,
         });
     }
     line

@@ -12,7 +12,7 @@ use super::redis;
 use super::store::{Store, StoreInfo, check_unit};
 use crate::shared::bucket::{Request, Summary};
 use crate::shared::request::Change;
-use crate::text;
+use crate::{notice, text};
 
 const SERVER_SCHEMES: [&str; 7] =
     ["redis", "rediss", "valkey", "valkeys", "unix", "redis+unix", "valkey+unix"];
@@ -112,24 +112,22 @@ impl NamedBucket {
         }
     }
 
-    /// Returns notices for the user.
-    pub fn set(&self, change: Change) -> Result<Vec<String>> {
+    pub fn set(&self, change: Change) -> Result<()> {
         let (mut store, info) = self.open()?;
         let (response, name) =
             (store.call(&Request::Set(change))?, text::excerpt(self.name.as_bytes()));
         check_unit(&response, &name)?;
-        let mut notices = Vec::new();
         if let Change::Override(..) = change {
             if response.was_idle {
-                notices.push(format!(
+                notice::post(format!(
                     "'{name}' is idle or new; this applies to whatever uses it next"
                 ));
             }
-            notices.extend(info.eviction_warning);
+            info.eviction_warning.into_iter().for_each(notice::post);
         } else if response.was_idle {
             let verb = if change == Change::Reset { "forget" } else { "clear" };
-            notices.push(format!("'{name}' is idle or new, so there was nothing to {verb}"));
+            notice::post(format!("'{name}' is idle or new, so there was nothing to {verb}"));
         }
-        Ok(notices)
+        Ok(())
     }
 }

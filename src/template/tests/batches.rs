@@ -35,7 +35,9 @@ fn a_body_or_script_is_never_repeated() {
 
 #[test]
 fn stdin_has_all_the_records() {
-    let stdin = |setup: Setup| setup.batched().stdin().invocation("x", &["1", "2"]).unwrap().stdin;
+    let stdin = |setup: Setup| {
+        setup.batched().stdin().invocation("x", &["1", "2"]).unwrap().stdin.map(|it| it.concat())
+    };
     assert_eq!(stdin(lines()).unwrap(), b"1\n2\n");
     assert_eq!(stdin(csv("a")).unwrap(), b"a\n1\n2\n");
     assert_eq!(stdin(of(Format::NulEnded)).unwrap(), b"1\x002\0");

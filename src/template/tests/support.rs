@@ -61,11 +61,16 @@ impl Setup {
 
     /// The first record is number 7.
     #[track_caller]
-    pub fn invocation(&self, command: &str, records: &[&str]) -> Result<Invocation, String> {
+    pub fn invocation<'a>(
+        &self,
+        command: &str,
+        records: &[&'a str],
+    ) -> Result<Invocation<'a>, String> {
         let numbered = records.iter().zip(7..);
         let records: Vec<_> =
             numbered.map(|(text, number)| Numbered { number, text: text.as_bytes() }).collect();
-        self.template(command).unwrap().fill(&records).map_err(|why| why.to_string())
+        let template = Box::leak(Box::new(self.template(command).unwrap()));
+        template.fill(&records).map_err(|why| why.to_string())
     }
 
     /// The arguments after the program.
