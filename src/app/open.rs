@@ -49,7 +49,7 @@ fn run_with<S: Sink>(
         stdout.medium() == Medium::Pipe && !runs_jobs && flow.schedule.key.is_none();
     let sink = open_sink(Box::new(stdout), &screen, &mut files)?;
     let stats = flow.stats.map(|path| files.open("--stats", &path, Purpose::Inform)).transpose()?;
-    let repeats = flow.input.reader.repeat;
+    let repeats = flow.input.source.repeat;
     let input_size = if repeats { None } else { inputs.size() };
     let parts = Parts {
         watch: Watch::new(flow.watch, screen.clone(), stats, input_size),

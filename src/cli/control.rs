@@ -4,16 +4,16 @@ use anyhow::{Result, ensure};
 
 use super::args;
 use crate::control::{self, Timetable};
-use crate::units::{Override, Unit};
+use crate::units::{Override, Rate, Unit};
 
 /// The unit of the first span that has a rate. A run whose RATE is `unlimited` takes it.
 pub fn unit(given: &args::Timetable) -> Option<Unit> {
-    units(given).next()
+    rates(given).next().map(|rate| rate.unit)
 }
 
 pub fn options(given: &args::Timetable, unit: Unit) -> Result<control::Options> {
     ensure!(
-        units(given).all(|other| other == unit),
+        rates(given).all(|rate| rate.unit == unit),
         "--during must be in the same unit as RATE: both counts, or both bytes"
     );
     let timetable = if given.during.is_empty() {
@@ -24,9 +24,9 @@ pub fn options(given: &args::Timetable, unit: Unit) -> Result<control::Options> 
     Ok(control::Options { unit, timetable })
 }
 
-fn units(given: &args::Timetable) -> impl Iterator<Item = Unit> {
+pub fn rates(given: &args::Timetable) -> impl Iterator<Item = Rate> {
     given.during.iter().filter_map(|span| match span.rate {
-        Override::Rate(Some(rate)) => Some(rate.unit),
-        _ => None,
+        Override::Rate(rate) => rate,
+        Override::Pause => None,
     })
 }

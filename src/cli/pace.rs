@@ -30,7 +30,8 @@ pub fn settings(cli: Cli) -> Result<Run> {
     let overflow = overflow(&cli.overflow, unit)?;
     let plan = limits::plan(&cli, unit, overflow)?;
     let quotas = plan.main().quotas().iter().map(Quota::size);
-    let limits: Vec<Rate> = rate.into_iter().chain(total).chain(quotas).collect();
+    let rates = rate.into_iter().chain(total).chain(control::rates(&cli.timetable));
+    let limits: Vec<Rate> = rates.chain(quotas).collect();
     let jobs = command::options(&cli, format, key.clone(), &limits)?;
     let length = length(&cli.testing)?;
     let watch = seeing::options(&cli, unit, framing, length)?;
@@ -38,7 +39,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
     let tick = if sleep == Sleep::Spin { Duration::ZERO } else { Duration::from_millis(1) };
 
     let input = InputOptions {
-        reader: ReadOptions {
+        source: ReadOptions {
             framing,
             repeat: cli.testing.repeat,
             separates_files: jobs.is_some() || cli.units.csv,

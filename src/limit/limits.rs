@@ -10,6 +10,9 @@ use super::schedule::{Ramp, Schedule};
 use crate::text;
 use crate::units::{Cost, Rate, Time, Unit, WallTime};
 
+/// Logs come in clumps, so dropping allows the rate's amount at once, up to this long's worth.
+const LONGEST_CLUMP: Duration = Duration::from_mins(1);
+
 /// How a rate is spent. It outlasts the rate, so that a changed one acts as if it had been given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
@@ -54,8 +57,7 @@ impl Limits {
     pub fn at_rate(&self, rate: Option<Rate>) -> Limits {
         let Some(rate) = rate else { return Limits { schedule: None, burst: 1, ..self.clone() } };
         let Shape { burst, in_batches, drops_at_once, .. } = self.shape;
-        // Logs come in clumps, so dropping allows the rate's amount at once, up to a minute's worth.
-        let clump = || (rate.amount / rate.parts).min(rate.worth(Duration::from_mins(1))).max(1);
+        let clump = || (rate.amount / rate.parts).min(rate.worth(LONGEST_CLUMP)).max(1);
         let (schedule, burst) = if in_batches && rate.parts == 1 {
             (Schedule::Batch(rate), burst.unwrap_or(0).max(rate.amount))
         } else {
@@ -67,14 +69,28 @@ impl Limits {
     /// These limits with `rate` standing in for their own, exactly as if it had been given.
     pub fn overridden(&self, rate: Option<Rate>) -> Limits {
         let speed = |rate: Option<Rate>| rate.map_or(f64::INFINITY, Rate::per_second);
-        let is_kept = self.shape.is_ceiling && speed(rate) >= speed(self.rate());
-        if is_kept { self.clone() } else { self.at_rate(rate) }
+        let changed = self.at_rate(rate);
+        match self.shape.is_ceiling && self.schedule.is_some() {
+            false => changed,
+            true if speed(rate) >= speed(self.rate()) => self.clone(),
+            true => Limits { burst: changed.burst.min(self.burst), ..changed },
+        }
     }
 
     /// These limits with a rate that moves on to each of `stages`, taking that long.
     pub fn ramped(&self, stages: &[(Rate, Duration)]) -> Limits {
         let ramp = self.rate().filter(|_| !stages.is_empty()).map(|it| Ramp::new(it, stages));
         Limits { schedule: ramp.map(Schedule::Ramp).or(self.schedule.clone()), ..self.clone() }
+    }
+
+    /// These limits with the burst that suits their ramp at `time`, once that differs by a sixteenth.
+    pub fn following_ramp(&self, time: Time) -> Option<Limits> {
+        let Some(ramp @ Schedule::Ramp(_)) = &self.schedule else { return None };
+        let span = ramp.rate().period().min(LONGEST_CLUMP);
+        let burst = ((ramp.per_second(time) * span.as_secs_f64()) as u64).max(1);
+        let follows_rate = self.shape.drops_at_once && self.shape.burst.is_none();
+        let has_moved = burst.abs_diff(self.burst) > self.burst / 16;
+        (follows_rate && has_moved).then(|| Limits { burst, ..self.clone() })
     }
 
     pub fn paused(&self) -> Limits {

@@ -2,7 +2,7 @@
 
 use super::limits::Limits;
 use super::quota::Quota;
-use crate::units::{Cost, Override};
+use crate::units::{Cost, Override, Time};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -30,6 +30,15 @@ impl Plan {
                 Plan::for_keys(key.overridden(rate), self.flow.clone())
             }
         }
+    }
+
+    /// See `Limits::following_ramp`.
+    pub fn following_ramp(&self, time: Time) -> Option<Plan> {
+        let limits = self.main().following_ramp(time)?;
+        Some(match self.key {
+            Some(_) => Plan::for_keys(limits, self.flow.clone()),
+            None => Plan::for_flow(limits),
+        })
     }
 
     #[inline]

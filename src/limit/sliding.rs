@@ -84,6 +84,16 @@ impl SlidingWindow {
         }
     }
 
+    /// Moves what was recorded for `time` to `now`. What lies ahead is set aside for leases, and
+    /// must stay there.
+    pub fn postpone(&mut self, time: Time, now: Time, amount: u64) {
+        if self.opened <= time && time + self.length() > now {
+            let until = self.slots.partition_point(|&(at, _)| at <= now);
+            self.take_from(self.first_since(time)..until, amount);
+        }
+        self.record(now, amount);
+    }
+
     fn first_since(&self, time: Time) -> usize {
         self.slots.partition_point(|&(at, _)| at < time)
     }

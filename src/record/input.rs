@@ -25,7 +25,7 @@ use crate::units::{Cost, Time};
 const QUIET: Duration = Duration::from_millis(50);
 
 pub struct InputOptions {
-    pub reader: ReadOptions,
+    pub source: ReadOptions,
     pub grouping: Grouping,
     pub replay: Option<ReplayOptions>,
     pub pass: Option<Pattern>,
@@ -72,18 +72,18 @@ struct Head {
 
 impl Input {
     pub fn new(supply: Box<dyn Supply>, options: InputOptions) -> Input {
-        let InputOptions { reader, grouping, replay, pass, feeds_pipe } = options;
+        let InputOptions { source: reading, grouping, replay, pass, feeds_pipe } = options;
         let stops_at_file_ends = replay.is_some() || !matches!(grouping, Grouping::None);
-        let source = Source::new(supply, reader, stops_at_file_ends);
+        let source = Source::new(supply, reading, stops_at_file_ends);
         let mut grouper = Grouper::new(grouping);
         grouper.start_file(|| source.file_name());
         Input {
             source,
-            buffer: Buffer::new(reader.framing),
+            buffer: Buffer::new(reading.framing),
             grouper,
             replay: replay.map(|options| Box::new(Replay::new(options))),
             pass: pass.map(Pass::new),
-            for_jobs: reader.for_jobs,
+            for_jobs: reading.for_jobs,
             feeds_pipe,
             head: None,
             next_due: None,

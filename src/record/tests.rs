@@ -10,7 +10,7 @@ fn assert_keys(options: &str, table: &[(&[u8], Option<&[u8]>)]) {
     let pace = pace(&format!("1/s --key {options}"));
     let mut key = pace.schedule.key.unwrap();
     for &(record, expected) in table {
-        let found = key.of(Records::new(record, 1, pace.input.reader.framing));
+        let found = key.of(Records::new(record, 1, pace.input.source.framing));
         assert_eq!(found.as_deref(), expected, "{}", record.escape_ascii());
     }
 }

@@ -167,24 +167,19 @@ impl Pacer {
     }
 
     /// Puts into force the run's `own` override, or one on its shared bucket. True if that is a change.
-    pub fn follow(&mut self, own: Option<Overridden>, lanes: &mut Lanes, has_sent: bool) -> bool {
+    pub fn follow(&mut self, own: Option<Overridden>, lanes: &mut Lanes) -> bool {
         let by = match &mut self.shared {
             Some(shared) => shared.follow(&self.given, own),
             None => own.map(|own| own.to),
         };
-        if by == self.applied {
-            return false;
+        let overridden = (by != self.applied).then(|| self.given.under(by));
+        let ramped = overridden.as_ref().unwrap_or(&self.plan).following_ramp(self.now.time);
+        let Some(plan) = ramped.or(overridden) else { return false };
+        self.flow.change_limits(self.plan.flow(), plan.flow(), self.now.time);
+        if let Some((old, new)) = self.plan.key().zip(plan.key()) {
+            lanes.change_limits(old, new, self.now.time);
         }
-        let plan = self.given.under(by);
-        // A shared bucket's override is heard of only a round trip into the run, and still counts
-        // as having been there from the start.
-        if has_sent || self.applied == Some(Override::Pause) {
-            self.flow.change_limits(self.plan.flow(), plan.flow(), self.now.time);
-            if let Some((old, new)) = self.plan.key().zip(plan.key()) {
-                lanes.change_limits(old, new, self.now.time);
-            }
-            self.forfeit_credit();
-        }
+        self.forfeit_credit();
         self.is_open = plan.flow().is_unlimited() && self.shared.is_none();
         (self.plan, self.applied, self.gathering) = (plan, by, None);
         true

@@ -115,7 +115,7 @@ impl Scheduler {
     pub fn advance(&mut self, now: Now, ready: &Ready, own: Option<Overridden>) -> Result<()> {
         let advanced = self.pacer.advance(now, ready, self.policy.makes_jobs());
         self.own_override = own;
-        if self.pacer.follow(own, &mut self.lanes, !self.outlet.released().is_zero()) {
+        if self.pacer.follow(own, &mut self.lanes) {
             // The lanes' waits were worked out at the old rate.
             self.rotation.wake(now.time, Time::NEVER);
         }

@@ -10,7 +10,7 @@ use super::notices::BucketNotices;
 use super::shedding::Shedding;
 use super::stores::{NamedBucket, Unreachable, check_unit};
 use super::transport::{DirectCalls, StoreThread, Transport};
-use crate::limit::{Allowance, Late, Limit, Limits, Meter, Plan, State, Terms, Wait};
+use crate::limit::{Allowance, CATCH_UP, Late, Limit, Limits, Meter, Plan, State, Terms, Wait};
 use crate::os::{Ready, Waits};
 use crate::units::{Cost, Hold, Now, Overridden, Override, OverrideSource, Rate, Time};
 
@@ -112,6 +112,8 @@ impl SharedBucket {
             // A lease at the old rate may be on its way.
             self.obeys_private |= self.holder.has_called() || own_to == Some(Override::Pause);
         }
+        // Under `set NAME` the bucket ignores the rates that its processes name.
+        self.obeys_private |= own.is_some() && self.bucket_override.is_some();
         // The bucket enforces its own pause.
         let on_bucket = self.ruling_override().map(|it| it.to).filter(|&to| to != Override::Pause);
         on_bucket.or(own_to)
@@ -137,7 +139,10 @@ impl SharedBucket {
     /// Charges output that reached its reader late as if it were sent now.
     pub fn recharge(&mut self, private: &mut Meter, late: &Late) {
         private.recharge(late);
-        self.holder.recharge(late);
+        // Telling the store costs this process its leases, which a moment's lateness is not worth.
+        if late.refills_bucket || late.age >= CATCH_UP {
+            self.holder.recharge(late);
+        }
     }
 
     /// A server asked this process to wait, which the others should hear of.
@@ -202,7 +207,7 @@ impl SharedBucket {
         Ok(())
     }
 
-    fn take_note_of(&mut self, response: &Response) -> Result<()> {
+    pub(super) fn take_note_of(&mut self, response: &Response) -> Result<()> {
         let now = self.now.time;
         check_unit(response, self.notices.name())?;
         if let Some(other) = &response.other_limits {

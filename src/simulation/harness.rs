@@ -237,7 +237,7 @@ impl Simulation {
         Box::new(Pipeline::new(Parts {
             host: FakeHost(self.world.clone()),
             runs_jobs: flow.schedule.batch.is_some(),
-            repeats: flow.input.reader.repeat,
+            repeats: flow.input.source.repeat,
             input: Input::new(
                 Box::new(Producer { world: self.world.clone(), has_closed: false }),
                 flow.input,

@@ -55,7 +55,7 @@ fn plan(random: &mut Rng) -> Plan {
     let (has_jobs, is_replay) = (random.u8(..4) == 0, random.u8(..6) == 0);
     let rate = match has_jobs {
         true => 300,
-        // A file must be this large before any of it is spliced.
+        // Only a flow this fast gives its pages to the pipe.
         false if random.u8(..12) == 0 => 5_000_000,
         false => random.choice([50, 2000, 100_000, 1_000_000]).unwrap(),
     };

@@ -95,3 +95,12 @@ fn a_reader_that_rests_regularly_is_not_flooded() {
     let most = busiest(&reads, millis(200));
     assert!((25..=27).contains(&most), "{most} lines in 0.2 s");
 }
+
+#[test]
+fn the_burst_of_drop_follows_a_ramp() {
+    let falling = Simulation::new("10000/s --ramp 10/s:0.5s --drop").input(0, "x\n");
+    assert_eq!(falling.input(1500, "x\n".repeat(50_000)).run().sent().len(), 11);
+    let rising = Simulation::new("1/s --ramp 1000/s:0 --drop");
+    let rising = (0..6).fold(rising, |run, clump| run.input(clump * 300, lines(40)));
+    assert_eq!(rising.run().sent().len(), 240);
+}

@@ -4,7 +4,7 @@
 //! sent by the manual alone. To cover a new option, give `Case` a field and its words, draw it,
 //! let `shrink` take it away, and add what it promises to the oracle's `PROMISES`.
 //!
-//! `LIMIT_CASES=20000` tries more seeds, and `LIMIT_SEED=N` only one.
+//! `LIMIT_CASES=5000` tries more seeds, and `LIMIT_SEED=N` only one.
 
 mod case;
 mod draw;

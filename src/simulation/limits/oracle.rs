@@ -160,9 +160,11 @@ fn keeps_quotas(case: &Case, runs: &[Seen]) -> Verdict {
     flows(case, runs, case.has_keys).iter().try_for_each(|flow| within_quotas(case, flow))
 }
 
-/// "A quota counts records from when the reader takes them."
+/// "A quota counts records from when dripfeed sees that the reader has taken them." That is the
+/// time of the read, unless dripfeed or its store hears of it late.
 fn keeps_quotas_at_reader(case: &Case, runs: &[Seen]) -> Verdict {
-    if !has_usual_backlog(case) {
+    let delay = case.lateness.max(case.sharing.map_or(0, |it| it.round_trip));
+    if !has_usual_backlog(case) || millis(delay).as_secs_f64() > CATCH_UP {
         return Ok(());
     }
     runs.iter().try_for_each(|run| within_quotas(case, &run.reads))
@@ -212,13 +214,17 @@ fn within_rate(case: &Case, flow: &Flow, unit: Unit, timeline: &[Stretch]) -> Ve
     // On a shared bucket, "add the time by which a reply from the store is late".
     let reply = case.sharing.map_or(0, |sharing| sharing.round_trip + case.lateness);
     let slack = CATCH_UP + millis(reply).as_secs_f64();
+    // "And under a byte rate one record for each process."
+    let rivals = case.sharing.filter(|it| unit == Unit::Bytes && it.processes > 1);
+    let carried = rivals.map_or(0, |it| it.processes) as f64
+        * flow.iter().map(|(_, cost)| cost.bytes).max().unwrap_or(0) as f64;
     for (first, &(start, _)) in flow.iter().enumerate() {
         let (mut sum, mut whole) = (0, 0);
         for &(end, cost) in &flow[first..] {
             sum += cost.of(unit);
             // A record that is larger than the burst still goes whole.
             whole = if case.cuts_anywhere() { 1 } else { cost.of(unit).max(whole) };
-            let most = allowed(timeline, start, end, slack, whole as f64);
+            let most = allowed(timeline, start, end, slack, whole as f64) + carried;
             require(sum as f64 <= most + ROUNDING, || {
                 format!("{sum} go from {} to {}, over {most:.2}", clock(start), clock(end))
             })?;

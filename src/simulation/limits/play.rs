@@ -63,7 +63,7 @@ pub fn play(case: &Case) -> Vec<Seen> {
 /// Puts a run on the bucket NAME.
 pub fn share(simulation: Simulation, store: &MemoryStore) -> Simulation {
     let store = store.clone();
-    simulation.shared(move |limits| store.join("NAME", limits))
+    simulation.shared(move |limits| store.open("NAME", limits))
 }
 
 /// Runs `dripfeed set NAME WORDS`.

@@ -85,7 +85,7 @@ fn fell_behind(options: &Options, findings: &Findings, what: &str) -> String {
             )
         }
         None => format!(
-            "{what}{when}. Cannot tell what it sustains: it stalled for too much of the rest, so run for longer."
+            "{what}{when}. Cannot tell what it sustains: it stalled for too much of the rest, so run for longer, or with a smaller --backlog."
         ),
     }
 }
