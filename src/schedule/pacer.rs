@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::account::Account;
 use super::cadence::{Cadence, LONGEST_GATHER};
+use super::flow::{Flow, FlowOffer, fit_room};
 use super::key_table::KeyHash;
 use super::lanes::Lanes;
 use super::poisson::Poisson;
@@ -31,7 +32,7 @@ pub struct PacerOptions {
 }
 
 /// How records of one lane ask to go.
-pub struct Offer {
+pub struct Offer<'a> {
     pub key: KeyHash,
     /// They matched `--pass`, and cost nothing.
     pub is_free: bool,
@@ -42,7 +43,7 @@ pub struct Offer {
     /// Since when there have been records ready for the limit on the whole flow.
     pub ready_since: Time,
     /// What the sink can take.
-    pub room: Allowance,
+    pub room: &'a Allowance,
 }
 
 pub struct Pacer {
@@ -51,12 +52,9 @@ pub struct Pacer {
     plan: Plan,
     applied: Option<Override>,
     now: Now,
-    /// The bucket of the whole flow. With `shared`, it follows only this process's own rate.
-    flow: State,
-    pub shared: Option<Box<SharedBucket>>,
+    pub flow: Flow,
     /// Whether nothing limits the flow as a whole.
     is_open: bool,
-    shares: Option<Shares>,
     poisson: Option<Poisson>,
     pub cadence: Cadence,
     /// `None` until the first offer, since time before that earns nothing.
@@ -78,15 +76,15 @@ struct Gathering {
 impl Pacer {
     pub fn new(options: PacerOptions, shared: Option<SharedBucket>) -> Pacer {
         let PacerOptions { plan, sheds, tick, poisson_seed } = options;
+        let shares = if sheds && plan.key().is_some() { Shares::new(plan.flow()) } else { None };
+        let flow = Flow { state: State::default(), shared: shared.map(Box::new), shares };
         Pacer {
-            is_open: plan.flow().is_unlimited() && shared.is_none(),
-            shares: if sheds && plan.key().is_some() { Shares::new(plan.flow()) } else { None },
+            is_open: flow.is_open(plan.flow()),
             given: plan.clone(),
             plan,
             applied: None,
             now: Now::default(),
-            flow: State::default(),
-            shared: shared.map(Box::new),
+            flow,
             poisson: poisson_seed.map(Poisson::new),
             cadence: Cadence::new(tick),
             credit: None,
@@ -111,7 +109,7 @@ impl Pacer {
 
     /// The level of the bucket that RATE fills for this account.
     pub fn level(&self, account: &Account) -> u64 {
-        let state = if self.plan.key().is_some() { account.state() } else { &self.flow };
+        let state = if self.plan.key().is_some() { account.state() } else { &self.flow.state };
         let level = state.level(self.plan.main(), self.now.time);
         // A stretched gap raises the level by more than the units that were sent.
         let is_stretched = self.poisson.is_some() || account.slowdown().is_slowed();
@@ -128,7 +126,10 @@ impl Pacer {
     pub fn is_rested(&self, account: &Account) -> bool {
         let (state, has_no_other_limit) = match self.plan.key() {
             Some(_) => (account.state(), self.is_open),
-            None => (&self.flow, self.shared.is_none() && self.applied != Some(Override::Pause)),
+            None => (
+                &self.flow.state,
+                self.flow.shared.is_none() && self.applied != Some(Override::Pause),
+            ),
         };
         has_no_other_limit && state.is_fresh_by(self.plan.main(), self.now, self.now.time)
     }
@@ -163,24 +164,25 @@ impl Pacer {
         if self.held_since.is_some_and(|since| waits_for_slots || now.time - since >= CATCH_UP) {
             self.forfeit_credit();
         }
-        self.shared.as_mut().map_or(Ok(()), |shared| shared.advance(now, ready, &mut self.flow))
+        let Flow { state, shared, .. } = &mut self.flow;
+        shared.as_mut().map_or(Ok(()), |shared| shared.advance(now, ready, state))
     }
 
     /// Puts into force the run's `own` override, or one on its shared bucket. True if that is a change.
     pub fn follow(&mut self, own: Option<Overridden>, lanes: &mut Lanes) -> bool {
-        let by = match &mut self.shared {
+        let by = match &mut self.flow.shared {
             Some(shared) => shared.follow(&self.given, own),
             None => own.map(|own| own.to),
         };
         let overridden = (by != self.applied).then(|| self.given.under(by));
         let ramped = overridden.as_ref().unwrap_or(&self.plan).following_ramp(self.now.time);
         let Some(plan) = ramped.or(overridden) else { return false };
-        self.flow.change_limits(self.plan.flow(), plan.flow(), self.now.time);
+        self.flow.state.change_limits(self.plan.flow(), plan.flow(), self.now.time);
         if let Some((old, new)) = self.plan.key().zip(plan.key()) {
             lanes.change_limits(old, new, self.now.time);
         }
         self.forfeit_credit();
-        self.is_open = plan.flow().is_unlimited() && self.shared.is_none();
+        self.is_open = self.flow.is_open(plan.flow());
         (self.plan, self.applied, self.gathering) = (plan, by, None);
         true
     }
@@ -198,12 +200,7 @@ impl Pacer {
             let meter = Meter::of_rate(limits, account.state_mut(), self.now, CATCH_UP, Cost::ZERO);
             meter.with_quotas().recharge(late);
         }
-        let mut meter =
-            Meter::of_rate(self.plan.flow(), &mut self.flow, self.now, CATCH_UP, Cost::ZERO);
-        match &mut self.shared {
-            Some(shared) => shared.recharge(&mut meter, late),
-            None => meter.with_quotas().recharge(late),
-        }
+        self.flow.recharge(self.plan.flow(), self.now, late);
     }
 
     /// Charges for as much of `records` as the limits and the sink's room allow.
@@ -214,7 +211,7 @@ impl Pacer {
             return Admission::refused(Wait::new(pause, Hold::Pause));
         }
         if offer.is_free {
-            return fit_room(records, offer);
+            return fit_room(records, offer.room);
         }
         match self.known_wait(records, offer) {
             Some(wait) => Admission::refused(wait),
@@ -234,10 +231,11 @@ impl Pacer {
             return None;
         }
         if !offer.will_wait {
-            let level = || self.flow.level(self.plan.flow(), now);
+            let level = || self.flow.state.level(self.plan.flow(), now);
             let withholds =
                 |shares: &Shares| shares.withholds(now, offer.key, records.cost, level());
             return self
+                .flow
                 .shares
                 .as_ref()
                 .is_some_and(withholds)
@@ -286,32 +284,32 @@ impl Pacer {
         let credit = *self.credit.get_or_insert_with(|| Credit::starting(now.time));
         let resumed = if will_wait { account.paused_until() } else { now.time };
         let earned = |since: Time| credit.earned(now.time, since.max(resumed));
+        let (key, room) = (offer.key, offer.room);
+        let to_flow = |terms| FlowOffer { key, terms, credit: earned(offer.ready_since), room };
 
-        let Pacer { plan, flow, shared, shares, .. } = self;
-        let mut to_flow = |items: I, terms: Terms| {
-            let to_sink = |items| fit_room(items, offer);
-            if is_open {
-                return to_sink(items);
-            }
-            let meter =
-                Meter::of_rate(plan.flow(), flow, now, earned(offer.ready_since), items.first());
-            let mut admission = match shared {
-                Some(shared) => admit(items, shared.beside(meter), terms, to_sink),
-                None => admit(items, meter.with_quotas(), terms, to_sink),
-            };
-            if admission.wait != Some(Wait::NO_ROOM) {
-                admission.wait = admission.wait.map(Wait::for_flow);
-                shares.iter_mut().for_each(|it| it.note(now.time, offer.key, admission.taken));
-            }
-            admission
-        };
+        let Pacer { plan, flow, .. } = self;
         let mut admission = match plan.key() {
             Some(limits) => {
                 let (state, credit) = (account.state_mut(), earned(offer.queued_since));
                 let meter = Meter::of_rate(limits, state, now, credit, items.first()).with_quotas();
-                admit(items, meter, terms, |items| to_flow(items, Terms { stretch: 1.0, ..terms }))
+                admit(
+                    items,
+                    meter,
+                    terms,
+                    #[inline(always)]
+                    |items| match is_open {
+                        true => fit_room(items, room),
+                        false => flow.admit(
+                            plan.flow(),
+                            now,
+                            items,
+                            to_flow(Terms { stretch: 1.0, ..terms }),
+                        ),
+                    },
+                )
             }
-            None => to_flow(items, terms),
+            None if is_open => fit_room(items, room),
+            None => flow.admit(plan.flow(), now, items, to_flow(terms)),
         };
         if let Some(wait) = &mut admission.wait {
             if wait.hold == Hold::Quota && wait.first < Duration::MAX {
@@ -345,11 +343,4 @@ impl Pacer {
     fn forfeit_credit(&mut self) {
         self.credit.iter_mut().for_each(|credit| credit.forfeit(self.now.time));
     }
-}
-
-#[inline(always)]
-fn fit_room(items: impl Items, offer: &Offer) -> Admission {
-    let taken = items.fit(&offer.room);
-    let wait = (taken != items.total()).then_some(Wait::NO_ROOM);
-    Admission { taken, wait, left: Allowance::NONE }
 }

@@ -149,7 +149,7 @@ impl Scheduler {
             }
             Event::Pause { lane, until } => {
                 self.lanes.account_mut(lane).pause(until);
-                self.pacer.shared.iter_mut().for_each(|shared| shared.share_pause(until));
+                self.pacer.flow.shared.iter_mut().for_each(|shared| shared.share_pause(until));
             }
         }
     }
@@ -195,7 +195,7 @@ impl Scheduler {
             self.pacer.cadence.plan(self.wake);
         }
         let is_wanted = !is_held && (halt.is_some() || input.is_refilling());
-        self.pacer.shared.iter_mut().for_each(|shared| shared.end_turn(is_wanted));
+        self.pacer.flow.shared.iter_mut().for_each(|shared| shared.end_turn(is_wanted));
         self.wake = self.wake.min(self.lanes.next_gap_check());
         if self.pacer.plan().follows_calendar() && (has_input_left || !self.is_empty()) {
             self.wake = self.wake.min(now + CALENDAR_CHECK);
@@ -215,22 +215,22 @@ impl Scheduler {
             }
         }
         (self.wake, self.hold) = (Time::NEVER, Hold::Nothing);
-        self.pacer.shared.iter_mut().for_each(|shared| shared.close());
+        self.pacer.flow.shared.iter_mut().for_each(|shared| shared.close());
     }
 
     /// Whether a shared bucket has taken back what was not used, since `close`.
     pub fn is_closed(&self) -> bool {
-        self.pacer.shared.as_ref().is_none_or(|shared| shared.is_closed())
+        self.pacer.flow.shared.as_ref().is_none_or(|shared| shared.is_closed())
     }
 
     pub fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
         waits.until(self.wake);
-        self.pacer.shared.iter().for_each(|shared| shared.waits(now, waits));
+        self.pacer.flow.shared.iter().for_each(|shared| shared.waits(now, waits));
     }
 
     pub fn publish(&mut self, now: Time, counters: &mut Counters) {
         self.outlet.publish(counters);
-        let on_bucket = self.pacer.shared.as_ref().and_then(|it| it.ruling_override());
+        let on_bucket = self.pacer.flow.shared.as_ref().and_then(|it| it.ruling_override());
         counters.overridden = on_bucket.or(self.own_override);
         counters.queued = self.lanes.totals().queued;
         (counters.hold, counters.quota_opens) = (self.hold, self.pacer.quota_opens());

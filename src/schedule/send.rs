@@ -86,7 +86,7 @@ impl Scheduler {
             will_wait: !self.policy.drops_refused(tag),
             queued_since,
             ready_since,
-            room,
+            room: &room,
         };
         self.pacer.admit(records, &offer, self.lanes.account_mut(lane))
     }
