@@ -55,6 +55,7 @@ pub fn options(
             backoff,
             max_backoff: given.max_backoff.unwrap_or(backoff.max(DEFAULT_MAX_BACKOFF)),
         },
+        fail_if: given.fail_if.clone(),
         timeout: given.timeout,
         max_failures: given.max_failures,
         keeps_order: given.keep_order,

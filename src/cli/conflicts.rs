@@ -26,6 +26,7 @@ pub fn check(cli: &Cli) -> Result<()> {
         ("--stdin", jobs.stdin),
         ("--retries", jobs.retries.is_some()),
         ("--retry-on", !jobs.retry_on.is_empty()),
+        ("--fail-if", jobs.fail_if.is_some()),
         ("--backoff", jobs.backoff.is_some()),
         ("--max-backoff", jobs.max_backoff.is_some()),
         ("--timeout", jobs.timeout.is_some()),

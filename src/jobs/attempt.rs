@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::fail_if::{FailIf, Search};
 use super::job::{End, Job, Outcome};
 use super::processes::{AttemptId, ExitStatus, Processes, Stream};
 use super::reply::Reply;
@@ -25,11 +26,12 @@ const READS_PER_TURN: usize = 16;
 const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
 
 /// What is done with a job's stdout and stderr.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Capturing {
     pub captured: [bool; 2],
     /// Any more of stdout is read and thrown away.
     pub most_stdout: u64,
+    pub fail_if: Option<FailIf>,
 }
 
 pub struct Output {
@@ -49,6 +51,7 @@ pub struct Attempt {
     receipt: Receipt,
     started: Time,
     captures: [Capture; 2],
+    search: Search,
     /// Why its output could not be kept, if so.
     overflow: Option<String>,
     exit: Option<ExitStatus>,
@@ -96,7 +99,7 @@ impl Attempt {
         (job, receipt): (Job, Receipt),
         now: Time,
         timeout: Option<Duration>,
-        capturing: Capturing,
+        capturing: &Capturing,
         spools: &Rc<Spools>,
     ) -> Attempt {
         let capture = |stream: Stream, room| Capture {
@@ -112,6 +115,7 @@ impl Attempt {
             receipt,
             started: now,
             captures,
+            search: Search::default(),
             overflow: None,
             exit: None,
             timer: timeout.map_or(Timer::Off, Timer::Starting),
@@ -144,7 +148,13 @@ impl Attempt {
         self.exit = Some(status);
     }
 
-    pub fn read(&mut self, processes: &mut dyn Processes, ready: &Ready, buffer: &mut [u8]) {
+    pub fn read(
+        &mut self,
+        processes: &mut dyn Processes,
+        ready: &Ready,
+        buffer: &mut [u8],
+        fail_if: Option<&FailIf>,
+    ) {
         for stream in STREAMS {
             // The last sleep may have ended before the process did.
             if self.exit.is_none() && !processes.is_readable(self.id, stream, ready) {
@@ -157,6 +167,9 @@ impl Attempt {
                 }
                 match processes.read(self.id, stream, buffer) {
                     Ok(length @ 1..) => {
+                        if let (Stream::Stdout, Some(fail_if)) = (stream, fail_if) {
+                            self.search.push(fail_if, &buffer[..length]);
+                        }
                         if let Err(error) = capture.keep(&buffer[..length]) {
                             self.overflow = Some(error.to_string());
                         }
@@ -222,10 +235,19 @@ impl Attempt {
         self.job
     }
 
-    pub fn conclude(self, now: Time, end: End, reply: Reply) -> Attempted {
-        let Attempt { job, receipt, started, overflow, captures: [stdout, stderr], .. } = self;
-        let outcome =
-            Outcome { end: overflow.map_or(end, End::Overflowed), reply, length: now - started };
+    pub fn conclude(
+        self,
+        now: Time,
+        end: End,
+        reply: Reply,
+        fail_if: Option<&FailIf>,
+    ) -> Attempted {
+        let Attempt { job, receipt, started, overflow, search, captures: [stdout, stderr], .. } =
+            self;
+        let end = overflow.map_or(end, End::Overflowed);
+        let matches_fail_if =
+            matches!(end, End::Exited(_)) && fail_if.is_some_and(|it| search.finish(it));
+        let outcome = Outcome { end, reply, matches_fail_if, length: now - started };
         Attempted {
             job,
             receipt,

@@ -9,6 +9,8 @@ use crate::record::{OwnedRecords, Records, Tag};
 use crate::template::Numbered;
 use crate::text;
 
+pub const MATCHES_FAIL_IF: &str = "stdout matches --fail-if";
+
 pub struct Record {
     /// Its place in the input, from 1.
     pub number: u64,
@@ -101,20 +103,21 @@ pub enum End {
 pub struct Outcome {
     pub end: End,
     pub reply: Reply,
+    pub matches_fail_if: bool,
     pub length: Duration,
 }
 
 impl Outcome {
     pub fn unusable(reason: impl ToString) -> Outcome {
         let end = End::Unusable(reason.to_string());
-        Outcome { end, reply: Reply::default(), length: Duration::ZERO }
+        Outcome { end, reply: Reply::default(), matches_fail_if: false, length: Duration::ZERO }
     }
 
     /// The one test of success, which retries, results and the journal all go by.
     ///
     /// Without `-f`, curl exits with 0 even when the server has refused to do anything.
     pub fn is_success(&self) -> bool {
-        self.exit_code() == Some(0) && self.reply.status != Some(429)
+        self.exit_code() == Some(0) && self.reply.status != Some(429) && !self.matches_fail_if
     }
 
     /// As a shell would give it, if the job ended by itself.
@@ -134,11 +137,12 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match (&self.end, self.reply.error_status()) {
-            (End::Exited(ExitStatus::Code(0)), Some(status)) => write!(formatter, "HTTP {status}"),
-            (end, Some(status)) => write!(formatter, "HTTP {status}, {end}"),
-            (end, None) => write!(formatter, "{end}"),
-        }
+        let reasons = [
+            self.reply.error_status().map(|status| format!("HTTP {status}")),
+            (self.exit_code() != Some(0)).then(|| self.end.to_string()),
+            self.matches_fail_if.then(|| MATCHES_FAIL_IF.to_owned()),
+        ];
+        formatter.write_str(&Vec::from_iter(reasons.into_iter().flatten()).join(", "))
     }
 }
 

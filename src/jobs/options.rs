@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::attempt::Capturing;
+use super::fail_if::FailIf;
 use super::results;
 use super::retry::RetryPolicy;
 use crate::record::Format;
@@ -16,6 +17,7 @@ pub struct Options {
     /// `--batch`: the most records in one job.
     pub batch: Option<usize>,
     pub retry: RetryPolicy,
+    pub fail_if: Option<FailIf>,
     pub timeout: Option<Duration>,
     pub max_failures: Option<u64>,
     pub keeps_order: bool,
@@ -39,6 +41,7 @@ impl Options {
         let stderr = self.slots > 1 || self.shares_screen;
         let stdout = stderr
             || self.retry.retries > 0
+            || self.fail_if.is_some()
             || self.keeps_order
             || self.journal.is_some()
             || self.results.is_some();
@@ -46,7 +49,7 @@ impl Options {
             Some(ResultsTo::Stdout) => results::MOST_STDOUT as u64,
             _ => u64::MAX,
         };
-        Capturing { captured: [stdout, stderr], most_stdout }
+        Capturing { captured: [stdout, stderr], most_stdout, fail_if: self.fail_if.clone() }
     }
 }
 

@@ -81,7 +81,7 @@ impl Pool {
     }
 
     pub fn watch(&mut self, now: Time, id: AttemptId, sent: (Job, Receipt)) {
-        self.running.push(Attempt::new(id, sent, now, self.timeout, self.capturing, &self.spools));
+        self.running.push(Attempt::new(id, sent, now, self.timeout, &self.capturing, &self.spools));
     }
 
     /// Gathers exits and output, and only then looks at the time: a job that ended while dripfeed
@@ -93,7 +93,12 @@ impl Pool {
             }
         }
         for attempt in &mut self.running {
-            attempt.read(&mut *self.processes, ready, &mut self.buffer);
+            attempt.read(
+                &mut *self.processes,
+                ready,
+                &mut self.buffer,
+                self.capturing.fail_if.as_ref(),
+            );
         }
         self.terminate(now, Signal::TERM, End::TimedOut, |it| it.is_overdue(now));
         self.terminate(now, Signal::TERM, End::Interrupted, |it| it.has_overflowed());
@@ -110,7 +115,7 @@ impl Pool {
         } else {
             self.processes.forget(attempt.id());
         }
-        Some(attempt.conclude(now, end, reply))
+        Some(attempt.conclude(now, end, reply, self.capturing.fail_if.as_ref()))
     }
 
     /// Passes on what the daemons of finished jobs have written to stderr.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::curl;
-use super::job::{End, Job, Outcome};
+use super::job::{End, Job, MATCHES_FAIL_IF, Outcome};
 use super::options::Options;
 use super::spool::Spool;
 use crate::record::Format;
@@ -60,8 +60,10 @@ impl ResultLines {
                 printed = Some(String::from_utf8_lossy(&stdout.head(MOST_STDOUT)?).into_owned());
                 self.status = outcome.reply.status.filter(|_| is_one_call(job, options));
             }
-            let error =
-                if let End::Unusable(reason) = &outcome.end { Some(&**reason) } else { None };
+            let (error, was_run) = match &outcome.end {
+                End::Unusable(reason) => (Some(&**reason), false),
+                _ => (outcome.matches_fail_if.then_some(MATCHES_FAIL_IF), true),
+            };
             write!(
                 piece,
                 r#","ok":{},"exit":{},"status":{},"error":{},"attempts":{},"seconds":{:.3},"stdout":{}"#,
@@ -69,7 +71,7 @@ impl ResultLines {
                 Value::from(outcome.exit_code()),
                 Value::from(self.status),
                 Value::from(error),
-                u64::from(job.tag().retries) + u64::from(error.is_none()),
+                u64::from(job.tag().retries) + u64::from(was_run),
                 outcome.length.as_secs_f64(),
                 Value::from(printed),
             )?;

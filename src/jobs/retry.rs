@@ -32,10 +32,12 @@ impl RetryPolicy {
             return Feedback::Success;
         }
         let reply = outcome.reply;
+        let is_unexplained =
+            reply.status.is_none() || outcome.matches_fail_if && reply.error_status().is_none();
         match (reply.error_status(), reply.wait) {
             (Some(429 | 503), _) | (Some(403) | None, Some(_)) => Feedback::Throttled,
             // A record that fails again is more likely bad than unlucky.
-            _ if reply.status.is_none() && retries_so_far == 0 && self.covers(outcome) => {
+            _ if is_unexplained && retries_so_far == 0 && self.covers(outcome) => {
                 Feedback::Unexplained
             }
             _ => Feedback::None,
@@ -46,6 +48,10 @@ impl RetryPolicy {
     fn covers(&self, failure: &Outcome) -> bool {
         let Some(exit_code) = failure.exit_code() else { return failure.end == End::TimedOut };
         let http_status = failure.reply.error_status();
+        // Like a timeout, a failure by `--fail-if` alone has no status that could be listed.
+        if exit_code == 0 && http_status.is_none() {
+            return true;
+        }
         if !self.statuses.is_empty() {
             let is_listed = |status| self.statuses.iter().any(|range| range.contains(&status));
             return is_listed(exit_code as u16) || http_status.is_some_and(is_listed);

@@ -128,8 +128,12 @@ impl Unprinted {
             }
         }
         let reply = Reply { status: summary.status, ..Reply::default() };
-        let outcome =
-            Outcome { end: End::Exited(ExitStatus::Code(0)), reply, length: summary.length };
+        let outcome = Outcome {
+            end: End::Exited(ExitStatus::Code(0)),
+            reply,
+            matches_fail_if: false,
+            length: summary.length,
+        };
         let output =
             Output { stdout: spools.saved(path, summary.stdout_length), stderr: spools.empty() };
         let entries = summary.records.iter().map(|record| record.2).collect();

@@ -133,6 +133,30 @@ fn only_statuses_that_may_change_are_retried() {
 }
 
 #[test]
+fn a_match_of_fail_if_is_retried_unless_a_status_says_otherwise() {
+    let attempts = |options: &str, status: u16, stdout: &str| {
+        let behaviour = Behaviour { exit_code: 0, ..answers(status, "").printing(stdout) };
+        let run = Simulation::new(&format!("10/s --retries 1 --fail-if busy {options} -- job"));
+        run.input(0, "a\n").command(move |_| behaviour.clone()).run().times().len()
+    };
+    assert_eq!(attempts("", 200, "fine"), 1);
+    assert_eq!(attempts("", 200, "busy"), 2);
+    assert_eq!(attempts("", 404, "busy"), 1);
+    assert_eq!(attempts("--retry-on 429", 200, "busy"), 2);
+    assert_eq!(attempts("--retry-on 429", 500, "busy"), 1);
+}
+
+#[test]
+fn a_match_of_fail_if_slows_the_adaptive_rate() {
+    let run = Simulation::new("10/s --adaptive --fail-if busy -- job").input(0, lines(4));
+    let run = run.command(|start| {
+        answers(200, "").printing(["busy", "fine"][start.number.min(2) as usize - 1])
+    });
+    let times = run.run().times();
+    assert!(gaps(&times).iter().any(|&gap| gap >= 190), "{times:?}");
+}
+
+#[test]
 fn dead_links_cost_one_call_each() {
     let run = Simulation::new("5/s -j8 --retries 4 --adaptive -- job").input(0, lines(100));
     let run =

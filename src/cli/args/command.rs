@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueHint, value_parser};
 
 use crate::cli::number::{duration, positive_duration};
 use crate::cli::values;
+use crate::jobs::FailIf;
 
 #[derive(Args)]
 pub struct Jobs {
@@ -22,6 +23,12 @@ pub struct Jobs {
     /// Give the record on stdin instead of as an argument
     #[arg(long)]
     pub stdin: bool,
+    /// Fail an attempt whose stdout matches REGEX, whatever its status
+    ///
+    /// It is for an API that refuses with a 200. As in grep, ^ and $ match at each line. All of
+    /// stdout is searched, for a match of up to 32 KiB.
+    #[arg(long, value_name = "REGEX", value_parser = fail_if)]
+    pub fail_if: Option<FailIf>,
     /// Retry a failed command up to N times
     ///
     /// Every attempt is charged to the rate. A job that waits to retry holds no slot, and the stdout
@@ -32,6 +39,7 @@ pub struct Jobs {
     ///
     /// By default any failure is retried, but for an HTTP status that another try will not change:
     /// of those from 400 up, only 408, 425, 429, 5xx and a 403 that names a wait are retried.
+    /// An attempt that only --fail-if has failed is retried whatever CODES are.
     #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = statuses)]
     pub retry_on: Vec<RangeInclusive<u16>>,
     /// The wait before the first retry; it doubles each time [default: 400ms]
@@ -75,6 +83,11 @@ pub struct Jobs {
     /// Halve the rate on a failure that is about rate, and climb back on successes
     #[arg(long)]
     pub adaptive: bool,
+}
+
+fn fail_if(source: &str) -> Result<FailIf> {
+    ensure!(!source.is_empty(), "an empty pattern would fail every job; for no output, use '^$'");
+    Ok(FailIf::new(source)?)
 }
 
 fn statuses(text: &str) -> Result<RangeInclusive<u16>> {

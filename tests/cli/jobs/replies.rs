@@ -90,3 +90,28 @@ fn a_run_that_retries_saved_says_so() {
     sandbox.run(command).exits(0).says("retried 2 attempts; all 2 jobs succeeded");
     assert_eq!(sandbox.run(command).exits(0).stderr, "");
 }
+
+#[test]
+fn a_match_of_fail_if_is_a_failure_like_any_other() {
+    let job = "echo $1 >> tries; head -c 3000000 /dev/zero; echo; echo $1; echo busy >&2";
+    let sandbox = Sandbox::new().with("in", "fine\nbusy\n").with("job", job);
+    let command = "unlimited in --fail-if '^busy$' --retries 1 --backoff 1ms --resume done \
+        --failed again --results - -- sh job";
+    let run = sandbox.run(command).exits(123);
+    let failure =
+        r#""ok":false,"exit":0,"status":null,"error":"stdout matches --fail-if","attempts":2"#;
+    assert!(run.text().lines().nth(1).unwrap().contains(failure));
+    run.says("after 2 attempts (stdout matches --fail-if): busy");
+    sandbox.run(command).exits(123);
+    assert_eq!(sandbox.read("tries"), "fine\nbusy\nbusy\nbusy\nbusy\n");
+    assert_eq!(sandbox.read("again"), "busy\n");
+}
+
+#[test]
+fn fail_if_works_alone_and_needs_a_command_and_a_pattern() {
+    let sandbox = Sandbox::new().with("in", "fine\nbusy\n");
+    sandbox.run("unlimited in --fail-if busy -- echo").exits(123).prints("fine\nbusy\n");
+    sandbox.run("unlimited in --fail-if busy").exits(2).says("needs a command");
+    sandbox.run("unlimited in --fail-if '' -- echo").exits(2).says("every job");
+    sandbox.run("unlimited in --fail-if '(' -- echo").exits(2).says("unclosed group");
+}
