@@ -265,4 +265,5 @@ pub struct Overridden {
 pub enum OverrideSource {
     During,
     Set,
+    While,
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::host::SystemHost;
 use super::pipeline::{Parts, Pipeline};
-use crate::control::Control;
+use crate::control::{Control, SystemRunner};
 use crate::exit::Exit;
 use crate::jobs::{Jobs, System};
 use crate::os::Medium;
@@ -57,7 +57,11 @@ fn run_with<S: Sink>(
         scheduler: Scheduler::new(flow.schedule, shared, dropped.clone()),
         // Signals are caught only now, since opening a FIFO waits for its reader.
         host: SystemHost::start(flow.sleep, runs_jobs)?,
-        control: Control::open(flow.control, flow.shared.is_some()),
+        control: Control::open(
+            flow.control,
+            flow.shared.is_some(),
+            Box::new(SystemRunner::new(runs_jobs)),
+        ),
         length: flow.length,
         sink,
         files,

@@ -111,11 +111,12 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         screen.advance(ready);
         files.wake(ready);
         let status = |counters: &Counters| watch.status(now, counters, scheduler.keys());
+        let checked = control.advance_check(now, ready);
         let overridden = control.advance(now, wall, ready, &self.counters, status);
         let metered = scheduler.advance(Now { time: now, wall: wall.into() }, ready, overridden);
         let advanced = sink.advance(now, ready, &scheduler.pace(), &mut self.events);
         self.events.drain(..).for_each(|event| scheduler.handle(event));
-        self.fail_on_error(now, metered.and(advanced));
+        self.fail_on_error(now, checked.and(metered).and(advanced));
     }
 
     /// Whether more may be sent. If not, the shutdown has begun.
@@ -155,9 +156,10 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
 
     /// Tells the sink to finish what it has begun, or by now to end it.
     fn wind_down(&mut self, now: Time) {
-        let Parts { scheduler, sink, watch, .. } = &mut self.parts;
+        let Parts { scheduler, sink, control, watch, .. } = &mut self.parts;
         sink.stop(now, self.shutdown.stop(now));
         if !std::mem::replace(&mut self.has_stopped_flow, true) {
+            control.stop_checking();
             scheduler.close(sink);
             watch.flow_ends(now, &self.counters);
             let flushed = sink.flush(now);
@@ -331,7 +333,8 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
     }
 
     fn may_read(&self) -> bool {
-        self.parts.sink.status().accepts_input && !self.parts.files.is_backed_up()
+        let Parts { sink, files, control, .. } = &self.parts;
+        sink.status().accepts_input && !files.is_backed_up() && !control.awaits_check()
     }
 
     fn ends_at(&self) -> Time {

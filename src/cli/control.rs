@@ -1,4 +1,4 @@
-//! From `--during` to the settings of `control`.
+//! From `--during` and `--while` to the settings of `control`.
 
 use anyhow::{Result, ensure};
 
@@ -16,16 +16,18 @@ pub fn options(given: &args::Timetable, unit: Unit) -> Result<control::Options> 
         rates(given).all(|rate| rate.unit == unit),
         "--during must be in the same unit as RATE: both counts, or both bytes"
     );
-    let timetable = if given.during.is_empty() {
-        None
-    } else {
-        Some(Timetable::new(given.during.clone(), control::local_zone()?))
-    };
-    Ok(control::Options { unit, timetable })
+    let (spans, check) = (Vec::from_iter(given.spans()), given.check());
+    ensure!(
+        check.as_ref().is_none_or(|command| !command.as_encoded_bytes().trim_ascii().is_empty()),
+        "--while needs a command, such as --while 'test ! -e stop'; an empty one would always pass"
+    );
+    let timetable =
+        if spans.is_empty() { None } else { Some(Timetable::new(spans, control::local_zone()?)) };
+    Ok(control::Options { unit, timetable, check })
 }
 
 pub fn rates(given: &args::Timetable) -> impl Iterator<Item = Rate> {
-    given.during.iter().filter_map(|span| match span.rate {
+    given.spans().filter_map(|span| match span.rate {
         Override::Rate(rate) => rate,
         Override::Pause => None,
     })

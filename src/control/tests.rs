@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::message::{Request, encode};
-use super::{Control, Days, Options, Span, Timetable};
+use super::{Control, Days, Options, Span, SystemRunner, Timetable};
 use crate::counters::Counters;
 use crate::os::{Clock, ControlSocket, Ready, Sleep, Waits};
 use crate::units::{Override, Rate, Time, Unit};
@@ -45,11 +45,13 @@ struct Run {
 impl Run {
     fn new(began: &str, spans: &[Span]) -> Run {
         let timetable = Timetable::new(spans.to_vec(), TimeZone::posix(NEW_YORK).unwrap());
-        let options = Options { unit: Unit::Records, timetable: Some(timetable) };
+        let options = Options { unit: Unit::Records, timetable: Some(timetable), check: None };
         let suspended = Rc::new(Cell::new(Duration::ZERO));
         let asleep = suspended.clone();
-        let control =
-            Control { uptime: Box::new(move |now| now + asleep.get()), ..Control::new(options) };
+        let control = Control {
+            uptime: Box::new(move |now| now + asleep.get()),
+            ..Control::new(options, Box::new(SystemRunner::new(false)))
+        };
         let (counters, now) = Default::default();
         Run { control, counters, now, began: began.parse().unwrap(), suspended }
     }
@@ -189,7 +191,11 @@ fn a_timed_override_counts_a_suspend_but_not_a_clock_step() {
 #[test]
 fn only_a_whole_request_from_a_client_that_still_waits_is_obeyed() {
     let mut run = Run::new("2027-01-07T09:00-05", &[]);
-    run.control = Control::open(Options { unit: Unit::Records, timetable: None }, false);
+    run.control = Control::open(
+        Options { unit: Unit::Records, timetable: None, check: None },
+        false,
+        Box::new(SystemRunner::new(false)),
+    );
     let connect = || ControlSocket::connect(rustix::process::getpid(), 60 * HOUR).unwrap();
     // One clock throughout: a new one skips its poll, as if it had just made one.
     let clock = Clock::start(Sleep::Thread);

@@ -7,6 +7,7 @@ mod control_socket;
 mod medium;
 pub mod processes;
 mod region;
+mod shell;
 mod signals;
 pub mod spawn;
 #[cfg_attr(all(target_os = "linux", not(feature = "portable")), path = "linux.rs")]
@@ -19,6 +20,7 @@ pub use clock::{Clock, Sleep};
 pub use control_socket::ControlSocket;
 pub use medium::*;
 pub use region::{Frozen, Region};
+pub use shell::ShellCommand;
 pub use signals::*;
 pub use system::*;
 pub use threads::spawn_without_signals;

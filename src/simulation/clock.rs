@@ -79,3 +79,42 @@ fn a_pause_drops_under_drop_and_holds_a_replay() {
     let times = replay.times();
     assert_eq!([count(&times, 0, 10), count(&times, 10, 70), count(&times, 70, 80)], [10, 0, 10]);
 }
+
+/// Each check takes 100 ms, so they start every 1.1 s. Those that start from 5 s to 20 s fail,
+/// which pauses the flow from 5.6 s to 21 s.
+fn with_lag(options: &str) -> Simulation {
+    Simulation::new(&format!("--while fresh {options}"))
+        .check(|now| (millis(100), !(ms(5000)..ms(20_000)).contains(&now)))
+}
+
+fn between(times: &[u64], from: u64, to: u64) -> usize {
+    times.iter().filter(|at| (from..to).contains(at)).count()
+}
+
+#[test]
+fn a_failing_check_pauses_every_kind_of_flow_and_earns_nothing() {
+    let flows = [
+        ("20/s", 1),
+        ("40B/s --lines", 1),
+        ("20/s --key field:1", 1),
+        ("20/s --burst 5", 5),
+        ("20/s --queue 50", 1),
+        ("20/s -j4 -- job", 1),
+        ("1/s --during 00:00-24:00=20/s", 1),
+        ("500/s --during 00:00-24:00=20/s", 1),
+    ];
+    for (options, burst) in flows {
+        let run = with_lag(options).input(0, "x\n".repeat(7000)).until(ms(31_000));
+        let times = run.times();
+        assert_eq!((times[0], between(&times, 100, 101)), (100, burst), "{options}");
+        assert_eq!(between(&times, 5600, 21_000), 0, "{options}");
+        assert!((1..=1 + burst).contains(&between(&times, 21_000, 21_100)), "{options}");
+        assert!(between(&times, 21_000, 31_000).abs_diff(200) <= burst, "{options}");
+        assert_eq!(
+            run.stderr.text(),
+            "dripfeed: paused by --while: the check exited with 1\n\
+             dripfeed: the check of --while passes after 15.4s\n",
+            "{options}"
+        );
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::cell::{Ref, RefMut};
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
@@ -11,12 +12,12 @@ use super::processes::{Behaviour, Scripted, Start, Starts};
 use super::support::{ms, task};
 use super::world::*;
 use crate::app::{Parts, Pipeline};
-use crate::control::{Control, Request};
+use crate::control::{Control, Request, Runner};
 use crate::counters::{Counters, KeyRanking};
 use crate::exit::Exit;
 use crate::jobs::Jobs;
 use crate::limit::Limits;
-use crate::os::Event;
+use crate::os::{Event, Ready, Waits};
 use crate::output::{Purpose, Screen, SideFile, SideFiles};
 use crate::record::Input;
 use crate::schedule::Scheduler;
@@ -48,6 +49,34 @@ impl<S: Sink> Running for Pipeline<S, FakeHost> {
     }
 }
 
+/// The command of `--while`.
+struct ScriptedCheck {
+    script: Box<dyn FnMut(Time) -> (Duration, bool)>,
+    /// When the running check ends, and whether it passes.
+    running: Option<(Time, bool)>,
+}
+
+impl Runner for ScriptedCheck {
+    fn start(&mut self, now: Time, _command: &OsStr) -> std::io::Result<()> {
+        let (length, passes) = (self.script)(now);
+        self.running = Some((now + length, passes));
+        Ok(())
+    }
+
+    fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
+        waits.until(self.running.map_or(Time::NEVER, |(ends, _)| ends));
+    }
+
+    fn advance(&mut self, now: Time, _ready: &Ready) -> Option<u8> {
+        self.running.filter(|&(ends, _)| ends <= now).map(|(_, passes)| u8::from(!passes))
+    }
+
+    fn finish(&mut self) -> String {
+        self.running = None;
+        String::new()
+    }
+}
+
 type Join = Box<dyn FnOnce(Limits) -> SharedBucket>;
 
 /// Set it up with the methods that take `self`, then `run` it, or run it `until` a moment.
@@ -66,6 +95,7 @@ pub struct Simulation {
     starts: Starts,
     settings: Option<Run>,
     processes: Option<Scripted>,
+    check: Option<ScriptedCheck>,
     join: Option<Join>,
     requests: VecDeque<(Time, Request)>,
     pipeline: Option<Box<dyn Running>>,
@@ -91,11 +121,14 @@ impl Simulation {
             starts: Starts::default(),
             settings: Some(*run),
             processes: None,
+            check: None,
             join: None,
             requests: VecDeque::new(),
             pipeline: None,
         };
-        simulation.command(|_| Behaviour::new(Duration::ZERO, true))
+        simulation
+            .command(|_| Behaviour::new(Duration::ZERO, true))
+            .check(|_| (Duration::ZERO, true))
     }
 
     pub fn world(&self) -> RefMut<'_, World> {
@@ -149,6 +182,14 @@ impl Simulation {
         };
         self.requests.push_back((ms(millis), query.request));
         self
+    }
+
+    /// For `--while`: how long a check that starts now takes, and whether it passes.
+    pub fn check(self, script: impl FnMut(Time) -> (Duration, bool) + 'static) -> Simulation {
+        Simulation {
+            check: Some(ScriptedCheck { script: Box::new(script), running: None }),
+            ..self
+        }
     }
 
     pub fn command(self, script: impl FnMut(&Start) -> Behaviour + 'static) -> Simulation {
@@ -232,7 +273,7 @@ impl Simulation {
         let stats =
             flow.stats.map(|_| side_file(&mut files, "stats", &self.stats, Purpose::Inform));
         let shared = self.join.take().map(|join| join(flow.schedule.pacer.plan.flow().clone()));
-        let mut control = Control::new(flow.control);
+        let mut control = Control::new(flow.control, Box::new(self.check.take().unwrap()));
         control.scripted = std::mem::take(&mut self.requests);
         Box::new(Pipeline::new(Parts {
             host: FakeHost(self.world.clone()),

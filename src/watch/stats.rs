@@ -7,7 +7,7 @@ use super::progress::Reading;
 use super::report::Findings;
 use crate::counters::{Counters, KeyRanking};
 use crate::output::SideFile;
-use crate::units::{Cost, Hold, NANOS_PER_SECOND, Override, Time};
+use crate::units::{Cost, Hold, NANOS_PER_SECOND, Override, OverrideSource, Time};
 
 pub struct Stats {
     options: Options,
@@ -88,6 +88,7 @@ pub fn status(
 
 fn line(options: &Options, now: Time, counters: &Counters, hold: Hold, rate: Option<f64>) -> Value {
     let unit = options.unit;
+    let pause = counters.overridden.filter(|overridden| overridden.to == Override::Pause);
     let mut line = json!({
         "elapsed_s": (now.seconds() * 1e6).round() / 1e6,
         "unit": unit,
@@ -98,6 +99,11 @@ fn line(options: &Options, now: Time, counters: &Counters, hold: Hold, rate: Opt
         "rate": rate,
         "target_rate": counters.target_rate,
         "waiting_for": (hold != Hold::Nothing).then_some(hold),
+        "paused_by": pause.map(|pause| match pause.by {
+            OverrideSource::During => "during",
+            OverrideSource::Set => "set",
+            OverrideSource::While => "while",
+        }),
         "quota_wait_s": (counters.quota_opens - now).as_secs_f64(),
     });
     if options.has_keys {
