@@ -26,6 +26,8 @@ pub struct LaneId(pub u32);
 #[derive(Clone, Copy, Debug)]
 pub struct Receipt {
     pub lane: LaneId,
+    /// What was charged, and is charged again for a retry.
+    pub cost: Cost,
     /// The lane's `Slowdown::epoch` at the time.
     pub epoch: u16,
     /// When the limits allowed it, which is earlier than `sent` if it waited for a slot.
@@ -48,9 +50,10 @@ pub enum Event {
     /// What was sent has arrived late: the reader left it unread, or a job could not start.
     ReadLate { lane: LaneId, late: Late },
     /// An attempt has ended. Each `send` to jobs gets exactly one of these.
-    Finished { receipt: Receipt, feedback: Feedback },
-    /// A record has waited out its backoff, and must pass the limits again. It is never dropped.
-    Retry { record: OwnedRecords, tag: Tag },
+    Finished { receipt: Receipt, feedback: Feedback, will_retry: bool },
+    /// A job has waited out its backoff, and its first record must pass the limits again for all of
+    /// it. It is never dropped.
+    Retry { receipt: Receipt, record: OwnedRecords, tag: Tag },
     /// A server asked for no calls until then. It comes before the attempt's `Finished`.
     Pause { lane: LaneId, until: Time },
 }

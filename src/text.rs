@@ -43,6 +43,7 @@ pub fn amount(amount: u64, unit: Unit) -> String {
     match unit {
         Unit::Bytes => size(amount),
         Unit::Records => amount.to_string(),
+        Unit::Tokens => count(amount, "token"),
     }
 }
 
@@ -64,6 +65,7 @@ pub fn speed(per_second: f64, unit: Unit) -> String {
     match unit {
         Unit::Bytes => format!("{}/{period}", size(value.round() as u64)),
         Unit::Records => format!("{}/{period}", number(value)),
+        Unit::Tokens => format!("{} tokens/{period}", number(value)),
     }
 }
 
@@ -79,6 +81,16 @@ pub fn rate(rate: Rate) -> String {
         (Unit::Bytes, bytes) if bytes >= 1000.0 => format!("{}/{period}", size(bytes as u64)),
         (Unit::Bytes, bytes) => format!("{bytes} B/{period}"),
         (Unit::Records, records) => format!("{records}/{period}"),
+        (Unit::Tokens, tokens) => format!("{tokens} tokens/{period}"),
+    }
+}
+
+/// What a limit in `unit` counts, and an example of such a rate.
+pub fn unit(unit: Unit) -> (&'static str, &'static str) {
+    match unit {
+        Unit::Records => ("records", "100/s"),
+        Unit::Bytes => ("bytes", "500kB/s"),
+        Unit::Tokens => ("tokens", "5000tokens/min"),
     }
 }
 

@@ -89,55 +89,78 @@ impl Now {
 pub enum Unit {
     Records,
     Bytes,
+    /// Whatever `--cost` finds in a record.
+    Tokens,
 }
 
-/// An amount of data in both units, so that limits of either kind can be charged.
+impl Unit {
+    pub const ALL: [Unit; 3] = [Unit::Records, Unit::Bytes, Unit::Tokens];
+}
+
+/// An amount of data in every unit, so that a limit of any kind can be charged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cost {
     pub records: u64,
     pub bytes: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub tokens: u64,
+}
+
+pub fn is_zero(amount: &u64) -> bool {
+    *amount == 0
 }
 
 impl Cost {
-    pub const ZERO: Cost = Cost { records: 0, bytes: 0 };
-    pub const MAX: Cost = Cost { records: u64::MAX, bytes: u64::MAX };
+    pub const ZERO: Cost = Cost { records: 0, bytes: 0, tokens: 0 };
+    pub const MAX: Cost = Cost { records: u64::MAX, bytes: u64::MAX, tokens: u64::MAX };
 
     pub fn record(bytes: u64) -> Cost {
-        Cost { records: 1, bytes }
+        Cost { records: 1, bytes, tokens: 0 }
     }
 
     pub fn only(unit: Unit, amount: u64) -> Cost {
-        match unit {
-            Unit::Records => Cost { records: amount, bytes: 0 },
-            Unit::Bytes => Cost { records: 0, bytes: amount },
+        Cost::ZERO.with(unit, amount)
+    }
+
+    /// The cost that has `amount(unit)` of each unit.
+    #[inline(always)]
+    pub fn each(amount: impl Fn(Unit) -> u64) -> Cost {
+        Cost {
+            records: amount(Unit::Records),
+            bytes: amount(Unit::Bytes),
+            tokens: amount(Unit::Tokens),
         }
     }
 
+    #[inline(always)]
     pub fn of(self, unit: Unit) -> u64 {
         match unit {
             Unit::Records => self.records,
             Unit::Bytes => self.bytes,
+            Unit::Tokens => self.tokens,
         }
+    }
+
+    #[inline(always)]
+    pub fn with(self, unit: Unit, amount: u64) -> Cost {
+        Cost::each(|each| if each == unit { amount } else { self.of(each) })
     }
 
     /// This cost, with no more than `most` of `unit`.
     pub fn capped(self, unit: Unit, most: u64) -> Cost {
-        match unit {
-            Unit::Records => Cost { records: self.records.min(most), ..self },
-            Unit::Bytes => Cost { bytes: self.bytes.min(most), ..self },
-        }
+        self.with(unit, self.of(unit).min(most))
     }
 
     pub fn least(self, other: Cost) -> Cost {
-        Cost { records: self.records.min(other.records), bytes: self.bytes.min(other.bytes) }
+        Cost::each(|unit| self.of(unit).min(other.of(unit)))
     }
 
     pub fn most(self, other: Cost) -> Cost {
-        Cost { records: self.records.max(other.records), bytes: self.bytes.max(other.bytes) }
+        Cost::each(|unit| self.of(unit).max(other.of(unit)))
     }
 
     pub fn is_within(self, limit: Cost) -> bool {
-        self.records <= limit.records && self.bytes <= limit.bytes
+        self.records <= limit.records && self.bytes <= limit.bytes && self.tokens <= limit.tokens
     }
 
     pub fn is_zero(self) -> bool {
@@ -148,20 +171,14 @@ impl Cost {
 impl Add for Cost {
     type Output = Cost;
     fn add(self, other: Cost) -> Cost {
-        Cost {
-            records: self.records.saturating_add(other.records),
-            bytes: self.bytes.saturating_add(other.bytes),
-        }
+        Cost::each(|unit| self.of(unit).saturating_add(other.of(unit)))
     }
 }
 
 impl Sub for Cost {
     type Output = Cost;
     fn sub(self, other: Cost) -> Cost {
-        Cost {
-            records: self.records.saturating_sub(other.records),
-            bytes: self.bytes.saturating_sub(other.bytes),
-        }
+        Cost::each(|unit| self.of(unit).saturating_sub(other.of(unit)))
     }
 }
 

@@ -3,14 +3,14 @@
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::args::Cli;
 use super::fields;
 use crate::jobs::{Options, ResultsTo, RetryPolicy};
 use crate::record::{Format, Key};
 use crate::template::{self, Template};
-use crate::units::{Rate, Unit};
+use crate::units::Rate;
 
 const DEFAULT_BACKOFF: Duration = Duration::from_millis(400);
 const DEFAULT_MAX_BACKOFF: Duration = Duration::from_secs(30);
@@ -29,10 +29,6 @@ pub fn options(
     if !given.stdin && !cli.units.lines {
         fields::refuse_byte_limits(limits.iter().copied())?;
     }
-    ensure!(
-        given.batch.is_none() || limits.iter().all(|limit| limit.unit == Unit::Records),
-        "--batch charges once for each job, so its limits must count jobs, as in 10/s, not bytes"
-    );
     let placeholders = template::Options {
         placeholder: given.placeholder.clone().map(OsStringExt::into_vec),
         uses_stdin: given.stdin,

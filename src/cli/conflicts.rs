@@ -39,12 +39,16 @@ pub fn check(cli: &Cli) -> Result<()> {
         ("--dry-run", jobs.dry_run),
         ("--keep-order", jobs.keep_order),
         ("--adaptive", jobs.adaptive),
+        ("--jobs-per-key", keys.jobs_per_key.is_some()),
     ];
     refuse_if(
         !has_command,
         &for_command,
         "needs a command; add one at the end, as in -- curl -fsSLg {} -o {:url}",
     )?;
+    let for_key =
+        [("--limits", keys.limits_file.is_some()), ("--jobs-per-key", keys.jobs_per_key.is_some())];
+    refuse_if(!has_key, &for_key, "needs --key, such as --key host")?;
     let for_rate = [
         ("--burst", limits.burst.is_some()),
         ("--spacing", limits.spacing.is_some()),
@@ -67,6 +71,10 @@ pub fn check(cli: &Cli) -> Result<()> {
     )?;
 
     let rules = [
+        (
+            matches!(cli.units.cost, Some(Key::Host)),
+            "--cost must find a number: field:N, regex:RE or json:PATH",
+        ),
         (jobs.force && jobs.resume.is_none(), "--force needs --resume FILE"),
         (
             shaping.seed.is_some() && limits.spacing != Some(Spacing::Poisson),
@@ -104,7 +112,9 @@ pub fn check(cli: &Cli) -> Result<()> {
             keys.delimiter.is_some()
                 && !replay::times_by_field(cli)
                 && !cli.units.csv
-                && !matches!(keys.key, Some(Key::Field { .. })),
+                && ![&keys.key, &cli.units.cost]
+                    .iter()
+                    .any(|key| matches!(key, Some(Key::Field { .. }))),
             "--delimiter needs --csv or --key field:N",
         ),
         (
@@ -113,7 +123,7 @@ pub fn check(cli: &Cli) -> Result<()> {
         ),
         (
             has_key && is_shared,
-            "--key cannot be used with --shared, which is one bucket; for a bucket each, use `dripfeed take NAME/KEY RATE`",
+            "--key cannot be used with --shared, which is one bucket; split the input by key, and give each part a --shared NAME of its own",
         ),
         (
             has_key && seeing.report,

@@ -14,7 +14,7 @@ pub fn unit(given: &args::Timetable) -> Option<Unit> {
 pub fn options(given: &args::Timetable, unit: Unit) -> Result<control::Options> {
     ensure!(
         rates(given).all(|rate| rate.unit == unit),
-        "--during must be in the same unit as RATE: both counts, or both bytes"
+        "--during must be in the same unit as RATE: both counts, both bytes or both tokens"
     );
     let (spans, check) = (Vec::from_iter(given.spans()), given.check());
     ensure!(

@@ -82,7 +82,7 @@ pub fn csv_delimiter(delimiter: Option<char>) -> Result<Option<u8>> {
 /// For a COMMAND with neither `--stdin` nor `-l`. `limits` are RATE, `--total` and each `--quota`.
 pub fn refuse_byte_limits(limits: impl IntoIterator<Item = Rate>) -> Result<()> {
     ensure!(
-        limits.into_iter().all(|limit| limit.unit == Unit::Records),
+        limits.into_iter().all(|limit| limit.unit != Unit::Bytes),
         "a limit in bytes would count the text of each record, not what COMMAND sends or fetches\n\
          To cap the jobs' bandwidth, pass their data through one shared bucket:\n  \
          dripfeed unlimited urls.txt -j4 -- bash -o pipefail -c \\\n    \

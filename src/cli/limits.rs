@@ -1,9 +1,10 @@
 //! From RATE and the shaping options to limits.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::args::{self, Cli, Spacing};
-use super::rate::Amount;
+use super::limits_file::{LimitsFile, Line};
+use super::rate::{Amount, Limit};
 use super::speed::Tempo;
 use crate::limit::{Limits, Plan, Shape};
 use crate::schedule::Overflow;
@@ -21,6 +22,10 @@ pub fn in_unit(amount: Amount, unit: Unit, option: &str) -> Result<u64> {
         (Some(Unit::Records), Unit::Bytes) => {
             bail!("{option} is a count, but the rate is in bytes; give a size, such as 64KiB")
         }
+        (Some(given), _) if given != unit => {
+            let (given, counted) = (text::unit(given).0, text::unit(unit).0);
+            bail!("{option} is in {given}, but the rate counts {counted}; give it in those")
+        }
         _ => Ok(amount.value),
     }
 }
@@ -30,7 +35,7 @@ pub fn limits(
     rate: Option<Rate>,
     unit: Unit,
     given: &args::Limits,
-    drops_at_once: bool,
+    shape: Shape,
 ) -> Result<Limits> {
     let burst = given.burst.map(|burst| in_unit(burst, unit, "--burst")).transpose()?;
     let in_batches = given.spacing == Some(Spacing::Batch);
@@ -42,38 +47,81 @@ pub fn limits(
             text::amount(rate.amount, unit)
         );
     }
-    let shape = Shape { burst, in_batches, drops_at_once, is_ceiling: false };
+    let shape = Shape { burst, in_batches, ..shape };
     Ok(Limits::new(unit, shape, given.quota.clone()).at_rate(rate))
 }
 
 /// The limits of a paced run.
-pub fn plan(cli: &Cli, unit: Unit, overflow: Overflow) -> Result<Plan> {
-    let (rate, drops_at_once) = (cli.rate.and_then(Tempo::rate), overflow == Overflow::Drop);
-    let stages = cli.testing.rate_stages();
-    ensure!(
-        rate.is_none() || stages.iter().all(|(target, _)| target.unit == unit),
-        "--ramp must be in the same unit as RATE: both counts, or both bytes"
-    );
-    let main = limits(rate, unit, &cli.limits, drops_at_once)?.ramped(&stages);
-    if let Overflow::DropQueue(size, _) = overflow {
-        ensure!(
-            size >= main.burst(),
-            "--queue must hold the burst of {}, or part of each burst is dropped",
-            text::amount(main.burst(), unit)
-        );
-    }
-    let total = Limits::new(
-        unit,
-        Shape { drops_at_once, is_ceiling: true, ..Shape::default() },
-        Vec::new(),
-    )
-    .at_rate(cli.keys.total.and_then(|total| total.0));
+pub fn plan(cli: &Cli, file: &LimitsFile, unit: Unit, overflow: Overflow) -> Result<Plan> {
+    let usual_shape = Shape { drops_at_once: overflow == Overflow::Drop, ..Shape::default() };
+    let ceiling = Shape { is_ceiling: true, ..usual_shape };
+    let usual = with_line(cli, &Line::default(), unit, overflow, usual_shape)?;
+    let total =
+        Limits::new(unit, ceiling, Vec::new()).at_rate(cli.keys.total.and_then(|total| total.0));
+    let named = file.lines.iter().map(|line| {
+        with_line(cli, line, unit, overflow, ceiling).with_context(|| file.place_of(line))
+    });
     Ok(match cli.keys.key {
-        Some(_) => Plan::for_keys(main, total),
+        Some(_) => {
+            Plan::for_keys([Ok(usual)].into_iter().chain(named).collect::<Result<_>>()?, total)
+        }
         // A replay has a speed in place of a rate.
         None if cli.rate.and_then(Tempo::speed).is_some() => {
-            Plan::for_flow(total.with_quotas_of(&main))
+            Plan::for_flow(total.with_quotas_of(&usual))
         }
-        None => Plan::for_flow(main),
+        None => Plan::for_flow(usual),
     })
+}
+
+/// The limits of the command line, with those of a `line` of `--limits` in their place.
+fn with_line(
+    cli: &Cli,
+    line: &Line,
+    unit: Unit,
+    overflow: Overflow,
+    shape: Shape,
+) -> Result<Limits> {
+    let (rate, stages) = match line.rate {
+        Some(Limit(rate)) => (rate, Vec::new()),
+        None => (cli.rate.and_then(Tempo::rate), cli.testing.rate_stages()),
+    };
+    ensure!(
+        rate.is_none_or(|rate| rate.unit == unit),
+        "a key's rate must count {}, as RATE does; give other limits as a --quota",
+        text::unit(unit).0
+    );
+    ensure!(
+        rate.is_none() || stages.iter().all(|(target, _)| target.unit == unit),
+        "--ramp must be in the same unit as RATE: both counts, both bytes or both tokens"
+    );
+    ensure!(rate.is_some() || line.burst.is_none(), "--burst needs a rate to act on");
+    ensure!(
+        line.jobs_per_key.is_none() || !cli.command.is_empty(),
+        "--jobs-per-key needs a command; add one, or leave that out"
+    );
+    let kept =
+        cli.limits.quota.iter().filter(|it| !line.quotas.iter().any(|own| own.counts_like(it)));
+    let given = args::Limits {
+        burst: line.burst.or(cli.limits.burst),
+        spacing: cli.limits.spacing,
+        quota: kept.chain(&line.quotas).cloned().collect(),
+    };
+    let limits = limits(rate, unit, &given, shape)?.ramped(&stages);
+    if let Overflow::DropQueue(size, _) = overflow {
+        ensure!(
+            size >= limits.burst(),
+            "--queue must hold the burst of {}, or part of each burst is dropped",
+            text::amount(limits.burst(), unit)
+        );
+    }
+    Ok(limits.with_most_jobs(line.jobs_per_key.or(cli.keys.jobs_per_key)))
+}
+
+/// Tokens and `--cost` come together. `limits` are every rate and quota.
+pub fn check_tokens(limits: &[Rate], has_cost: bool) -> Result<()> {
+    match (limits.iter().any(|limit| limit.unit == Unit::Tokens), has_cost) {
+        (true, false) => bail!("a limit in tokens needs --cost, such as --cost json:tokens"),
+        (false, true) => bail!("--cost needs a limit in tokens, such as --quota 200000tokens/min"),
+        _ => Ok(()),
+    }
 }

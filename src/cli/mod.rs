@@ -8,6 +8,7 @@ mod control;
 mod fields;
 mod habits;
 mod limits;
+mod limits_file;
 mod manual;
 mod number;
 mod pace;

@@ -6,11 +6,12 @@ use anyhow::{Result, ensure};
 
 use super::args::{self, Cli, Spacing};
 use super::limits::{self, in_unit};
+use super::limits_file::LimitsFile;
 use super::values::Backlog;
 use super::{command, conflicts, control, fields, replay, seeing};
-use crate::limit::{Limits, Plan, Quota};
+use crate::limit::{KeyClass, KeyRules, Limits, Plan};
 use crate::os::Sleep;
-use crate::record::{Framing, InputOptions, ReadOptions};
+use crate::record::{Framing, InputOptions, Key, ReadOptions};
 use crate::schedule::{Overflow, PacerOptions, ScheduleOptions};
 use crate::settings::{Destination, Flow, Run};
 use crate::stream::{Cap, StreamOptions};
@@ -21,17 +22,22 @@ use crate::watch;
 pub fn settings(cli: Cli) -> Result<Run> {
     conflicts::check(&cli)?;
     let rate = cli.rate.and_then(|tempo| tempo.rate());
-    let total = cli.keys.total.and_then(|total| total.0);
-    let unit = rate.map_or_else(|| unit_without_rate(&cli), |rate| rate.unit);
+    let names_hosts = matches!(cli.keys.key, Some(Key::Host));
+    let file = cli.keys.limits_file.as_deref().map(|path| LimitsFile::read(path, names_hosts));
+    let file = file.transpose()?.unwrap_or_default();
+    let unit =
+        rate.map(|rate| rate.unit).or(file.unit()).unwrap_or_else(|| unit_without_rate(&cli));
     let framing = framing(&cli, unit);
     let format = fields::format(framing, cli.units.csv, cli.units.jsonl);
-    let fit = |key| fields::fit_key(key, format, cli.keys.delimiter, "--key");
-    let key = cli.keys.key.clone().map(fit).transpose()?;
+    let fit = |key: &Option<Key>, option| {
+        key.clone().map(|key| fields::fit_key(key, format, cli.keys.delimiter, option)).transpose()
+    };
+    let (key, cost) = (fit(&cli.keys.key, "--key")?, fit(&cli.units.cost, "--cost")?);
     let overflow = overflow(&cli.overflow, unit)?;
-    let plan = limits::plan(&cli, unit, overflow)?;
-    let quotas = plan.main().quotas().iter().map(Quota::size);
-    let rates = rate.into_iter().chain(total).chain(control::rates(&cli.timetable));
-    let limits: Vec<Rate> = rates.chain(quotas).collect();
+    let plan = limits::plan(&cli, &file, unit, overflow)?;
+    let limits: Vec<Rate> = plan.sizes().chain(control::rates(&cli.timetable)).collect();
+    limits::check_tokens(&limits, cost.is_some())?;
+    ensure!(unit != Unit::Tokens || cost.is_some(), "an amount in tokens needs --cost");
     let jobs = command::options(&cli, format, key.clone(), &limits)?;
     let length = length(&cli.testing)?;
     let watch = seeing::options(&cli, unit, framing, length)?;
@@ -56,6 +62,8 @@ pub fn settings(cli: Cli) -> Result<Run> {
         unit,
         overflow,
         key,
+        key_rules: file.rules,
+        cost,
         batch: jobs.is_some().then(|| cli.jobs.batch.unwrap_or(1)),
         marks_gaps: cli.overflow.mark.is_some(),
         ranks_busiest_keys: cli.seeing.progress,
@@ -71,7 +79,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
         None => Destination::Stdout(stream(&cli, &watch, framing, overflow)?),
     };
     let flow = Flow {
-        control: control::options(&cli.timetable, schedule.pacer.plan.main().unit())?,
+        control: control::options(&cli.timetable, schedule.pacer.plan.of(KeyClass::USUAL).unit())?,
         shared: cli
             .sharing
             .shared
@@ -112,6 +120,7 @@ fn needs_records(cli: &Cli) -> bool {
         || cli.overflow.drop.is_some()
         || cli.overflow.pass.is_some()
         || cli.keys.key.is_some()
+        || cli.units.cost.is_some()
         || cli.replay.multiline.is_some()
         || !cli.command.is_empty()
         || cli.limits.quota.iter().any(|quota| quota.size().unit == Unit::Records)
@@ -191,14 +200,21 @@ fn without_effects(flow: Flow) -> Result<Flow> {
     // Keys still divide the batches.
     let key = if flow.schedule.batch > Some(1) { key.clone() } else { None };
     let open = || Limits::unlimited(*unit);
-    let plan = if key.is_some() { Plan::for_keys(open(), open()) } else { Plan::for_flow(open()) };
+    let plan =
+        if key.is_some() { Plan::for_keys(vec![open()], open()) } else { Plan::for_flow(open()) };
     let pacer = PacerOptions { plan, sheds: false, poisson_seed: None, ..*pacer };
     Ok(Flow {
         control: control::options(&args::Timetable { during: Vec::new() }, *unit)?,
         shared: None,
         dropped: None,
         stats: None,
-        schedule: ScheduleOptions { overflow: Overflow::Wait, key, pacer, ..flow.schedule },
+        schedule: ScheduleOptions {
+            overflow: Overflow::Wait,
+            key,
+            key_rules: KeyRules::default(),
+            pacer,
+            ..flow.schedule
+        },
         ..flow
     })
 }

@@ -126,10 +126,15 @@ fn quantity(text: &str, period: Option<&str>) -> Result<Quantity> {
     match lower.as_str() {
         "" => return count(None, false),
         "rps" | "qps" => return count(Some(Unit::Records), true),
+        "token" | "tokens" | "point" | "points" => return count(Some(Unit::Tokens), false),
         _ if COUNT_WORDS.contains(&lower.strip_suffix('s').unwrap_or(&lower)) => {
             return count(Some(Unit::Records), false);
         }
         _ => {}
+    }
+    if let Some(scale @ ("k" | "m")) = lower.strip_suffix("tokens").map(str::trim_end) {
+        let count = value.times(if scale == "k" { 1000 } else { 1_000_000 }, 1).floor();
+        bail!("write the number in full: {count}tokens{per}");
     }
     let (prefix, multiplier, rest) = split_prefix(word);
     let size = |bits_in_unit, is_per_second| {
@@ -171,7 +176,7 @@ fn quantity(text: &str, period: Option<&str>) -> Result<Quantity> {
             let period_tip =
                 if period.is_some() { ", and any period after a slash: 30/min" } else { "" };
             bail!(
-                "'{word}' is not a unit; write a plain count, or a size in B, kB, MB, GB, KiB, MiB, GiB or bit{period_tip}"
+                "'{word}' is not a unit; write a plain count, tokens, or a size in B, kB, MB, GB, KiB, MiB, GiB or bit{period_tip}"
             )
         }
     }

@@ -51,7 +51,7 @@ fn expected(cli: &Cli, tempo: Tempo, unit: Unit) -> Result<Expected> {
         (Some(rate), _) => {
             ensure!(
                 rate.unit == unit,
-                "--expect must be in the same unit as RATE: both counts, or both bytes"
+                "--expect must be in the same unit as RATE: both counts, both bytes or both tokens"
             );
             Ok(Expected::Rate(rate.per_second()))
         }

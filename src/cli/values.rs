@@ -28,7 +28,7 @@ pub fn backlog(text: &str) -> Result<Backlog> {
 
 pub fn chunk(text: &str) -> Result<usize> {
     let Amount { value, unit } = rate::amount(text)?;
-    ensure!(unit != Some(Unit::Records), "a chunk is a size, such as 64KiB");
+    ensure!(unit.is_none_or(|unit| unit == Unit::Bytes), "a chunk is a size, such as 64KiB");
     ensure!(value <= LONGEST_RECORD as u64, "a chunk can be 256MiB at most");
     Ok(value as usize)
 }

@@ -31,6 +31,10 @@ impl<T: Copy> Overrides<T> {
         self.0.retain(|&(_, ends)| ends > now);
     }
 
+    pub fn all(&self) -> impl Iterator<Item = T> {
+        self.0.iter().map(|&(value, _)| value)
+    }
+
     /// The override in force, and when it ends.
     pub fn current(&self) -> Option<(T, Time)> {
         self.0.last().copied()

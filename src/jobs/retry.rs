@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::job::{End, Job, Outcome, Record};
-use crate::sink::{Event, Feedback};
+use crate::sink::{Event, Feedback, Receipt};
 use crate::units::Time;
 
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ impl RetryPolicy {
 #[derive(Default)]
 pub struct Retries {
     /// By when the backoff ends, and then by number.
-    backing_off: BTreeMap<(Time, u64), Job>,
+    backing_off: BTreeMap<(Time, u64), (Job, Receipt)>,
     /// The first record of each of these is in the scheduler, to pass the limits for the whole job.
     scheduled: HashMap<u64, Job>,
     size: usize,
@@ -80,7 +80,7 @@ impl Retries {
     }
 
     pub fn is_backing_off(&self, number: u64) -> bool {
-        self.backing_off.values().any(|job| job.number() == number)
+        self.backing_off.values().any(|(job, _)| job.number() == number)
     }
 
     /// Roughly what the jobs take in memory.
@@ -88,10 +88,10 @@ impl Retries {
         self.size
     }
 
-    pub fn add(&mut self, mut job: Job, due: Time) {
+    pub fn add(&mut self, mut job: Job, receipt: Receipt, due: Time) {
         job.count_retry();
         self.size += job.size();
-        self.backing_off.insert((due, job.number()), job);
+        self.backing_off.insert((due, job.number()), (job, receipt));
     }
 
     pub fn next_due(&self) -> Time {
@@ -100,9 +100,13 @@ impl Retries {
 
     pub fn schedule_due(&mut self, now: Time, events: &mut Vec<Event>) {
         while self.next_due() <= now
-            && let Some((_, job)) = self.backing_off.pop_first()
+            && let Some((_, (job, receipt))) = self.backing_off.pop_first()
         {
-            events.push(Event::Retry { record: job.records()[0].data.clone(), tag: job.tag() });
+            events.push(Event::Retry {
+                receipt,
+                record: job.records()[0].data.clone(),
+                tag: job.tag(),
+            });
             self.scheduled.insert(job.number(), job);
         }
     }
@@ -116,6 +120,6 @@ impl Retries {
     pub fn abandon(&mut self) -> impl Iterator<Item = Record> + use<> {
         let Retries { backing_off, scheduled, .. } = std::mem::take(self);
         let others = scheduled.into_values().flat_map(|job| job.into_records().into_iter().skip(1));
-        backing_off.into_values().flat_map(Job::into_records).chain(others)
+        backing_off.into_values().flat_map(|(job, _)| job.into_records()).chain(others)
     }
 }

@@ -126,6 +126,11 @@ impl Jobs {
 
     fn start(&mut self, now: Time, job: Job, receipt: Receipt, is_late: bool) -> Result<()> {
         let owes_charge = is_late && !job.tag().is_free;
+        if let Some(why) = job.tag().bad_cost {
+            self.refuse(job, why);
+            self.events.push(not_run(receipt));
+            return Ok(());
+        }
         match self.options.template.fill(&job.numbered()) {
             Err(why) => self.refuse(job, why),
             Ok(invocation) if self.options.is_dry_run => {
@@ -159,7 +164,7 @@ impl Jobs {
                 }
             },
         }
-        self.events.push(Event::Finished { receipt, feedback: Feedback::None });
+        self.events.push(not_run(receipt));
         Ok(())
     }
 
@@ -182,20 +187,22 @@ impl Jobs {
             true => self.options.retry.feedback(retries, &outcome),
             false => Feedback::None,
         };
-        self.events.push(Event::Finished { receipt, feedback });
 
         // A job that writes straight to a pipe with no reader is killed by it, and has not failed.
         let has_lost_reader = self.printer.is_reader_gone() && !self.pool.captures_stdout();
-        if outcome.end == End::Interrupted || has_lost_reader && !outcome.is_success() {
+        let is_undone = outcome.end == End::Interrupted || has_lost_reader && !outcome.is_success();
+        let backoff = self.options.retry.wait(retries, &outcome).filter(|_| !is_undone);
+        self.events.push(Event::Finished { receipt, feedback, will_retry: backoff.is_some() });
+        if is_undone {
             self.queue.add_stderr(output);
             self.unfinished.extend(job.into_records());
             return Ok(());
         }
         self.tally.count_attempt(now, receipt, &outcome);
-        if let Some(wait) = self.options.retry.wait(retries, &outcome) {
+        if let Some(wait) = backoff {
             self.queue.add_stderr(output);
             self.tally.count_retry();
-            self.retries.add(job, now + wait);
+            self.retries.add(job, receipt, now + wait);
             return Ok(());
         }
         let must_save = self.saves_output && outcome.is_success();
@@ -265,6 +272,10 @@ impl Jobs {
     fn has_nothing_to_print(&self) -> bool {
         self.queue.due() == 0 && !self.printer.is_blocked()
     }
+}
+
+fn not_run(receipt: Receipt) -> Event {
+    Event::Finished { receipt, feedback: Feedback::None, will_retry: false }
 }
 
 impl Sink for Jobs {
@@ -340,7 +351,7 @@ impl Sink for Jobs {
             match self.starts.pop() {
                 Some((Some(job), receipt)) => self.start(now, job, receipt, is_late)?,
                 Some((None, receipt)) => {
-                    self.events.push(Event::Finished { receipt, feedback: Feedback::None });
+                    self.events.push(not_run(receipt));
                 }
                 None => {}
             }
@@ -390,7 +401,7 @@ impl Sink for Jobs {
         self.is_stopping = true;
         while let Some((job, receipt)) = self.starts.pop() {
             self.unfinished.extend(job.into_iter().flat_map(Job::into_records));
-            self.events.push(Event::Finished { receipt, feedback: Feedback::None });
+            self.events.push(not_run(receipt));
         }
         self.give_up_waiting();
         if let Stop::Interrupt(signal) = how {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::job::Job;
 use crate::record::{Records, Tag};
 use crate::sink::Receipt;
-use crate::template::{ARGUMENT_ROOM, Numbered, Template, Unusable};
+use crate::template::{ARGUMENT_ROOM, Numbered, Template};
 
 /// A batch is held in memory, so it stops growing at this size even on stdin.
 const LARGEST_BATCH: usize = 16 << 20;
@@ -14,7 +14,7 @@ pub struct Starts {
     /// A send has no job if each of its records was refused.
     waiting: VecDeque<(Option<Job>, Receipt)>,
     /// Records of which no command can be made. Each fails alone.
-    refused: Vec<(Job, Unusable)>,
+    refused: Vec<(Job, String)>,
     most_in_batch: usize,
     /// What the last job can still take.
     room: Option<BatchRoom>,
@@ -77,7 +77,13 @@ impl Starts {
             return false;
         }
         let bytes = record.bytes().len();
-        match template.room_for(Numbered { number: tag.number, text: record.text() }) {
+        let needed = match tag.bad_cost {
+            Some(why) => Err(why.to_string()),
+            None => template
+                .room_for(Numbered { number: tag.number, text: record.text() })
+                .map_err(|why| why.to_string()),
+        };
+        match needed {
             Ok(needed) if job.is_some() && (needed > room.argument_bytes || bytes > room.bytes) => {
                 return false;
             }
@@ -107,7 +113,7 @@ impl Starts {
         self.waiting.push_front((Some(job), receipt));
     }
 
-    pub fn take_refused(&mut self) -> Vec<(Job, Unusable)> {
+    pub fn take_refused(&mut self) -> Vec<(Job, String)> {
         std::mem::take(&mut self.refused)
     }
 }

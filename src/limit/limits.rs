@@ -1,6 +1,7 @@
 //! The limits on one bucket, as they were asked for.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::quota::Quota;
 use super::schedule::{Ramp, Schedule};
 use crate::text;
-use crate::units::{Cost, Rate, Time, Unit, WallTime};
+use crate::units::{Cost, NANOS_PER_SECOND, Rate, Time, Unit, WallTime};
 
 /// Logs come in clumps, so dropping allows the rate's amount at once, up to this long's worth.
 const LONGEST_CLUMP: Duration = Duration::from_mins(1);
@@ -22,7 +23,7 @@ pub struct Shape {
     pub in_batches: bool,
     /// `--drop` with no queue.
     pub drops_at_once: bool,
-    /// An override can lower the rate but never raise it, as for `--total`.
+    /// An override can lower the rate but never raise it, as for `--total` and a named key.
     pub is_ceiling: bool,
 }
 
@@ -36,6 +37,8 @@ pub struct Limits {
     pub(super) burst: u64,
     pub(super) quotas: Vec<Quota>,
     pub(super) is_paused: bool,
+    /// `--jobs-per-key`.
+    most_jobs: Option<NonZeroU64>,
 }
 
 impl Limits {
@@ -50,7 +53,7 @@ impl Limits {
             (zone.is_some(), size.unit, size.period_ns, zone, size.amount)
         });
         quotas.dedup_by(|larger, smaller| larger.counts_like(smaller));
-        Limits { unit, shape, schedule: None, burst: 1, quotas, is_paused: false }
+        Limits { unit, shape, schedule: None, burst: 1, quotas, is_paused: false, most_jobs: None }
     }
 
     /// These limits at `rate`. `None` is unlimited.
@@ -107,6 +110,10 @@ impl Limits {
         Limits { shape, ..self.clone() }.at_rate(self.rate())
     }
 
+    pub fn with_most_jobs(self, most_jobs: Option<NonZeroU64>) -> Limits {
+        Limits { most_jobs, ..self }
+    }
+
     pub fn with_quotas_of(&self, other: &Limits) -> Limits {
         Limits { quotas: other.quotas.clone(), ..self.clone() }
     }
@@ -150,6 +157,30 @@ impl Limits {
         !self.quotas.is_empty()
     }
 
+    /// Whether another job may start, beside so many that are not finished.
+    pub fn has_room_for_job(&self, unfinished: u64) -> bool {
+        self.most_jobs.is_none_or(|most| unfinished < most.get())
+    }
+
+    /// The rate and each quota.
+    pub fn sizes(&self) -> impl Iterator<Item = Rate> {
+        self.rate().into_iter().chain(self.quotas.iter().map(Quota::size))
+    }
+
+    /// Whether one record may cost this much. More than a quota could never go, and more than the
+    /// rate allows in a day, or in its own period, is a mistake that would stop the flow for good.
+    #[inline]
+    pub fn can_afford(&self, tokens: u64) -> bool {
+        let is_within_a_day = |rate: Rate| {
+            let span = rate.denominator().max(24 * 3600 * NANOS_PER_SECOND);
+            rate.unit != Unit::Tokens
+                || u128::from(tokens) * u128::from(rate.denominator())
+                    <= u128::from(rate.amount) * u128::from(span)
+        };
+        self.too_small_for(Cost::only(Unit::Tokens, tokens)).is_none()
+            && (tokens <= self.burst || self.rate().is_none_or(is_within_a_day))
+    }
+
     /// The most that the quotas ever allow at once.
     pub fn most_at_once(&self) -> Cost {
         let sizes = self.quotas.iter().map(Quota::size);
@@ -177,8 +208,7 @@ impl Limits {
 
     /// Whether the arithmetic is defined for them. Parsed limits always are; stored ones are checked.
     pub fn is_sound(&self) -> bool {
-        let mut rates = self.rate().into_iter().chain(self.quotas.iter().map(Quota::size));
-        self.burst > 0 && self.shape.burst != Some(0) && rates.all(Rate::is_sound)
+        self.burst > 0 && self.shape.burst != Some(0) && self.sizes().all(Rate::is_sound)
     }
 }
 

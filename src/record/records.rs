@@ -1,5 +1,6 @@
 //! A borrowed slice of whole records, and how it is cut.
 
+use super::price::BadCost;
 use crate::limit::{Allowance, Items};
 use crate::os::{Frozen, Region};
 use crate::units::{Cost, Unit};
@@ -107,6 +108,8 @@ pub struct Tag {
     pub number: u64,
     /// How often its job has failed so far.
     pub retries: u32,
+    /// Its job fails without being run, so it is free too.
+    pub bad_cost: Option<BadCost>,
 }
 
 impl Tag {
@@ -158,6 +161,12 @@ impl<'a> Records<'a> {
             count: self.cost.records,
             framing: self.framing,
         }
+    }
+
+    /// One record, with what `--cost` found in it. It is never joined to another.
+    #[inline]
+    pub fn costing(self, tokens: u64) -> Records<'a> {
+        Records { cost: Cost { tokens, ..self.cost }, ..self }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::key_table::GROUP;
 use super::lanes::{KEYLESS, MOST_KEYS, SURPLUS};
@@ -11,7 +11,7 @@ use super::overflow::{self, Occupancy, Overflow, Placement, READ_AHEAD};
 use super::scheduler::{Scheduler, Step};
 use super::send::{Departure, Front};
 use crate::limit::{Allowance, Items, Scope, Wait};
-use crate::record::{Input, Records, Tag};
+use crate::record::{BadCost, Input, Records, Tag};
 use crate::sink::{LaneId, Sink};
 use crate::units::{Cost, Hold};
 use crate::{notice, text};
@@ -33,11 +33,13 @@ impl Scheduler {
             let result = if self.outlet.skips(step.sink, records, tag) {
                 placed = all;
                 Ok(())
-            } else if self.policy.has_keys {
-                self.place_by_key(step, records, tag, &mut placed)
+            } else if self.policy.has_keys || self.pricer.is_some() {
+                self.place_each(step, records, tag, &mut placed)
             } else {
                 self.place(step, KEYLESS, records, tag, &mut placed)
             };
+            // The input knows nothing of tokens.
+            placed.tokens = 0;
             input.consume(step.now, placed);
             if result.is_err() || placed != all {
                 return result.map(|()| true);
@@ -45,16 +47,15 @@ impl Scheduler {
         }
     }
 
-    /// Places each record in its key's lane. Keys are looked up a group at a time, which is faster.
+    /// Finds each record's lane and cost. Keys are looked up a group at a time, which is faster.
     #[inline(never)]
-    fn place_by_key<S: Sink>(
+    fn place_each<S: Sink>(
         &mut self,
         step: &mut Step<S>,
         records: Records,
         tag: Tag,
         placed: &mut Cost,
     ) -> Result<()> {
-        let drops_refused = self.policy.drops_refused(tag);
         let mut unplaced = records.records();
         // A small first group wastes little if nothing can be placed.
         let mut size = 1;
@@ -72,12 +73,21 @@ impl Scheduler {
             let sampled = if self.ranks_busiest_keys { fastrand::usize(..count) } else { GROUP };
             for (index, &(bytes, key)) in group.iter().enumerate() {
                 let record = Records::new(bytes, 1, records.framing);
-                let found = self.lanes.find_or_open(key, guesses[index]);
+                let found = self.lanes.find_or_open(record, key, guesses[index]);
                 let Some(lane) = found.or_else(|| self.without_lane(step)) else { return Ok(()) };
                 if index == sampled {
                     self.lanes.sample(lane, record, group.len() as u64);
                 }
-                if drops_refused && self.pacer.is_full(self.lanes.account(lane)) {
+                let (record, tag) = self.price(lane, record, tag);
+                let is_unusable = tag.bad_cost.is_some() && !self.policy.makes_jobs();
+                if is_unusable && !self.may_drop_unusable(record, tag)? {
+                    return Ok(());
+                }
+                let is_refused = || {
+                    record.cost.of(self.policy.unit) > 0
+                        && self.pacer.is_full(self.lanes.account(lane))
+                };
+                if is_unusable || self.policy.drops_refused(tag) && is_refused() {
                     self.drop_arrivals(step.sink, lane, record, tag);
                     *placed += record.cost;
                     continue;
@@ -94,6 +104,43 @@ impl Scheduler {
             }
             size = GROUP;
         }
+    }
+
+    /// Gives a record the tokens that `--cost` finds in it.
+    #[inline(always)]
+    fn price<'a>(&mut self, lane: LaneId, record: Records<'a>, tag: Tag) -> (Records<'a>, Tag) {
+        let Some(pricer) = self.pricer.as_mut().filter(|_| !tag.is_free) else {
+            return (record, tag);
+        };
+        let bad_cost = match pricer.tokens_of(record) {
+            Some(tokens)
+                if self.pacer.given().can_afford(self.lanes.account(lane).class, tokens) =>
+            {
+                return (record.costing(tokens), tag);
+            }
+            Some(_) => BadCost::TooHigh,
+            None => BadCost::Unreadable,
+        };
+        (record, Tag { bad_cost: Some(bad_cost), is_free: true, ..tag })
+    }
+
+    /// In a stream, a record with a bad cost is dropped if drops were asked for. Otherwise it waits
+    /// until all before it has gone, and then ends the run.
+    #[cold]
+    fn may_drop_unusable(&self, record: Records, tag: Tag) -> Result<bool> {
+        let (why, start) =
+            (tag.bad_cost.unwrap_or(BadCost::Unreadable), || text::excerpt(record.text()));
+        if self.policy.overflow.drops() {
+            notice::once(|| {
+                format!("a record is dropped, as {why}, and so is any like it: {}", start())
+            });
+        } else if self.rotation.is_empty() {
+            bail!(
+                "a record cannot be sent, as {why}: {}\nMend it, or add --drop to skip such records",
+                start()
+            );
+        }
+        Ok(self.policy.overflow.drops())
     }
 
     /// The table has no room for a new key. It shares a lane if the producer must not be held up.
@@ -122,8 +169,8 @@ impl Scheduler {
         while held_by.is_none() && self.has_nothing_ahead(step, lane, tag) {
             let (gap, queued_since, ready_since) =
                 (self.lanes.gap(lane), step.now, step.input_since);
-            let front = Front { lane, records, tag, gap, queued_since, ready_since };
-            let Departure { sent, dropped, wait } = self.send(step, front)?;
+            let front = Front { lane, records, tag, gap, queued_since, ready_since, batch: None };
+            let Departure { sent, dropped, wait, .. } = self.send(step, front)?;
             self.lanes
                 .set_gap(lane, if sent.is_zero() { gap + self.policy.gap_of(dropped) } else { 0 });
             *placed += sent + dropped;
@@ -190,7 +237,8 @@ impl Scheduler {
 
     #[inline(always)]
     fn occupancy(&self, lane: LaneId) -> Occupancy {
-        let (totals, limits) = (self.lanes.totals(), self.pacer.plan().main());
+        let (totals, limits) =
+            (self.lanes.totals(), self.pacer.plan().of(self.lanes.account(lane).class));
         // The level matters only to a policy that drops, and takes a division to find.
         let drops = self.policy.overflow.drops();
         Occupancy {

@@ -11,7 +11,7 @@ use super::key_table::{KeyHash, KeyTable, prefetch};
 use super::router::Router;
 use super::wait_queue::WaitQueue;
 use crate::counters::KeyRanking;
-use crate::limit::Limits;
+use crate::limit::{KeyClass, KeyRules, Plan};
 use crate::record::{Records, Tag};
 use crate::sink::LaneId;
 use crate::text;
@@ -65,6 +65,7 @@ pub struct Totals {
 
 pub struct Lanes {
     router: Option<Router>,
+    rules: KeyRules,
     table: KeyTable<Lane>,
     totals: Totals,
     /// The text of the keys that have had drops or been sampled, and how often each was sampled.
@@ -77,9 +78,10 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(router: Option<Router>) -> Lanes {
+    pub fn new(router: Option<Router>, rules: KeyRules) -> Lanes {
         Lanes {
             router,
+            rules,
             table: KeyTable::new(2),
             totals: Totals::default(),
             names: HashMap::new(),
@@ -135,11 +137,16 @@ impl Lanes {
         }
     }
 
-    /// The lane of `key`, which is opened if it is new. `None` if there is no room for it.
+    /// The lane of `record`, which has `key`. It is opened if it is new. `None` if there is no room for it.
     #[inline(always)]
-    pub fn find_or_open(&mut self, key: Option<KeyHash>, guess: LaneId) -> Option<LaneId> {
+    pub fn find_or_open(
+        &mut self,
+        record: Records,
+        key: Option<KeyHash>,
+        guess: LaneId,
+    ) -> Option<LaneId> {
         let Some(key) = key else { return Some(KEYLESS) };
-        if self.table.hash_of(guess) == key { Some(guess) } else { self.open(key) }
+        if self.table.hash_of(guess) == key { Some(guess) } else { self.open(record, key) }
     }
 
     #[inline]
@@ -158,9 +165,11 @@ impl Lanes {
     }
 
     /// Moves every lane from the limits `old` to `new`.
-    pub fn change_limits(&mut self, old: &Limits, new: &Limits, now: Time) {
+    pub fn change_limits(&mut self, old: &Plan, new: &Plan, now: Time) {
         for id in self.table.ids() {
-            self.table[id].account.state_mut().change_limits(old, new, now);
+            let account = &mut self.table[id].account;
+            let (old, new) = (old.of(account.class), new.of(account.class));
+            account.state_mut().change_limits(old, new, now);
         }
     }
 
@@ -279,7 +288,7 @@ impl Lanes {
         &mut self,
         now: Now,
         since: Time,
-        limits: &Limits,
+        plan: &Plan,
         mut mark: impl FnMut(u64, &[u8]),
     ) -> bool {
         let has_grown = (self.sweep_at_size..MOST_KEYS).contains(&self.table.len());
@@ -290,7 +299,7 @@ impl Lanes {
         self.table.retain(|id, key, lane| {
             if lane.queue.is_some()
                 || (keeps_gaps && lane.gap > 0)
-                || !lane.account.is_forgettable(limits, now, since)
+                || !lane.account.is_forgettable(plan, now, since)
             {
                 return true;
             }
@@ -304,7 +313,7 @@ impl Lanes {
         });
         // Old samples fade, so that the busiest keys are those of the last few seconds.
         self.names.values_mut().for_each(|(_, samples)| *samples -= *samples / 4);
-        if self.table[SURPLUS].account.is_forgettable(limits, now, since) {
+        if self.table[SURPLUS].account.is_forgettable(plan, now, since) {
             self.table[SURPLUS].account = Account::default();
         }
         self.sweep_at_size = (2 * self.table.len()).max(self.table.peak_len()).max(MANY_KEYS);
@@ -313,7 +322,7 @@ impl Lanes {
     }
 
     #[inline(never)]
-    fn open(&mut self, key: KeyHash) -> Option<LaneId> {
+    fn open(&mut self, record: Records, key: KeyHash) -> Option<LaneId> {
         if let Some(id) = self.table.find(key) {
             return Some(id);
         }
@@ -322,7 +331,10 @@ impl Lanes {
         if self.table.len() >= MOST_KEYS || surplus.queue.is_some() {
             return None;
         }
-        let lane = Lane { account: surplus.account.with_same_debt(), ..Lane::default() };
+        let router = self.router.as_mut().filter(|_| !self.rules.is_empty());
+        let name = router.and_then(|router| router.key_of(record));
+        let class = name.map_or(KeyClass::USUAL, |name| self.rules.class_of(&name));
+        let lane = Lane { account: surplus.account.with_same_debt(class), ..Lane::default() };
         Some(self.table.insert(key, lane))
     }
 

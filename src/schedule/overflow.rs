@@ -111,9 +111,10 @@ impl OverflowPolicy {
             )),
             (Overflow::Wait | Overflow::Drop, _) if self.has_keys => any_amount,
             (Overflow::Wait | Overflow::Drop, _) if batch == 1 => Placement::Stay,
-            (Overflow::Wait | Overflow::Drop, _) => {
-                Placement::QueueOrStay(room(batch, queued.records))
-            }
+            (Overflow::Wait | Overflow::Drop, _) => Placement::QueueOrStay(Allowance {
+                unit: Unit::Records,
+                ..room(batch, queued.records)
+            }),
             (Overflow::Queue(size), _) => {
                 Placement::QueueOrStay(room(size.max(batch), queued.of(self.unit)))
             }

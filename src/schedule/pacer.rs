@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::account::Account;
+use super::batch::Batch;
 use super::cadence::{Cadence, LONGEST_GATHER};
 use super::flow::{Flow, FlowOffer, fit_room};
 use super::key_table::KeyHash;
@@ -44,6 +45,8 @@ pub struct Offer<'a> {
     pub ready_since: Time,
     /// What the sink can take.
     pub room: &'a Allowance,
+    /// What is charged in place of the record's own cost, if it leads a batch or a retry.
+    pub batch: Option<Batch<'a>>,
 }
 
 pub struct Pacer {
@@ -76,7 +79,7 @@ struct Gathering {
 impl Pacer {
     pub fn new(options: PacerOptions, shared: Option<SharedBucket>) -> Pacer {
         let PacerOptions { plan, sheds, tick, poisson_seed } = options;
-        let shares = if sheds && plan.key().is_some() { Shares::new(plan.flow()) } else { None };
+        let shares = if sheds && plan.has_keys() { Shares::new(plan.flow()) } else { None };
         let flow = Flow { state: State::default(), shared: shared.map(Box::new), shares };
         Pacer {
             is_open: flow.is_open(plan.flow()),
@@ -99,6 +102,12 @@ impl Pacer {
         &self.plan
     }
 
+    /// With no override, by which what a record may cost is judged.
+    #[inline]
+    pub fn given(&self) -> &Plan {
+        &self.given
+    }
+
     pub fn now(&self) -> Now {
         self.now
     }
@@ -109,29 +118,32 @@ impl Pacer {
 
     /// The level of the bucket that RATE fills for this account.
     pub fn level(&self, account: &Account) -> u64 {
-        let state = if self.plan.key().is_some() { account.state() } else { &self.flow.state };
-        let level = state.level(self.plan.main(), self.now.time);
+        let state = if self.plan.has_keys() { account.state() } else { &self.flow.state };
+        let level = state.level(self.plan.of(account.class), self.now.time);
         // A stretched gap raises the level by more than the units that were sent.
         let is_stretched = self.poisson.is_some() || account.slowdown().is_slowed();
-        if is_stretched { level.min(self.plan.main().burst()) } else { level }
+        if is_stretched { level.min(self.plan.of(account.class).burst()) } else { level }
     }
 
     /// A shortcut for the commonest case in a flood of keys: no record of any size could pass.
     #[inline(always)]
     pub fn is_full(&self, account: &Account) -> bool {
-        self.plan.key().is_some_and(|limits| account.state().is_full(limits, self.now.time))
+        self.plan
+            .key(account.class)
+            .is_some_and(|limits| account.state().is_full(limits, self.now.time))
     }
 
     /// Whether the next record of this account is sure to pass.
     pub fn is_rested(&self, account: &Account) -> bool {
-        let (state, has_no_other_limit) = match self.plan.key() {
+        let (state, has_no_other_limit) = match self.plan.key(account.class) {
             Some(_) => (account.state(), self.is_open),
             None => (
                 &self.flow.state,
                 self.flow.shared.is_none() && self.applied != Some(Override::Pause),
             ),
         };
-        has_no_other_limit && state.is_fresh_by(self.plan.main(), self.now, self.now.time)
+        has_no_other_limit
+            && state.is_fresh_by(self.plan.of(account.class), self.now, self.now.time)
     }
 
     /// When the latest wait for a quota ends.
@@ -152,7 +164,7 @@ impl Pacer {
             burst: flow.burst(),
             is_uneven,
             quota: flow.most_at_once(),
-            has_quotas: self.plan.main().has_quotas(),
+            has_quotas: self.plan.has_quotas(),
         }
     }
 
@@ -178,8 +190,8 @@ impl Pacer {
         let ramped = overridden.as_ref().unwrap_or(&self.plan).following_ramp(self.now.time);
         let Some(plan) = ramped.or(overridden) else { return false };
         self.flow.state.change_limits(self.plan.flow(), plan.flow(), self.now.time);
-        if let Some((old, new)) = self.plan.key().zip(plan.key()) {
-            lanes.change_limits(old, new, self.now.time);
+        if plan.has_keys() {
+            lanes.change_limits(&self.plan, &plan, self.now.time);
         }
         self.forfeit_credit();
         self.is_open = self.flow.is_open(plan.flow());
@@ -196,7 +208,7 @@ impl Pacer {
 
     /// Charges output that reached its reader late as if it were sent now.
     pub fn recharge(&mut self, account: &mut Account, late: &Late) {
-        if let Some(limits) = self.plan.key() {
+        if let Some(limits) = self.plan.key(account.class) {
             let meter = Meter::of_rate(limits, account.state_mut(), self.now, CATCH_UP, Cost::ZERO);
             meter.with_quotas().recharge(late);
         }
@@ -216,7 +228,10 @@ impl Pacer {
         match self.known_wait(records, offer) {
             Some(wait) => Admission::refused(wait),
             // One record is never cut, so its cost can stand for it. That is far quicker.
-            None if records.cost.records == 1 && self.poisson.is_none() => {
+            None if records.cost.records == 1
+                && self.poisson.is_none()
+                && offer.batch.is_none() =>
+            {
                 self.admit_to_key(records.cost, 1.0, offer, account)
             }
             None => self.admit_slice(records, offer, account),
@@ -255,18 +270,26 @@ impl Pacer {
 
     #[inline(never)]
     fn admit_slice(&mut self, records: Records, offer: &Offer, account: &mut Account) -> Admission {
-        let Some(mut poisson) = self.poisson.take() else {
-            return self.admit_to_key(records, 1.0, offer, account);
+        let (limits, tick) = (self.plan.of(account.class), self.cadence.tick());
+        let (event, stretch) = self.poisson.as_mut().map_or((records, 1.0), |poisson| {
+            let event = Poisson::event(records, limits, self.now.time, tick);
+            (event, poisson.stretch(event.cost.records))
+        });
+        let mut admission = match offer.batch {
+            Some(batch) => self.admit_to_key(batch, stretch, offer, account),
+            None => self.admit_to_key(event, stretch, offer, account),
         };
-        let event = Poisson::event(records, self.plan.main(), self.now.time, self.cadence.tick());
-        let admission =
-            self.admit_to_key(event, poisson.stretch(event.cost.records), offer, account);
         if !admission.taken.is_zero() {
-            poisson.advance();
+            self.poisson.iter_mut().for_each(Poisson::advance);
+            if offer.batch.is_some() {
+                // What a batch leaves behind is another job, with a cost of its own.
+                admission.wait = None;
+            } else {
+                // A piece of a stream is offered as a chunk, but a stream has no records to count.
+                admission.taken = admission.taken.least(records.cost);
+            }
         }
-        self.poisson = Some(poisson);
-        // A piece of a stream is offered as a chunk, but a stream has no records to count.
-        Admission { taken: admission.taken.least(records.cost), ..admission }
+        admission
     }
 
     /// Passes `items` through their key's limits, then the flow's, and then the sink's room.
@@ -288,7 +311,7 @@ impl Pacer {
         let to_flow = |terms| FlowOffer { key, terms, credit: earned(offer.ready_since), room };
 
         let Pacer { plan, flow, .. } = self;
-        let mut admission = match plan.key() {
+        let mut admission = match plan.key(account.class) {
             Some(limits) => {
                 let (state, credit) = (account.state_mut(), earned(offer.queued_since));
                 let meter = Meter::of_rate(limits, state, now, credit, items.first()).with_quotas();

@@ -1,10 +1,10 @@
-//! From a record to its key.
+//! From a record to its key, or its cost.
 
 use std::borrow::Cow;
 
 use anyhow::Result;
 
-use crate::record::{Framing, Header, Key, Records};
+use crate::record::{Framing, Header, Key, Records, tokens_in};
 
 pub struct Router {
     key: Key,
@@ -34,6 +34,15 @@ impl Router {
         let key = self.key.of(first);
         *(if key.is_some() { &mut self.any_found } else { &mut self.any_missing }) = true;
         key
+    }
+
+    /// The tokens that one record costs, if this is the router of `--cost`. A blank line costs none.
+    #[inline(always)]
+    pub fn tokens_of(&mut self, record: Records) -> Option<u64> {
+        match self.key_of(record) {
+            Some(text) if !text.trim_ascii().is_empty() => tokens_in(&text),
+            _ => record.text().trim_ascii().is_empty().then_some(0),
+        }
     }
 
     /// Whether any record has had a key, and whether any has had none.

@@ -1,25 +1,26 @@
 //! The scheduler as the loop sees it. Each `step` serves the lanes that wait, takes in what has
 //! arrived, and works out when to step again.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::account::Account;
-use super::lanes::{KEYLESS, Lanes, SURPLUS};
+use super::lanes::{KEYLESS, Lanes};
 use super::outlet::Outlet;
 use super::overflow::{Overflow, OverflowPolicy};
 use super::pacer::{Pacer, PacerOptions};
 use super::rotation::Rotation;
 use super::router::Router;
 use crate::counters::{Counters, KeyRanking};
-use crate::limit::{CATCH_UP, Wait};
+use crate::limit::{CATCH_UP, KeyClass, KeyRules, Wait};
 use crate::os::{Ready, Waits};
 use crate::output::SideFile;
 use crate::record::{Header, Input, Key, Records, Tag};
 use crate::shared::SharedBucket;
-use crate::sink::{Event, Note, Pace, Sink};
-use crate::units::{Hold, Now, Overridden, Time, Unit};
+use crate::sink::{Event, Note, Pace, Receipt, Sink};
+use crate::units::{Cost, Hold, Now, Overridden, Time, Unit};
 use crate::{notice, text};
 
 /// Nothing announces that the wall clock was set, so a wait for a calendar quota looks this often.
@@ -30,6 +31,10 @@ pub struct ScheduleOptions {
     pub unit: Unit,
     pub overflow: Overflow,
     pub key: Option<Key>,
+    /// `--limits`.
+    pub key_rules: KeyRules,
+    /// `--cost`.
+    pub cost: Option<Key>,
     /// The most records to a job; `None` if records are not jobs.
     pub batch: Option<u64>,
     pub marks_gaps: bool,
@@ -40,6 +45,9 @@ pub struct ScheduleOptions {
 pub struct Scheduler {
     pub(super) policy: OverflowPolicy,
     pub(super) lanes: Lanes,
+    pub(super) pricer: Option<Router>,
+    /// What each retry that waits in a queue is to be charged, by the number of its job.
+    pub(super) retry_costs: HashMap<u64, Cost>,
     pub(super) rotation: Rotation,
     pub(super) pacer: Pacer,
     pub(super) outlet: Outlet,
@@ -75,7 +83,9 @@ impl Scheduler {
         let ScheduleOptions { unit, overflow, key, batch, marks_gaps, .. } = options;
         Scheduler {
             policy: OverflowPolicy { overflow, unit, has_keys: key.is_some(), marks_gaps, batch },
-            lanes: Lanes::new(key.map(Router::new)),
+            lanes: Lanes::new(key.map(Router::new), options.key_rules),
+            pricer: options.cost.map(Router::new),
+            retry_costs: HashMap::new(),
             rotation: Rotation::default(),
             pacer: Pacer::new(options.pacer, shared),
             outlet: Outlet::new(dropped),
@@ -106,7 +116,11 @@ impl Scheduler {
     }
 
     pub fn header(&mut self, header: &Header) -> Result<()> {
-        self.lanes.router().map_or(Ok(()), |router| router.bind(header))?;
+        self.lanes
+            .router()
+            .into_iter()
+            .chain(&mut self.pricer)
+            .try_for_each(|it| it.bind(header))?;
         self.outlet.header(header);
         Ok(())
     }
@@ -133,19 +147,27 @@ impl Scheduler {
             Event::ReadLate { lane, late } => {
                 self.pacer.recharge(self.lanes.account_mut(lane), &late)
             }
-            Event::Finished { receipt, feedback } => {
-                let ended = |account: &mut _| Account::end_job(account, feedback, receipt.epoch);
-                if self.lanes.change_account(receipt.lane, ended) {
+            Event::Finished { receipt, feedback, will_retry } => {
+                let plan = self.pacer.plan();
+                let end_job = |account: &mut Account| {
+                    if !plan.of(account.class).has_room_for_job(account.unfinished()) {
+                        // A wait for the key's own jobs is not lateness, and must not be made up.
+                        account.pause(now);
+                    }
+                    account.end_job(feedback, receipt.epoch, will_retry)
+                };
+                if self.lanes.change_account(receipt.lane, end_job) {
                     notice::once(|| self.describe_slowing());
                 }
             }
-            Event::Retry { record, tag } => {
-                let key = self.lanes.key_of(record.as_records());
-                let lane = self.lanes.find_or_open(key, KEYLESS).unwrap_or(SURPLUS);
+            Event::Retry { receipt: Receipt { lane, cost, .. }, record, tag } => {
                 if self.lanes.queue(lane).is_none() {
                     self.rotation.add(lane, now);
                 }
-                self.lanes.push(now, lane, record.as_records(), tag);
+                if !tag.is_free {
+                    self.retry_costs.insert(tag.number, cost);
+                }
+                self.lanes.push(now, lane, record.as_records().costing(cost.tokens), tag);
             }
             Event::Pause { lane, until } => {
                 self.lanes.account_mut(lane).pause(until);
@@ -242,7 +264,8 @@ impl Scheduler {
             }
             None => self.lanes.account(KEYLESS).slowdown().factor(),
         };
-        counters.target_rate = self.pacer.plan().main().per_second(now).map(|rate| rate / slowdown);
+        counters.target_rate =
+            self.pacer.plan().of(KeyClass::USUAL).per_second(now).map(|rate| rate / slowdown);
     }
 
     /// What there is to wait for, when the flow as a whole could send more.
@@ -262,11 +285,13 @@ impl Scheduler {
 
     fn forget_idle_keys(&mut self, sink: &mut impl Sink) {
         let (plan, now) = (self.pacer.plan(), self.pacer.now());
-        let Some(limits) = plan.key() else { return };
+        if !plan.has_keys() {
+            return;
+        }
         // What the reader has not taken may yet be charged again, so its lanes must stay.
         let since = now.time.min(sink.status().unread_since - CATCH_UP);
         let mark = |count, key: &[u8]| sink.note(Note::Gap { count, key: Some(key) });
-        if self.lanes.sweep(now, since, limits, mark) && plan.follows_calendar() {
+        if self.lanes.sweep(now, since, plan, mark) && plan.follows_calendar() {
             // The wall clock may have moved, and with it the end of their waits.
             self.rotation.wake(now.time, Time::NEVER);
         }
@@ -274,7 +299,12 @@ impl Scheduler {
 
     fn describe_slowing(&self) -> String {
         let what = if self.policy.has_keys { "a key's rate" } else { "the rate" };
-        let full = self.pacer.plan().main().per_second(self.pacer.now().time).unwrap_or_default();
+        let full = self
+            .pacer
+            .plan()
+            .of(KeyClass::USUAL)
+            .per_second(self.pacer.now().time)
+            .unwrap_or_default();
         format!(
             "--adaptive has slowed {what} from {} after failures; it climbs back as jobs succeed",
             text::speed(full, self.policy.unit)

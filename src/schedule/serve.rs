@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::batch::{self, Batch};
 use super::key_table::GROUP;
 use super::scheduler::{Scheduler, Step};
 use super::send::{Departure, Front};
 use super::wait_queue::WaitQueue;
 use crate::limit::{Allowance, Items, Scope, Wait};
+use crate::record::Tag;
 use crate::sink::{LaneId, Sink};
 use crate::units::{Cost, Hold};
 
@@ -55,14 +57,22 @@ impl Scheduler {
         let is_contested = is_scarce && self.rotation.ready() > 1;
         let records = if is_contested { all.split(all.first()).0 } else { all };
         let (queued_since, ready_since) = (queue.since(), self.rotation.ready_since());
-        let front = Front { lane, records, tag, gap: queue.gap(), queued_since, ready_since };
+        let costs = self.job_costs(queue, tag);
+        let batch = costs.as_deref().map(Batch);
+        let front =
+            Front { lane, records, tag, gap: queue.gap(), queued_since, ready_since, batch };
 
-        let Departure { sent, dropped, wait } = self.send(step, front)?;
+        let Departure { sent, charged, dropped, wait } = self.send(step, front)?;
         if !dropped.is_zero() {
             self.evict(lane, queue, dropped);
         } else if !sent.is_zero() {
             queue.pop(sent);
-            self.fill_batch(step.sink, queue);
+            if tag.is_retry() {
+                self.retry_costs.remove(&tag.number);
+            } else if self.policy.gathers_batches() {
+                let paid_for = batch.map_or(usize::MAX, |batch| batch.records_for(charged));
+                self.fill_batch(step.sink, queue, paid_for - 1);
+            }
         }
         match wait {
             _ if queue.waiting().is_zero() => self.rotation.remove_current(),
@@ -71,20 +81,32 @@ impl Scheduler {
                 self.rotation.set_aside(lane, step.now, wait);
             }
             _ if sent.is_zero() => {}
-            _ if is_contested => self.rotation.spend(sent.of(self.pacer.plan().flow().unit())),
+            _ if is_contested => self.rotation.spend(charged.of(self.pacer.plan().flow().unit())),
             _ => self.rotation.move_on(),
         }
         Ok(())
     }
 
-    /// Adds the records that wait behind a job's first to that job, as far as it takes them.
+    /// What the job at the front of `queue` may cost, if not just what its first record does.
     #[inline(always)]
-    fn fill_batch(&mut self, sink: &mut impl Sink, queue: &mut WaitQueue) {
-        while self.policy.gathers_batches()
-            && let Some((record, tag)) = queue.front()
-            && self.outlet.add_to_batch(sink, record, tag)
-        {
-            queue.pop(record.cost);
+    fn job_costs(&self, queue: &WaitQueue, tag: Tag) -> Option<Vec<Cost>> {
+        match self.policy.batch {
+            _ if tag.is_free => None,
+            _ if tag.is_retry() => Some(vec![self.retry_costs[&tag.number]]),
+            Some(most @ 2..) if self.pacer.plan().counts_sizes() => Some(batch::costs(queue, most)),
+            _ => None,
+        }
+    }
+
+    /// Adds up to `most` of the records that wait behind a job's first, as far as the sink takes them.
+    fn fill_batch(&mut self, sink: &mut impl Sink, queue: &mut WaitQueue, most: usize) {
+        for _ in 0..most {
+            match queue.front() {
+                Some((record, tag)) if self.outlet.add_to_batch(sink, record, tag) => {
+                    queue.pop(record.cost)
+                }
+                _ => return,
+            }
         }
     }
 

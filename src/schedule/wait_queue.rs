@@ -25,7 +25,8 @@ struct Segment {
 
 impl Segment {
     fn new(records: Records, tag: Tag, gap: u64) -> Segment {
-        let mut bytes = Vec::with_capacity(records.bytes().len().max(SMALL));
+        let least = if records.cost.tokens > 0 { 0 } else { SMALL };
+        let mut bytes = Vec::with_capacity(records.bytes().len().max(least));
         bytes.extend_from_slice(records.bytes());
         Segment { bytes, waiting: records.cost, framing: records.framing, tag, gap }
     }
@@ -36,7 +37,11 @@ impl Segment {
     }
 
     fn records(&self) -> (Records<'_>, Tag) {
-        (Records::new(&self.bytes[self.gone()..], self.waiting.records, self.framing), self.tag)
+        (
+            Records::new(&self.bytes[self.gone()..], self.waiting.records, self.framing)
+                .costing(self.waiting.tokens),
+            self.tag,
+        )
     }
 
     fn memory(&self) -> u64 {
@@ -45,6 +50,7 @@ impl Segment {
 
     fn can_take(&self, records: Records, tag: Tag) -> bool {
         self.tag == tag
+            && (self.waiting.tokens, records.cost.tokens) == (0, 0)
             && self.framing == records.framing
             && self.framing.can_follow(self.bytes.len())
             && self.bytes.len() + records.bytes().len() <= SEGMENT

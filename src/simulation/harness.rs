@@ -348,7 +348,11 @@ impl Simulation {
     /// What was written at each moment, in the rate's unit.
     pub fn events(&self) -> Vec<(Time, u64)> {
         let world = self.world.borrow();
-        let cost = |write: &Write| Cost { records: lines_in(&write.bytes), bytes: write.length };
+        let cost = |write: &Write| Cost {
+            records: lines_in(&write.bytes),
+            bytes: write.length,
+            tokens: 0,
+        };
         let moments = world.writes.chunk_by(|one, next| one.at == next.at);
         moments.map(|all| (all[0].at, all.iter().map(|it| cost(it).of(self.unit)).sum())).collect()
     }

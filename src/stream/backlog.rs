@@ -64,9 +64,9 @@ impl Backlog {
         if gone >= oldest.cost.bytes {
             self.deliveries.pop_front();
         } else {
-            let share =
-                u128::from(read.cost.records) * u128::from(gone) / u128::from(read.cost.bytes);
-            read.cost = Cost { records: share as u64, bytes: gone };
+            let (whole, bytes) = (read.cost, u128::from(read.cost.bytes));
+            read.cost =
+                Cost::each(|unit| (u128::from(whole.of(unit)) * u128::from(gone) / bytes) as u64);
             oldest.cost -= read.cost;
         }
         self.bytes -= read.cost.bytes;

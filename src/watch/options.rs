@@ -40,6 +40,7 @@ impl Options {
     pub fn noun(&self) -> Noun {
         match (self.unit, self.record) {
             (Unit::Records, Some(name)) => Noun::Count(name),
+            (Unit::Tokens, _) => Noun::Count("token"),
             _ => Noun::Bytes,
         }
     }
@@ -51,8 +52,8 @@ impl Options {
     /// As `amount`, but records that are paced by their size are counted too.
     pub(super) fn records(&self, cost: Cost) -> String {
         match (self.unit, self.record) {
-            (Unit::Bytes, Some(name)) => {
-                format!("{} ({})", text::count(cost.records, name), text::size(cost.bytes))
+            (Unit::Bytes | Unit::Tokens, Some(name)) => {
+                format!("{} ({})", text::count(cost.records, name), self.amount(cost))
             }
             _ => self.amount(cost),
         }

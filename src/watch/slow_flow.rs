@@ -203,7 +203,7 @@ impl SlowFlow {
         }
         let backlog = round_up(self.period.backlog_needed);
         let backlog = match self.options.unit {
-            Unit::Records => backlog.to_string(),
+            Unit::Records | Unit::Tokens => backlog.to_string(),
             Unit::Bytes => text::size(backlog).replace(' ', ""),
         };
         format!(

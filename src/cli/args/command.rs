@@ -68,7 +68,7 @@ pub struct Jobs {
     /// A batch's stdout is on its first record only, whose number the others give as batch.
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub results: Option<PathBuf>,
-    /// Give each job up to N records of one key, for one charge
+    /// Give each job up to N records of one key, as one call
     #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u64).range(1..=1_000_000))]
     pub batch: Option<u64>,
     /// Start nothing new after N jobs have failed for good

@@ -1,6 +1,9 @@
 //! The options that say what a record is, and which part of it is its key.
 
-use clap::Args;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
 
 use crate::cli::rate::{self, Limit};
 use crate::cli::{fields, values};
@@ -26,6 +29,11 @@ pub struct Units {
     /// Records are JSON lines; {user.id} in COMMAND is that value
     #[arg(long, group = "format")]
     pub jsonl: bool,
+    /// Each record costs this many tokens, found as for --key and rounded up
+    ///
+    /// A rate or a quota can then count them: 500/min --quota 200000tokens/min --cost json:tokens.
+    #[arg(long, value_name = "KEY", value_parser = fields::key)]
+    pub cost: Option<Key>,
 }
 
 #[derive(Args)]
@@ -43,4 +51,13 @@ pub struct Keys {
     /// Also cap the sum of all keys, which are served in turn
     #[arg(long, value_name = "RATE", value_parser = rate::limit)]
     pub total: Option<Limit>,
+    /// Give named keys other limits, from a file
+    ///
+    /// Each line has a key or a * pattern, and then a rate and any of --burst, --quota and
+    /// --jobs-per-key. What a line does not give comes from the command line.
+    #[arg(long = "limits", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub limits_file: Option<PathBuf>,
+    /// Run at most N of a key's jobs at a time; with 1, strictly in order
+    #[arg(long, value_name = "N")]
+    pub jobs_per_key: Option<NonZeroU64>,
 }

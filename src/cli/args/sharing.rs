@@ -37,7 +37,7 @@ pub struct Limits {
     ///
     /// The window slides, unless a zone follows: 1000/day@UTC starts afresh at midnight there. That
     /// takes a minute, hour, day, week or month, in UTC, local or a zone such as Europe/Berlin.
-    /// Repeatable, and may be in the other unit: 100/s --quota 1GB/day.
+    /// Repeatable, and may be in another unit: 100/s --quota 1GB/day.
     #[arg(long, value_name = "AMOUNT/PERIOD", value_parser = quota::parse)]
     pub quota: Vec<Quota>,
 }
@@ -97,7 +97,7 @@ pub struct Take {
     /// Also never exceed this in any window: 1000/day, or 1000/day@UTC to start afresh at midnight
     #[arg(long, value_name = "AMOUNT/PERIOD", value_parser = quota::parse)]
     pub quota: Vec<Quota>,
-    /// How much to take [default: 1]
+    /// How much to take: tokens if a limit counts them, and else in the rate's unit [default: 1]
     #[arg(long, value_name = "AMOUNT", value_parser = rate::amount)]
     pub cost: Option<Amount>,
     /// If the turn is further off, take nothing, print the whole seconds to wait, and exit 75

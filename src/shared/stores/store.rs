@@ -7,7 +7,6 @@ use anyhow::{Result, anyhow};
 
 use crate::exit::Exit;
 use crate::shared::bucket::{Request, Response};
-use crate::units::Unit;
 
 /// The storage of one bucket.
 pub trait Store: Send {
@@ -46,13 +45,9 @@ pub fn unreadable(location: &str, cause: &anyhow::Error) -> anyhow::Error {
 
 /// `name` must be safe to print.
 pub fn check_unit(response: &Response, name: &str) -> Result<()> {
-    let (kind, example) = match response.other_unit {
-        None => return Ok(()),
-        Some(Unit::Bytes) => ("bytes", "1MB/s"),
-        Some(Unit::Records) => ("records", "10/s"),
-    };
+    let Some((kind, example)) = response.other_unit.map(crate::text::unit) else { return Ok(()) };
     Err(Exit::Usage.because(format!(
-        "the bucket '{name}' counts {kind}, and bytes and counts cannot be mixed; give a rate like \
+        "the bucket '{name}' counts {kind}, and units cannot be mixed; give a rate like \
          {example}, or another name"
     )))
 }

@@ -58,7 +58,7 @@ struct Row {
 
 impl Items for Row {
     fn total(&self) -> Cost {
-        Cost { records: self.each.records * self.count, bytes: self.each.bytes * self.count }
+        Cost::each(|unit| self.each.of(unit) * self.count)
     }
 
     fn first(&self) -> Cost {

@@ -288,6 +288,7 @@ fn suffix(unit: Unit) -> &'static str {
     match unit {
         Unit::Records => "",
         Unit::Bytes => "B",
+        Unit::Tokens => "tokens",
     }
 }
 
