@@ -1,5 +1,6 @@
 //! The real loop on a fake clock, between a scripted producer and a modelled reader or command.
 
+mod apis;
 mod clock;
 mod downstream;
 mod events;
