@@ -1,5 +1,7 @@
 //! Which limits apply to the whole flow and to each key, and what an override does to them.
 
+use std::rc::Rc;
+
 use super::key_rules::KeyClass;
 use super::limits::Limits;
 use super::quota::Quota;
@@ -9,7 +11,7 @@ use crate::units::{Cost, Override, Rate, Time, Unit};
 pub struct Plan {
     flow: Limits,
     /// By `KeyClass`. Under `--key`, RATE and the quotas are here, and the flow has only `--total`.
-    keys: Vec<Limits>,
+    keys: Rc<[Limits]>,
     /// These are asked on every turn, and there may be many classes to look through.
     has_quotas: bool,
     follows_calendar: bool,
@@ -27,7 +29,7 @@ impl Plan {
         let has_quotas = quotas().next().is_some();
         let follows_calendar = quotas().any(|quota| quota.calendar().is_some());
         let counts_sizes = all().flat_map(Limits::sizes).any(|limit| limit.unit != Unit::Records);
-        Plan { flow, keys, has_quotas, follows_calendar, counts_sizes }
+        Plan { flow, keys: keys.into(), has_quotas, follows_calendar, counts_sizes }
     }
 
     /// This plan, which is the one that was given, with `by` in place of RATE.
