@@ -33,21 +33,26 @@ pub fn ask(Query { pid, request, as_json }: Query) -> Result<String> {
         .with_context(|| format!("process {pid} ended, or hung up, without an answer"))?;
     match reply {
         Reply::Done => Ok(String::new()),
-        Reply::RaisedShared => {
-            let screen = Screen::new(false);
-            screen.notice(&format!(
-                "process {pid} uses --shared, where the highest rate counts, so this can raise the \
-                 total for the whole bucket; `dripfeed set NAME RATE` caps that"
-            ));
-            screen.drain();
-            Ok(String::new())
-        }
+        Reply::RaisedShared => done_with_notice(&format!(
+            "process {pid} uses --shared, where the highest rate counts, so this can raise the \
+             total for the whole bucket; `dripfeed set NAME RATE` caps that"
+        )),
+        Reply::PausedByCheck => done_with_notice(&format!(
+            "process {pid} has the change, but stays paused while its check (--while) fails"
+        )),
         Reply::Refused(why) => {
             bail!("process {pid} is unchanged: {}", text::printable(why.as_bytes()))
         }
         Reply::Status { json, .. } if as_json => Ok(format!("{json}\n")),
         Reply::Status { text, .. } => Ok(format!("{}\n", text::printable(text.as_bytes()))),
     }
+}
+
+fn done_with_notice(text: &str) -> Result<String> {
+    let screen = Screen::new(false);
+    screen.notice(text);
+    screen.drain();
+    Ok(String::new())
 }
 
 fn connect(pid: Pid) -> Result<UnixStream> {

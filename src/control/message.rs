@@ -28,6 +28,8 @@ pub enum Reply {
     Done,
     /// Done, and the run, which shares a bucket, now names a higher rate than it had.
     RaisedShared,
+    /// Done, but the check of `--while` keeps the run paused for now.
+    PausedByCheck,
     /// Nothing was changed, for this reason.
     Refused(String),
     /// How far the run has got, for people and for scripts.

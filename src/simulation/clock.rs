@@ -1,13 +1,16 @@
-//! `--during` through the whole loop: the flow follows the timetable, and no change floods.
+//! `--during` and `--while` through the whole loop: the flow follows them, and no change floods.
 
 use std::time::{Duration, SystemTime};
 
 use jiff::civil::date;
 
 use super::harness::Simulation;
+use super::limits::{set_name, share};
 use super::processes::Behaviour;
 use super::support::*;
 use crate::control::local_zone;
+use crate::exit::Exit;
+use crate::shared::MemoryStore;
 use crate::units::Time;
 
 /// A run that starts ten seconds before noon, local time, and whose clock then jumps by `step`
@@ -117,4 +120,75 @@ fn a_failing_check_pauses_every_kind_of_flow_and_earns_nothing() {
             "{options}"
         );
     }
+}
+
+#[test]
+fn a_retry_waits_for_the_check_and_is_not_spent() {
+    let run = with_lag("1/s --retries 1 -- job").input(5000, "a\n");
+    let is_lagging = |at| (ms(5000)..ms(20_000)).contains(&at);
+    let run = run.command(move |start| Behaviour::new(millis(700), !is_lagging(start.at))).run();
+    assert_eq!((run.times(), run.exit), (vec![5000, 21_000], Some(Exit::Done)));
+}
+
+#[test]
+fn drop_drops_in_a_pause_but_not_in_the_wait_for_the_first_check() {
+    let run = with_lag("20/s --drop").input(0, "a\n").input(9000, "b\n").input(22_000, "c\n").run();
+    assert_eq!((run.output(), run.dropped.text()), ("a\nc\n".into(), "b\n".into()));
+
+    let slow = Simulation::new("20/s --drop --while fresh").check(|_| (9 * SECOND, true));
+    let run = slow.input(0, "a\n").until(ms(8000));
+    assert!(run.world().consumed.is_empty());
+    let run = run.run();
+    assert_eq!((run.times(), run.stderr.text()), (vec![9000], String::new()));
+}
+
+#[test]
+fn a_replay_goes_on_from_where_the_check_paused_it() {
+    let log: String = (0..30).map(|second| format!("{}.000 x\n", 1_700_000_000 + second)).collect();
+    let times = with_lag("1x").input(0, log).run().times();
+    assert_eq!(times[..8], [100, 1100, 2100, 3100, 4100, 5100, 21_000, 22_000]);
+}
+
+#[test]
+fn no_set_lifts_the_pause_and_the_rate_that_was_set_follows_it() {
+    let by_pid = with_lag("20/s --stats s").set(8000, "50/s");
+    let store = MemoryStore::new(millis(2));
+    let by_name = share(with_lag("20/s --stats s --shared NAME"), &store);
+    let runs = [by_pid, by_name].map(|run| run.endless_lines().until(ms(3000)));
+    set_name(&store, 3000, "50/s");
+    for run in runs {
+        let run = run.until(ms(15_000));
+        assert_eq!(run.last_stats()["paused_by"], "while");
+        assert_eq!(run.last_stats()["waiting_for"], "pause");
+        let run = run.until(ms(31_000));
+        assert!(run.last_stats()["paused_by"].is_null());
+        assert_eq!(between(&run.times(), 5600, 21_000), 0);
+        assert!(between(&run.times(), 21_000, 21_100) <= 6);
+        assert_near(between(&run.times(), 21_000, 31_000) as f64, 500.0, 0.02);
+    }
+}
+
+#[test]
+fn a_check_that_hangs_fails_after_ten_seconds() {
+    let hangs_once = |now| (if now == ms(1000) { 3600 * SECOND } else { Duration::ZERO }, true);
+    let run = Simulation::new("10/s --while fresh").check(hangs_once).endless_lines();
+    let run = run.until(ms(13_000));
+    let counts = [(0, 11), (11, 12), (12, 13)].map(|(from, to)| count(&run.times(), from, to));
+    assert_eq!(counts, [110, 0, 10]);
+    assert!(run.stderr.text().contains("the check took over 10s, and was ended"));
+}
+
+#[test]
+fn a_check_that_flaps_gets_few_notices() {
+    let flaps = |now: Time| (Duration::ZERO, (now - Time::START).as_secs().is_multiple_of(2));
+    let run = Simulation::new("10/s --while fresh").check(flaps).endless_lines().until(ms(150_000));
+    let notices = run.stderr.text();
+    assert_eq!(["paused by", "passes after"].map(|words| notices.matches(words).count()), [5, 5]);
+}
+
+#[test]
+fn a_run_that_was_stopped_sends_nothing_on_an_old_verdict() {
+    let run = with_lag("20/s").late(once(ms(3000), 6 * SECOND)).endless_lines().until(ms(25_000));
+    assert_eq!(between(&run.times(), 3100, 20_000), 0);
+    assert_eq!(count(&run.times(), 23, 25), 40);
 }
