@@ -1,11 +1,11 @@
 //! One run as plain data: its options, its input, and what happens around it. Times are in
 //! milliseconds from its start.
 
-use std::fmt::{self, Display};
-
 use crate::settings::Task;
 use crate::simulation::task;
-use crate::units::Unit;
+use crate::units::{Cost, Unit};
+
+const KEYS: [&str; 4] = ["ax", "ay", "bx", "by"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {
@@ -19,6 +19,11 @@ pub struct Case {
     pub drop: Option<Victim>,
     pub queue: Option<u64>,
     pub has_keys: bool,
+    /// The lines of a `--limits` file.
+    pub named: Vec<Named>,
+    /// Whether `--pass` picks out every tenth record.
+    pub has_pass: bool,
+    pub check: Option<Check>,
     pub total: Option<Rate>,
     pub quotas: Vec<Quota>,
     pub backlog: Option<u64>,
@@ -95,6 +100,30 @@ pub struct Jobs {
     pub batch: u64,
     pub retries: u32,
     pub length: u64,
+    pub per_key: Option<u64>,
+    /// Whether first attempts fail only by what they print, which `--fail-if` must see.
+    pub has_fail_if: bool,
+}
+
+/// A line of a limits file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Named {
+    /// A key, or a pattern with one `*`.
+    pub name: &'static str,
+    pub rate: Option<Limit>,
+    pub burst: Option<u64>,
+    pub quotas: Vec<Quota>,
+    pub jobs_per_key: Option<u64>,
+}
+
+/// A `--while` command, which passes unless it starts in the bad spell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Check {
+    pub length: u64,
+    pub bad_from: u64,
+    pub bad_until: u64,
+    /// In the bad spell it passes too late, rather than fail.
+    pub hangs: bool,
 }
 
 /// The processes all have the same options, input and `set --pid`.
@@ -134,16 +163,34 @@ pub struct Clump {
     pub lines: usize,
     pub keys: usize,
     pub padding: usize,
+    /// The lines take these in turn.
+    pub costs: &'static [&'static str],
 }
 
-/// A line of input, which reads `STAMP KEY NUMBER PADDING`.
+/// A line of input, which reads `STAMP KEY NUMBER COST PADDING`.
 pub struct Record {
     pub at: u64,
-    pub key: char,
+    /// `None` without `--key`.
+    pub key: Key,
+    /// `None` if its cost cannot be read.
+    pub tokens: Option<u64>,
+    /// Whether it matches `--pass`.
+    pub is_free: bool,
     pub text: String,
 }
 
+pub type Key = Option<&'static str>;
+
 impl Record {
+    pub fn cost(&self) -> Cost {
+        match self.is_free {
+            true => Cost::ZERO,
+            false => {
+                Cost { records: 1, bytes: self.text.len() as u64, tokens: self.tokens.unwrap_or(0) }
+            }
+        }
+    }
+
     /// The place in the input of the record with this text.
     pub fn number_in(text: &str) -> Option<usize> {
         text.split(' ').nth(2)?.parse().ok()
@@ -166,18 +213,46 @@ impl Case {
         self.drop.is_some() && self.queue.is_none()
     }
 
+    pub fn has_costs(&self) -> bool {
+        let quotas = self.quotas.iter().chain(self.named.iter().flat_map(|line| &line.quotas));
+        let units = quotas.map(|quota| quota.unit()).chain(self.total.map(|total| total.unit));
+        units.chain([self.unit]).any(|unit| unit == Unit::Tokens)
+    }
+
+    /// "An exact key wins, and then the first pattern."
+    pub fn line_for(&self, key: Key) -> Option<&Named> {
+        let key = key?;
+        let fits = |(start, end)| key.strip_prefix(start).is_some_and(|it| it.ends_with(end));
+        let exact = self.named.iter().find(|line| line.name == key);
+        exact.or_else(|| self.named.iter().find(|line| line.name.split_once('*').is_some_and(fits)))
+    }
+
+    /// A line's quota replaces the command line's of the same unit and period.
+    pub fn quotas_for(&self, key: Key) -> Vec<Quota> {
+        let own = self.line_for(key).map_or(&[][..], |line| &line.quotas);
+        let kept = self.quotas.iter().filter(|quota| !own.iter().any(|it| it.is_like(**quota)));
+        kept.chain(own).copied().collect()
+    }
+
+    pub fn burst_for(&self, key: Key) -> Option<u64> {
+        self.line_for(key).and_then(|line| line.burst).or(self.burst)
+    }
+
+    pub fn jobs_for(&self, key: Key) -> Option<u64> {
+        self.line_for(key).and_then(|line| line.jobs_per_key).or(self.jobs?.per_key)
+    }
+
     pub fn cuts_anywhere(&self) -> bool {
         let needs_records = self.drop.is_some() || self.has_keys || self.jobs.is_some();
         let counts_bytes = self.quotas.iter().all(|quota| quota.unit() == Unit::Bytes);
         self.prefers_bytes
             && self.unit == Unit::Bytes
             && counts_bytes
-            && !(needs_records || self.is_replay())
+            && !(needs_records || self.has_pass || self.has_costs() || self.is_replay())
     }
 
     /// Whether dripfeed accepts it, and it has an end.
     pub fn is_sound(&self) -> bool {
-        let Ok(Task::Run(_)) = task(&self.command_line()) else { return false };
         let mut spans = self.spans.iter().map(|span| span.to);
         let names_unit = matches!(self.pace, Pace::Limit(Limit::Rate(_)))
             || spans.any(|to| matches!(to, Limit::Rate(_)));
@@ -193,6 +268,7 @@ impl Case {
             && fits_bucket
             && fits_total
             && !self.ends_paused()
+            && self.with_command_line(|line| matches!(task(line), Ok(Task::Run(_))))
     }
 
     /// The same run, given the rate that this one is overridden to from start to end. An override
@@ -211,154 +287,97 @@ impl Case {
             Pace::Limit(_) => Pace::Limit(to),
             replay => (to == Limit::Unlimited).then_some(replay)?,
         };
-        Some(Case { pace, spans: Vec::new(), sets: Vec::new(), ..self.clone() })
-            .filter(Case::is_sound)
+        let mut given = Case { pace, spans: Vec::new(), sets: Vec::new(), ..self.clone() };
+        for line in &mut given.named {
+            let own = line.rate.unwrap_or(self.given_limit());
+            // Of two spellings of one speed, the manual does not say which is kept.
+            if own != to && own.per_second() == to.per_second() {
+                return None;
+            }
+            // A slower rate can have a larger AMOUNT, which must not raise the key's burst.
+            if let (Limit::Rate(own), Limit::Rate(cap)) = (own, to)
+                && cap.amount > own.amount
+                && to.per_second() < Limit::Rate(own).per_second()
+            {
+                return None;
+            }
+            line.rate = Some(if to.per_second() < own.per_second() { to } else { own });
+        }
+        Some(given).filter(Case::is_sound)
+    }
+
+    /// The same run, with the one line that names every key moved to the command line.
+    pub fn without_limits_file(&self) -> Option<Case> {
+        let [line @ Named { name: "*", .. }] = &self.named[..] else { return None };
+        let key = Some(KEYS[0]);
+        let given = Case {
+            pace: line.rate.map_or(self.pace, Pace::Limit),
+            burst: self.burst_for(key),
+            quotas: self.quotas_for(key),
+            jobs: self.jobs.map(|jobs| Jobs { per_key: self.jobs_for(key), ..jobs }),
+            named: Vec::new(),
+            ..self.clone()
+        };
+        // A line caps a replay, which a RATE in its place would end.
+        if self.is_replay() && line.rate.is_some() {
+            return None;
+        }
+        let is_overridden = !(self.spans.is_empty() && self.sets.is_empty());
+        Some(given).filter(|given| !is_overridden && given.is_sound())
+    }
+
+    pub fn given_limit(&self) -> Limit {
+        match self.pace {
+            Pace::Limit(limit) => limit,
+            Pace::Replay { .. } => Limit::Unlimited,
+        }
     }
 
     pub fn records(&self) -> Vec<Record> {
-        let mut records = Vec::new();
-        for &Clump { at, lines, keys, padding } in &self.clumps {
+        let (mut records, has_costs) = (Vec::new(), self.has_costs());
+        for &Clump { at, lines, keys, padding, costs } in &self.clumps {
             for index in 0..lines {
-                let (key, number) = ((b'a' + (index % keys) as u8) as char, records.len());
+                let (key, number) = (KEYS[index % keys], records.len());
+                let cost = if has_costs { costs[index % costs.len()] } else { "0" };
                 let stamp = format!("{}.{:03}", 1_700_000_000 + at / 1000, at % 1000);
-                let text = format!("{stamp} {key} {number:03} {}\n", "x".repeat(padding));
-                records.push(Record { at, key, text });
+                records.push(Record {
+                    at,
+                    key: self.has_keys.then_some(key),
+                    tokens: cost.parse::<f64>().ok().map(|cost| cost.ceil() as u64),
+                    is_free: self.has_pass && number % 10 == 3,
+                    text: format!("{stamp} {key} {number:03} {cost} {}\n", "x".repeat(padding)),
+                });
             }
         }
         records
     }
+}
 
-    pub fn command_line(&self) -> String {
-        let amount = |amount: u64| format!("{amount}{}", suffix(self.unit));
-        let mut words = vec![match self.pace {
-            Pace::Limit(limit) => limit.to_string(),
-            Pace::Replay { speed } => format!("{speed}x"),
-        }];
-        let is_count =
-            matches!(self.pace, Pace::Limit(Limit::Rate(_))) && self.unit == Unit::Records;
-        words.extend((!is_count && !self.cuts_anywhere()).then(|| "-l".into()));
-        words.extend(self.burst.map(|burst| format!("--burst {}", amount(burst))));
-        words.extend(match self.spacing {
-            Spacing::Even => None,
-            Spacing::Batch => Some("--spacing batch".into()),
-            Spacing::Poisson => Some("--spacing poisson --seed 1".into()),
-        });
-        words.extend(self.drop.map(|victim| match victim {
-            Victim::Newest => "--drop".into(),
-            Victim::Oldest => "--drop=oldest".into(),
-        }));
-        words.extend(self.queue.map(|queue| format!("--queue {}", amount(queue))));
-        words.extend(self.has_keys.then(|| "--key field:2".into()));
-        words.extend(self.total.map(|total| format!("--total {total}")));
-        words.extend(self.quotas.iter().map(|quota| format!("--quota {quota}")));
-        words.extend(self.backlog.map(|backlog| format!("--backlog {}", amount(backlog))));
-        words.extend(self.spans.iter().map(|span| format!("--during {span}")));
-        words.extend(self.sharing.map(|_| "--shared NAME".into()));
-        if let Some(Jobs { slots, batch, retries, .. }) = self.jobs {
-            words.push(format!("-j{slots}"));
-            words.extend((batch > 1).then(|| format!("--batch {batch}")));
-            words.extend((retries > 0).then(|| format!("--retries {retries}")));
-            words.push("-- job".into());
+impl Limit {
+    pub fn per_second(self) -> f64 {
+        match self {
+            Limit::Rate(Rate { amount, period, .. }) => amount as f64 * 1000.0 / period as f64,
+            Limit::Unlimited => f64::INFINITY,
+            Limit::Pause => 0.0,
         }
-        words.join(" ")
     }
 }
 
 impl Quota {
+    pub fn amount(self) -> u64 {
+        let (Quota::Sliding(Rate { amount, .. }) | Quota::EachMinute(amount, _)) = self;
+        amount
+    }
+
+    fn is_like(self, other: Quota) -> bool {
+        let period =
+            |quota| if let Quota::Sliding(rate) = quota { Some(rate.period) } else { None };
+        self.unit() == other.unit() && period(self) == period(other)
+    }
+
     pub fn unit(self) -> Unit {
         match self {
             Quota::Sliding(Rate { unit, .. }) | Quota::EachMinute(_, unit) => unit,
         }
-    }
-}
-
-impl Set {
-    /// What follows `set NAME` or `set --pid PID`.
-    pub fn words(&self) -> String {
-        let length = self.length.map_or(String::new(), |length| format!(" --for {length}ms"));
-        match self.to {
-            None => "--clear".into(),
-            Some(Limit::Pause) => format!("--pause{length}"),
-            Some(limit) => format!("{limit}{length}"),
-        }
-    }
-}
-
-fn suffix(unit: Unit) -> &'static str {
-    match unit {
-        Unit::Records => "",
-        Unit::Bytes => "B",
-        Unit::Tokens => "tokens",
-    }
-}
-
-impl Display for Rate {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}{}/", self.amount, suffix(self.unit))?;
-        if self.period == 1000 { write!(out, "s") } else { write!(out, "{}ms", self.period) }
-    }
-}
-
-impl Display for Limit {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Limit::Rate(rate) => rate.fmt(out),
-            Limit::Unlimited => write!(out, "unlimited"),
-            Limit::Pause => write!(out, "pause"),
-        }
-    }
-}
-
-impl Display for Quota {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match *self {
-            Quota::Sliding(rate) => rate.fmt(out),
-            Quota::EachMinute(amount, unit) => write!(out, "{amount}{}/minute@UTC", suffix(unit)),
-        }
-    }
-}
-
-impl Display for Span {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let clock =
-            |minutes: i64| format!("{:02}:{:02}", (720 + minutes) / 60, (720 + minutes) % 60);
-        let (start, end) = self.minutes.unwrap_or((-720, 720));
-        write!(out, "{}-{}={}", clock(start), clock(end), self.to)
-    }
-}
-
-/// The command line, and a script of all else.
-impl Display for Case {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(out, "  dripfeed {}", self.command_line())?;
-        if let Some(Sharing { processes, round_trip }) = self.sharing {
-            writeln!(out, "    as {processes} processes, {round_trip} ms from the store and back")?;
-        }
-        for Clump { at, lines, keys, padding } in &self.clumps {
-            writeln!(out, "    {at} ms: {lines} lines of {} bytes, {keys} keys", 22 + padding)?;
-        }
-        for set in &self.sets {
-            let target = if set.target == Target::Pid { "--pid PID" } else { "NAME" };
-            writeln!(out, "    {} ms: dripfeed set {target} {}", set.at, set.words())?;
-        }
-        if self.noon > 0 {
-            writeln!(out, "    {} ms: it is 12:00", self.noon)?;
-        }
-        match self.reader {
-            Reader::Prompt => {}
-            Reader::Stalls { at, length } => {
-                writeln!(out, "    {at} ms: the reader stalls for {length} ms")?
-            }
-            Reader::Rests { works, rests } => {
-                writeln!(out, "    the reader works for {works} ms and rests for {rests} ms")?
-            }
-        }
-        if let Some(Jobs { length, .. }) = self.jobs {
-            writeln!(out, "    jobs take {length} ms, and some fail")?;
-        }
-        if self.lateness > 0 {
-            writeln!(out, "    wake-ups are up to {} ms late", self.lateness)?;
-        }
-        Ok(())
     }
 }

@@ -6,6 +6,17 @@ use crate::units::Unit;
 
 /// About the length of a line, so that byte limits bind as often as counts do.
 const LINE: u64 = 40;
+/// About the cost of a line.
+const TOKENS: u64 = 10;
+/// The last two hold what must be refused: no number, and more than a day of any rate.
+const COSTS: [&[&str]; 6] = [
+    &["10"],
+    &["0"],
+    &["0", "1", "25", "0", "9.2", "3", "30"],
+    &["2", "0.1", "110", "7", "0"],
+    &["10", "4", "0", "many", "12"],
+    &["10", "4", "1000000000000"],
+];
 
 pub fn any_case(seed: u64) -> Case {
     let mut draw = Draw(fastrand::Rng::with_seed(seed));
@@ -30,15 +41,26 @@ pub fn overridden_case(seed: u64) -> Case {
     cases.find(|case| case.is_sound() && case.as_if_given().is_some()).unwrap()
 }
 
+/// A case with keys, whose limits file has one line for them all.
+pub fn all_named_case(seed: u64) -> Case {
+    let mut draw = Draw(fastrand::Rng::with_seed(seed));
+    let mut cases = std::iter::repeat_with(|| {
+        let (spans, sets) = (Vec::new(), Vec::new());
+        let case = Case { has_keys: true, sharing: None, spans, sets, lateness: 0, ..draw.case() };
+        Case { named: vec![Named { name: "*", ..draw.named(&case) }], ..case }
+    });
+    cases.find(|case| case.is_sound() && case.without_limits_file().is_some()).unwrap()
+}
+
 struct Draw(fastrand::Rng);
 
 impl Draw {
     fn case(&mut self) -> Case {
         let unit = self.unit();
         let is_replay = self.one_in(4);
-        let has_keys = self.one_in(3);
-        let sharing = self.maybe(3, Draw::sharing).filter(|_| !has_keys);
-        let jobs = self.maybe(4, Draw::jobs);
+        let has_keys = self.one_in(2);
+        let sharing = self.maybe(2, Draw::sharing).filter(|_| !has_keys);
+        let jobs = self.maybe(3, |draw| draw.jobs(has_keys));
         let queue = self.maybe(3, |draw| draw.amount(&[5, 60], unit));
         let mut sets = self.up_to(4, |draw| draw.set(unit, sharing));
         sets.sort_by_key(|set| set.at);
@@ -60,6 +82,9 @@ impl Draw {
             }),
             queue,
             has_keys,
+            named: Vec::new(),
+            has_pass: self.one_in(6),
+            check: self.maybe(5, Draw::check),
             total: self.maybe(2, Draw::total).filter(|_| has_keys || is_replay),
             quotas: self.up_to(2, Draw::quota),
             backlog: self.maybe(8, |draw| draw.amount(&[2, 100], unit)).filter(|_| jobs.is_none()),
@@ -77,16 +102,43 @@ impl Draw {
             case.spacing =
                 self.pick(&[Spacing::Even, Spacing::Even, Spacing::Batch, Spacing::Poisson]);
         }
+        if has_keys {
+            case.named = self.up_to(3, |draw| draw.named(&case));
+        }
         case
     }
 
+    fn named(&mut self, case: &Case) -> Named {
+        Named {
+            name: self.pick(&["ax", "ay", "by", "a", "a*", "*x", "b*y", "*"]),
+            rate: (!self.one_in(3)).then(|| self.limit(case.unit)),
+            burst: self.maybe(4, |draw| draw.amount(&[1, 5, 30], case.unit)),
+            quotas: self.up_to(1, |draw| match case.quotas.first() {
+                Some(&quota) if draw.one_in(2) => draw.quota_like(quota),
+                _ => draw.quota(),
+            }),
+            jobs_per_key: case.jobs.and(self.maybe(2, |draw| draw.pick(&[1, 2, 5]))),
+        }
+    }
+
+    fn check(&mut self) -> Check {
+        let bad_from = self.moment();
+        let bad_until = bad_from + self.pick(&[0, 1200, 5000]);
+        Check { length: self.pick(&[0, 20, 1500]), bad_from, bad_until, hangs: self.one_in(4) }
+    }
+
     fn unit(&mut self) -> Unit {
-        self.pick(&[Unit::Records, Unit::Records, Unit::Bytes])
+        self.pick(&[Unit::Records, Unit::Records, Unit::Bytes, Unit::Tokens])
     }
 
     /// So many lines' worth.
     fn amount(&mut self, lines: &[u64], unit: Unit) -> u64 {
-        self.pick(lines) * if unit == Unit::Bytes { LINE } else { 1 }
+        let each = match unit {
+            Unit::Records => 1,
+            Unit::Bytes => LINE,
+            Unit::Tokens => TOKENS,
+        };
+        self.pick(lines) * each
     }
 
     fn rate(&mut self, unit: Unit) -> Rate {
@@ -116,6 +168,14 @@ impl Draw {
         Quota::Sliding(Rate { amount, unit, period: self.pick(&[200, 1000, 4000]) })
     }
 
+    fn quota_like(&mut self, quota: Quota) -> Quota {
+        let amount = self.amount(&[3, 20, 100], quota.unit());
+        match quota {
+            Quota::Sliding(rate) => Quota::Sliding(Rate { amount, ..rate }),
+            Quota::EachMinute(_, unit) => Quota::EachMinute(amount, unit),
+        }
+    }
+
     fn span(&mut self, unit: Unit) -> Span {
         let minutes = self.pick(&[None, Some((-1, 0)), Some((0, 1)), Some((-1, 1)), Some((1, 2))]);
         Span { minutes, to: self.limit_or_pause(unit) }
@@ -138,12 +198,14 @@ impl Draw {
         Sharing { processes, round_trip }
     }
 
-    fn jobs(&mut self) -> Jobs {
+    fn jobs(&mut self, has_keys: bool) -> Jobs {
         Jobs {
             slots: self.pick(&[1, 4, 50]),
             batch: self.pick(&[1, 1, 3]),
             retries: self.pick(&[0, 2]),
             length: self.pick(&[1, 40, 700]),
+            per_key: self.maybe(2, |draw| draw.pick(&[1, 2])).filter(|_| has_keys),
+            has_fail_if: self.one_in(3),
         }
     }
 
@@ -159,7 +221,9 @@ impl Draw {
 
     fn clump(&mut self) -> Clump {
         let (lines, keys) = (self.pick(&[1, 4, 15, 60]), self.pick(&[1, 2, 4]));
-        Clump { at: self.moment(), lines, keys, padding: self.pick(&[0, 18, 40]) }
+        // One bad cost ends a stream, so most cases must have none.
+        let costs = if self.one_in(5) { self.pick(&COSTS) } else { self.pick(&COSTS[..4]) };
+        Clump { at: self.moment(), lines, keys, padding: self.pick(&[0, 15, 37]), costs }
     }
 
     fn moment(&mut self) -> u64 {

@@ -2,17 +2,22 @@
 //!
 //! `draw` makes a `Case` from a seed, `play` runs it on the real loop, and `oracle` judges what was
 //! sent by the manual alone. To cover a new option, give `Case` a field and its words, draw it,
-//! let `shrink` take it away, and add what it promises to the oracle's `PROMISES`.
+//! let `shrink` take it away, and add what it promises to the oracle's `PROMISES`. Those on
+//! records, job slots and `--while` are in `fates`, `slots` and `checks`.
 //!
 //! `LIMIT_CASES=5000` tries more seeds, and `LIMIT_SEED=N` only one.
 
 mod case;
+mod checks;
 mod draw;
 mod examples;
+mod fates;
 mod oracle;
 mod play;
 mod shrink;
+mod slots;
 mod timeline;
+mod words;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -44,15 +49,33 @@ fn a_rate_overridden_from_the_start_acts_as_if_it_had_been_given() {
     });
 }
 
-/// The draw skips what the command line refuses, which must not cost it a whole option.
+/// The oracle knows only ceilings. This shows that a named key also gets all that its line gives.
+#[test]
+fn a_line_that_names_every_key_acts_as_the_command_line_would() {
+    try_seeds(draw::all_named_case, |case| match case.without_limits_file() {
+        Some(given) => oracle::compare(&play(case), &play(&given), &given),
+        None => Ok(()),
+    });
+}
+
+/// The draw skips what the command line refuses, which must not cost it a whole option, or a pair
+/// that is joined here by `&`.
 #[test]
 fn the_usual_cases_use_every_option() {
-    let all: String = (0..USUAL_CASES).map(|seed| draw::any_case(seed).to_string()).collect();
+    let all: Vec<_> = (0..USUAL_CASES).map(|seed| draw::any_case(seed).to_string()).collect();
     let expected = "--during|=pause|set --pid|set NAME|--pause|--for|--clear|--key|--total|@UTC|\
                     B/minute|--burst|--drop |=oldest|--queue|--backlog|batch|poisson|0x|--retries|\
-                    --batch|--shared|2 processes|stalls|rests|unlimited";
+                    --batch|--shared|2 processes|stalls|rests|unlimited|\
+                    dripfeed 30tokens|--quota 150tokens|--total 70tokens|--queue 600tokens|\
+                    --burst 50tokens|=200tokens|PID 200tokens|NAME 200tokens|--cost&--batch|\
+                    --cost&2 processes|--cost&--pass|--cost&--drop|--cost&0x|--cost&--limits|\
+                    B/s&--batch|has: ax|has: *x|has: by --|--limits&--during|--limits&--drop|\
+                    --limits&--jobs-per-key 5|--jobs-per-key&--retries|--jobs-per-key&--batch|\
+                    --jobs-per-key&--drop|--fail-if&--retries|--while&--shared|--while&--drop|\
+                    --while&-- job|--while&0x|hangs";
     for words in expected.split('|') {
-        assert!(all.matches(words).count() >= 3, "too few cases have {words}");
+        let cases = all.iter().filter(|case| words.split('&').all(|word| case.contains(word)));
+        assert!(cases.count() >= 3, "too few cases have {words}");
     }
 }
 

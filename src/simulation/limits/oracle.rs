@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use super::case::*;
 use super::play::{Seen, Sent};
-use super::timeline::{Scope, Stretch};
-use crate::exit::Exit;
+use super::timeline::{Scope, Stretch, stretch_at};
+use super::{checks, fates, slots};
 use crate::simulation::{millis, ms};
 use crate::units::{Cost, Time, Unit};
 
@@ -22,21 +22,30 @@ pub struct Breach {
     pub detail: String,
 }
 
-type Verdict = Result<(), String>;
-type Check = fn(&Case, &[Seen]) -> Verdict;
+pub type Verdict = Result<(), String>;
+type Promise = fn(&Case, &[Seen]) -> Verdict;
 type Flow = Vec<(Time, Cost)>;
 
-const PROMISES: &[(&str, Check)] = &[
-    ("the run ends", ends),
-    ("no record is lost or changed", loses_nothing),
-    ("a job is retried as often as asked", retries),
-    ("a pause sends nothing", pauses),
+const PROMISES: &[(&str, Promise)] = &[
+    ("the run ends", fates::ends),
+    ("no record is lost or changed", fates::loses_nothing),
+    ("a cost that cannot be paid is refused", fates::refuses),
+    ("a job fails only for a reason", fates::fails_for_a_reason),
+    ("a job is retried as often as asked", fates::retries),
+    ("no more jobs run than -j and --jobs-per-key allow", slots::keeps_slots),
+    ("a job waits only for a slot or for its own key", slots::uses_slots),
+    ("a check runs a second after the last", checks::keeps_checking),
+    ("nothing is sent unless the last check passed", |case, runs| checks::holds(case, runs, false)),
+    ("waiting for the first check drops nothing", checks::spares_first_record),
+    ("a pause sends nothing", |case, runs| pauses(case, runs, false)),
     ("no window holds more than the rate allows", keeps_rate),
     ("no window holds more than --total allows", keeps_total),
     ("no quota is exceeded", keeps_quotas),
     ("no quota is exceeded at the reader", keeps_quotas_at_reader),
     ("no more than the backlog lies unread", keeps_backlog),
     ("a replay is never ahead of its stamps", keeps_stamps),
+    ("a pause holds what matches --pass too", |case, runs| pauses(case, runs, true)),
+    ("a check holds what matches --pass too", |case, runs| checks::holds(case, runs, true)),
 ];
 
 pub fn judge(case: &Case, runs: &[Seen]) -> Result<(), Breach> {
@@ -45,9 +54,8 @@ pub fn judge(case: &Case, runs: &[Seen]) -> Result<(), Breach> {
     })
 }
 
-pub fn compare(overridden: &[Seen], as_given: &[Seen], given: &Case) -> Result<(), Breach> {
-    let Some((one, other)) = overridden.iter().zip(as_given).find(|(one, other)| one != other)
-    else {
+pub fn compare(runs: &[Seen], as_given: &[Seen], given: &Case) -> Result<(), Breach> {
+    let Some((one, other)) = runs.iter().zip(as_given).find(|(one, other)| one != other) else {
         return Ok(());
     };
     let same = one.sent.iter().zip(&other.sent).take_while(|(one, other)| one == other).count();
@@ -56,12 +64,13 @@ pub fn compare(overridden: &[Seen], as_given: &[Seen], given: &Case) -> Result<(
         None => format!("nothing, and ends with {:?}", run.exit),
     };
     let output = |run: &Seen| run.sent.iter().map(|sent| &*sent.text).collect::<String>();
-    let is_same = output(one) == output(other) && one.dropped == other.dropped;
+    let is_same = output(one) == output(other)
+        && (&one.dropped, &one.failed) == (&other.dropped, &other.failed);
     let promise = match (given.sharing, is_same) {
-        (None, false) => "an override sends and drops the same",
-        (None, true) => "an override sends at the same times",
-        (Some(_), false) => "an override on a shared bucket sends and drops the same",
-        (Some(_), true) => "an override on a shared bucket sends at the same times",
+        (None, false) => "it sends and drops the same",
+        (None, true) => "it sends at the same times",
+        (Some(_), false) => "on a shared bucket it sends and drops the same",
+        (Some(_), true) => "on a shared bucket it sends at the same times",
     };
     let detail = format!(
         "it sends {} and `{}` {}; after {same} alike, it sends {}, not {}",
@@ -74,61 +83,13 @@ pub fn compare(overridden: &[Seen], as_given: &[Seen], given: &Case) -> Result<(
     Err(Breach { promise, detail })
 }
 
-fn ends(case: &Case, runs: &[Seen]) -> Verdict {
-    runs.iter().try_for_each(|run| {
-        let has_failed = case.jobs.is_some_and(|jobs| {
-            run.sent.iter().any(|sent| Jobs::failures(first_record(sent)) > jobs.retries)
-        });
-        let last = run.sent.last().map_or(Time::START, |sent| sent.at);
-        match run.exit {
-            None => {
-                Err(format!("it is stuck after {} sends, since {}", run.sent.len(), clock(last)))
-            }
-            Some(exit) if exit == if has_failed { Exit::JobFailed } else { Exit::Done } => Ok(()),
-            Some(exit) => Err(format!("it ends with {exit:?}")),
-        }
-    })
-}
-
-fn loses_nothing(case: &Case, runs: &[Seen]) -> Verdict {
+/// Judges either the sends that match `--pass`, or the others.
+fn pauses(case: &Case, runs: &[Seen], of_free: bool) -> Verdict {
     let input = case.records();
-    runs.iter().try_for_each(|run| {
-        require(case.drop.is_some() || run.dropped.is_empty(), || "it drops unasked".into())?;
-        let first_tries = run.sent.iter().filter(|sent| !sent.is_retry);
-        let output: String = first_tries.map(|sent| &*sent.text).collect();
-        let mut both: Vec<_> =
-            output.split_inclusive('\n').chain(run.dropped.split_inclusive('\n')).collect();
-        both.sort_by_key(|line| Record::number_in(line));
-        require(both.iter().eq(input.iter().map(|record| &record.text)), || {
-            format!(
-                "{} lines are sent or dropped, and differ from the {} read",
-                both.len(),
-                input.len()
-            )
-        })?;
-        let mut latest = BTreeMap::new();
-        output.lines().filter_map(Record::number_in).try_for_each(|number| {
-            let before = latest.insert(case.has_keys.then_some(input[number].key), number);
-            require(before < Some(number), || format!("line {number} is out of order"))
-        })
-    })
-}
-
-fn retries(case: &Case, runs: &[Seen]) -> Verdict {
-    let Some(jobs) = case.jobs else { return Ok(()) };
-    runs.iter().try_for_each(|run| {
-        run.sent.iter().try_for_each(|job| {
-            let attempts = run.sent.iter().filter(|sent| sent.text == job.text).count() as u32;
-            let expected = 1 + Jobs::failures(first_record(job)).min(jobs.retries);
-            require(attempts == expected, || format!("{:?} is tried {attempts} times", job.text))
-        })
-    })
-}
-
-fn pauses(case: &Case, runs: &[Seen]) -> Verdict {
-    [Scope::Process, Scope::Bucket].into_iter().try_for_each(|scope| {
+    let is_judged = |sent: &&Sent| is_free(case, &input, sent) == of_free;
+    [Scope::Process(None), Scope::Bucket].into_iter().try_for_each(|scope| {
         let timeline = case.timeline(scope);
-        runs.iter().flat_map(|run| &run.sent).try_for_each(|sent| {
+        runs.iter().flat_map(|run| &run.sent).filter(is_judged).try_for_each(|sent| {
             let is_paused = timeline[stretch_at(&timeline, sent.at)].per_second == 0.0;
             require(!is_paused, || format!("it sends at {}", clock(sent.at)))
         })
@@ -139,25 +100,29 @@ fn keeps_rate(case: &Case, runs: &[Seen]) -> Verdict {
     if case.spacing == Spacing::Poisson {
         return Ok(());
     }
-    let timeline = case.timeline(Scope::Process);
-    for flow in runs.chunks(1).flat_map(|run| flows(case, run, case.has_keys)) {
-        within_rate(case, &flow, case.unit, &timeline)?;
+    for (key, flow) in runs.chunks(1).flat_map(|run| flows(case, run, case.has_keys)) {
+        within_rate(case, &flow, case.unit, &case.timeline(Scope::Process(key)))?;
+    }
+    if case.sharing.is_none() {
+        return Ok(());
     }
     let timeline = case.timeline(Scope::Bucket);
-    let together = flows(case, runs, case.has_keys);
-    together.iter().try_for_each(|flow| within_rate(case, flow, case.unit, &timeline))
+    let together = flows(case, runs, false);
+    together.values().try_for_each(|flow| within_rate(case, flow, case.unit, &timeline))
 }
 
 fn keeps_total(case: &Case, runs: &[Seen]) -> Verdict {
     let Some(total) = case.total else { return Ok(()) };
     let timeline = [Stretch::of(case, Limit::Rate(total), None, Spacing::Even)];
     flows(case, runs, false)
-        .iter()
+        .values()
         .try_for_each(|flow| within_rate(case, flow, total.unit, &timeline))
 }
 
 fn keeps_quotas(case: &Case, runs: &[Seen]) -> Verdict {
-    flows(case, runs, case.has_keys).iter().try_for_each(|flow| within_quotas(case, flow))
+    flows(case, runs, case.has_keys)
+        .iter()
+        .try_for_each(|(&key, flow)| within_quotas(case, key, flow))
 }
 
 /// "A quota counts records from when dripfeed sees that the reader has taken them." That is the
@@ -167,7 +132,7 @@ fn keeps_quotas_at_reader(case: &Case, runs: &[Seen]) -> Verdict {
     if !has_usual_backlog(case) || millis(delay).as_secs_f64() > CATCH_UP {
         return Ok(());
     }
-    runs.iter().try_for_each(|run| within_quotas(case, &run.reads))
+    runs.iter().try_for_each(|run| within_quotas(case, None, &reads(case, run)))
 }
 
 /// Sending stops once a quarter of a second's worth lies unread, or the burst if that is more.
@@ -175,12 +140,13 @@ fn keeps_backlog(case: &Case, runs: &[Seen]) -> Verdict {
     if !has_usual_backlog(case) || case.is_replay() {
         return Ok(());
     }
-    let timeline = case.timeline(Scope::Process);
-    let sizes = case.records().into_iter().map(|record| Cost::record(record.text.len() as u64));
-    let one_record = sizes.map(|size| size.of(case.unit)).max().unwrap_or(0) as f64;
+    let (timeline, input) = (case.timeline(Scope::Process(None)), case.records());
     runs.iter().try_for_each(|run| {
+        let output: String = run.sent.iter().map(|sent| &*sent.text).collect();
+        let sent = output.lines().filter_map(Record::number_in).map(|number| &input[number]);
+        let one_record = sent.map(|it| it.cost().of(case.unit)).max().unwrap_or(0) as f64;
         let mut since = Time::START;
-        run.reads.iter().try_for_each(|&(at, taken)| {
+        reads(case, run).iter().try_for_each(|&(at, taken)| {
             let stretches = &timeline[stretch_at(&timeline, since)..=stretch_at(&timeline, at)];
             let backlogs = stretches.iter().map(|it| it.burst.max(it.per_second * USUAL_BACKLOG));
             let (taken, most) = (taken.of(case.unit), backlogs.fold(0.0, f64::max) + one_record);
@@ -214,10 +180,10 @@ fn within_rate(case: &Case, flow: &Flow, unit: Unit, timeline: &[Stretch]) -> Ve
     // On a shared bucket, "add the time by which a reply from the store is late".
     let reply = case.sharing.map_or(0, |sharing| sharing.round_trip + case.lateness);
     let slack = CATCH_UP + millis(reply).as_secs_f64();
-    // "And under a byte rate one record for each process."
-    let rivals = case.sharing.filter(|it| unit == Unit::Bytes && it.processes > 1);
+    // "And under a byte rate one record for each process." Tokens are as uneven as bytes.
+    let rivals = case.sharing.filter(|it| unit != Unit::Records && it.processes > 1);
     let carried = rivals.map_or(0, |it| it.processes) as f64
-        * flow.iter().map(|(_, cost)| cost.bytes).max().unwrap_or(0) as f64;
+        * flow.iter().map(|(_, cost)| cost.of(unit)).max().unwrap_or(0) as f64;
     for (first, &(start, _)) in flow.iter().enumerate() {
         let (mut sum, mut whole) = (0, 0);
         for &(end, cost) in &flow[first..] {
@@ -251,49 +217,73 @@ fn allowed(timeline: &[Stretch], start: Time, end: Time, slack: f64, whole: f64)
     sum + fastest * slack
 }
 
-fn within_quotas(case: &Case, flow: &Flow) -> Verdict {
+fn within_quotas(case: &Case, key: Key, flow: &Flow) -> Verdict {
     // A shared bucket goes by the store's clock, on which a minute starts with the run.
     let a_minute_starts = if case.sharing.is_some() { 0 } else { case.noon };
     let minute = |at: Time| (at.0 + ms(60_000 - a_minute_starts).0) / ms(60_000).0;
-    for quota in &case.quotas {
+    for quota in case.quotas_for(key) {
         for (first, &(start, _)) in flow.iter().enumerate() {
-            let (Quota::Sliding(Rate { amount, .. }) | Quota::EachMinute(amount, _)) = *quota;
             let window = flow[first..].iter().take_while(|&&(at, _)| match quota {
                 Quota::Sliding(rate) => at - start < millis(rate.period),
                 Quota::EachMinute(..) => minute(at) == minute(start),
             });
             let sum: u64 = window.map(|(_, cost)| cost.of(quota.unit())).sum();
-            require(sum <= amount, || format!("{quota} lets {sum} through from {}", clock(start)))?;
+            require(sum <= quota.amount(), || {
+                format!("{quota} lets {sum} through from {}", clock(start))
+            })?;
         }
     }
     Ok(())
 }
 
-/// What these runs sent together, in order of time, as one flow or one for each key. A batch
-/// counts as one record.
-fn flows(case: &Case, runs: &[Seen], by_key: bool) -> Vec<Flow> {
+/// What these runs sent together, in order of time, as one flow or one for each key.
+fn flows(case: &Case, runs: &[Seen], by_key: bool) -> BTreeMap<Key, Flow> {
     let input = case.records();
     let mut flows: BTreeMap<_, Flow> = BTreeMap::new();
     for sent in runs.iter().flat_map(|run| &run.sent) {
-        let key = by_key.then(|| input[first_record(sent)].key);
-        flows.entry(key).or_default().push((sent.at, Cost::record(sent.text.len() as u64)));
+        let key = if by_key { input[sent.first_number()].key } else { None };
+        flows.entry(key).or_default().push((sent.at, charge(case, &input, sent)));
     }
     flows.values_mut().for_each(|flow| flow.sort_by_key(|&(at, _)| at));
-    flows.into_values().collect()
+    flows
 }
 
-fn first_record(sent: &Sent) -> usize {
-    Record::number_in(&sent.text).expect("a whole record was sent")
+/// "A batch is one call and the sum of its tokens or bytes."
+fn charge(case: &Case, input: &[Record], sent: &Sent) -> Cost {
+    if case.cuts_anywhere() {
+        return Cost { records: 1, bytes: sent.text.len() as u64, tokens: 0 };
+    }
+    let all = sum(sent.numbers().map(|number| input[number].cost()));
+    Cost { records: all.records.min(1), ..all }
 }
 
-fn stretch_at(timeline: &[Stretch], time: Time) -> usize {
-    timeline.partition_point(|stretch| stretch.start <= time) - 1
+pub fn is_free(case: &Case, input: &[Record], sent: &Sent) -> bool {
+    charge(case, input, sent).records == 0
 }
 
-fn require(holds: bool, detail: impl FnOnce() -> String) -> Verdict {
+/// What the reader took each time. The pipe knows nothing of tokens or of `--pass`.
+fn reads(case: &Case, run: &Seen) -> Flow {
+    if case.cuts_anywhere() {
+        return run.reads.clone();
+    }
+    let input = case.records();
+    let mut costs = run.sent.iter().map(|sent| charge(case, &input, sent));
+    let each = run.reads.iter();
+    each.map(|&(at, taken)| (at, sum(costs.by_ref().take(taken.records as usize)))).collect()
+}
+
+fn sum(costs: impl Iterator<Item = Cost>) -> Cost {
+    costs.fold(Cost::ZERO, |all, one| Cost {
+        records: all.records + one.records,
+        bytes: all.bytes + one.bytes,
+        tokens: all.tokens + one.tokens,
+    })
+}
+
+pub fn require(holds: bool, detail: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(detail()) }
 }
 
-fn clock(time: Time) -> String {
+pub fn clock(time: Time) -> String {
     format!("{} ms", time.0 as f64 / 1e6)
 }

@@ -1,5 +1,7 @@
 //! Runs a case on the real loop, and notes what could be seen from outside.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use super::case::*;
@@ -16,12 +18,17 @@ use crate::units::{Cost, Time};
 /// longest wait is for a minute's quota, and then another that a late reader was charged to.
 const STUCK_AFTER: Duration = Duration::from_secs(130);
 
+/// How long a check that hangs would take to pass.
+const HANG: Duration = Duration::from_secs(25);
+
 /// What one process did.
 #[derive(PartialEq)]
 pub struct Seen {
     pub sent: Vec<Sent>,
     pub reads: Vec<(Time, Cost)>,
     pub dropped: String,
+    pub failed: String,
+    pub checks: Vec<CheckRun>,
     /// `None` if it was stuck.
     pub exit: Option<Exit>,
 }
@@ -34,11 +41,33 @@ pub struct Sent {
     pub is_retry: bool,
 }
 
+impl Sent {
+    /// The places in the input of its records, which must be whole.
+    pub fn numbers(&self) -> impl Iterator<Item = usize> {
+        self.text.lines().map(|line| Record::number_in(line).expect("a whole record was sent"))
+    }
+
+    pub fn first_number(&self) -> usize {
+        self.numbers().next().expect("a record was sent")
+    }
+}
+
+/// A run of the `--while` command, as it would go if left alone.
+#[derive(Clone, Copy, PartialEq)]
+pub struct CheckRun {
+    pub at: Time,
+    pub length: Duration,
+    pub passes: bool,
+}
+
+type CheckLog = Rc<RefCell<Vec<CheckRun>>>;
+
 pub fn play(case: &Case) -> Vec<Seen> {
     let Sharing { processes, round_trip } =
         case.sharing.unwrap_or(Sharing { processes: 1, round_trip: 0 });
     let store = MemoryStore::new(millis(round_trip));
-    let mut runs: Vec<_> = (0..processes).map(|_| prepare(case, &store)).collect();
+    let checks: Vec<_> = (0..processes).map(|_| CheckLog::default()).collect();
+    let mut runs: Vec<_> = checks.iter().map(|log| prepare(case, &store, log.clone())).collect();
     let mut sets = case.sets.iter().filter(|set| set.target == Target::Name).peekable();
     let last_input = case.clumps.last().map_or(0, |clump| clump.at);
     let mut gives_up = ms(case.last_change().max(last_input)) + STUCK_AFTER;
@@ -57,7 +86,7 @@ pub fn play(case: &Case) -> Vec<Seen> {
         }
         runs.insert(next, run);
     }
-    runs.iter().map(|run| seen(case, run)).collect()
+    runs.iter().zip(checks).map(|(run, log)| seen(case, run, log.take())).collect()
 }
 
 /// Puts a run on the bucket NAME.
@@ -97,8 +126,9 @@ pub fn absence(reader: Reader) -> Box<dyn FnMut(Time, Cost) -> Duration> {
     }
 }
 
-fn prepare(case: &Case, store: &MemoryStore) -> Simulation {
-    let mut run = Simulation::new(&case.command_line())
+fn prepare(case: &Case, store: &MemoryStore, log: CheckLog) -> Simulation {
+    let mut run = case
+        .with_command_line(Simulation::new)
         .wall_clock(noon_at(case.noon))
         .late(jitter(1, millis(case.lateness)))
         .reader(absence(case.reader));
@@ -109,20 +139,36 @@ fn prepare(case: &Case, store: &MemoryStore) -> Simulation {
     for set in case.sets.iter().filter(|set| set.target == Target::Pid) {
         run = run.set(set.at, &set.words());
     }
-    if let Some(Jobs { length, .. }) = case.jobs {
+    if let Some(Jobs { length, has_fail_if, .. }) = case.jobs {
         run = run.command(move |start| {
             let failures = Jobs::failures(Record::number_in(&start.arguments[0]).unwrap());
-            Behaviour::new(millis(length), start.retries >= failures)
+            match start.retries >= failures {
+                true => Behaviour::new(millis(length), true).printing("done\n"),
+                false if has_fail_if && start.retries == 0 => {
+                    Behaviour::new(millis(length), true).printing("it was refused\n")
+                }
+                false => Behaviour::new(millis(length), false),
+            }
+        });
+    }
+    if let Some(Check { length, bad_from, bad_until, hangs }) = case.check {
+        run = run.check(move |at: Time| {
+            let is_bad = (ms(bad_from)..ms(bad_until)).contains(&at);
+            let (length, passes) =
+                if is_bad && hangs { (HANG, true) } else { (millis(length), !is_bad) };
+            log.borrow_mut().push(CheckRun { at, length, passes });
+            (length, passes)
         });
     }
     if case.sharing.is_some() { share(run, store) } else { run }
 }
 
-fn progress(run: &Simulation) -> [usize; 3] {
-    [run.world().writes.len(), run.starts().len(), run.dropped.contents.borrow().len()]
+fn progress(run: &Simulation) -> [usize; 4] {
+    let [dropped, failed] = [&run.dropped, &run.failed].map(|file| file.contents.borrow().len());
+    [run.world().writes.len(), run.starts().len(), dropped, failed]
 }
 
-fn seen(case: &Case, run: &Simulation) -> Seen {
+fn seen(case: &Case, run: &Simulation, checks: Vec<CheckRun>) -> Seen {
     let first_try = |(at, text)| Sent { at, text, is_retry: false };
     let sent = if case.jobs.is_some() {
         let attempts = run.starts().clone().into_iter().map(|start| Sent {
@@ -138,5 +184,6 @@ fn seen(case: &Case, run: &Simulation) -> Seen {
     } else {
         run.sent().into_iter().map(first_try).collect()
     };
-    Seen { sent, reads: run.world().reads.clone(), dropped: run.dropped.text(), exit: run.exit }
+    let (dropped, failed) = (run.dropped.text(), run.failed.text());
+    Seen { sent, reads: run.world().reads.clone(), dropped, failed, checks, exit: run.exit }
 }

@@ -10,8 +10,8 @@ const SHARED_DELAY: u64 = 200;
 /// Whose flow a limit is on.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
-    /// Each key of one process.
-    Process,
+    /// One process, or one of its keys.
+    Process(Key),
     /// All the processes together.
     Bucket,
 }
@@ -32,11 +32,11 @@ impl Stretch {
         let (per_second, burst, step) = match limit {
             Limit::Pause => (0.0, 0.0, 0.0),
             Limit::Unlimited => (f64::INFINITY, f64::INFINITY, 0.0),
-            Limit::Rate(Rate { amount, period, .. }) => {
+            Limit::Rate(Rate { amount, .. }) => {
                 let step = if spacing == Spacing::Batch { amount } else { 0 };
                 let usual = if case.drops_at_once() { amount } else { 1 };
                 let burst = burst.unwrap_or(usual).max(step);
-                (amount as f64 * 1000.0 / period as f64, burst as f64, step as f64)
+                (limit.per_second(), burst as f64, step as f64)
             }
         };
         Stretch { start: Time::START, per_second, burst, step }
@@ -68,8 +68,8 @@ impl Case {
             // A `set NAME` and the run's own changes reach it by different ways, in either order.
             let limits = times
                 .clone()
-                .flat_map(|own| times.clone().map(move |name| self.limit_at(own, name, scope)));
-            let each = limits.map(|limit| Stretch::of(self, limit, self.burst, self.spacing));
+                .flat_map(|own| times.clone().map(move |name| self.override_at(own, name, scope)));
+            let each = limits.map(|limit| self.stretch(limit, scope));
             Stretch { start: ms(start), ..each.reduce(Stretch::or).unwrap() }
         });
         let mut stretches: Vec<_> = stretches.collect();
@@ -77,14 +77,44 @@ impl Case {
         stretches
     }
 
+    /// "`--during` and `set` cap a named key and never raise it."
+    fn stretch(&self, overriding: Option<Limit>, scope: Scope) -> Stretch {
+        let key = if let Scope::Process(key) = scope { key } else { None };
+        let of = |limit| Stretch::of(self, limit, self.burst_for(key), self.spacing);
+        let Some(line) = self.line_for(key) else {
+            return of(overriding.unwrap_or(self.given_limit()));
+        };
+        let own = of(line.rate.unwrap_or(self.given_limit()));
+        match overriding.map(of) {
+            Some(cap) if cap.per_second < own.per_second => cap,
+            Some(cap) if cap.per_second == own.per_second => cap.or(own),
+            _ => own,
+        }
+    }
+
+    /// Every rate that the case names for this key, whenever it applies.
+    pub fn rates_for(&self, key: Key) -> Vec<Rate> {
+        let own = self.line_for(key).and_then(|line| line.rate).unwrap_or(self.given_limit());
+        let spans = self.spans.iter().map(|span| span.to);
+        let limits = spans.chain(self.sets.iter().filter_map(|set| set.to)).chain([own]);
+        let rates =
+            limits.filter_map(|it| if let Limit::Rate(rate) = it { Some(rate) } else { None });
+        rates.chain(self.total).collect()
+    }
+
     pub fn last_change(&self) -> u64 {
         self.changes().into_iter().max().unwrap_or(0)
     }
 
+    pub fn may_pause(&self) -> bool {
+        self.spans.iter().any(|span| span.to == Limit::Pause)
+            || self.sets.iter().any(|set| set.to == Some(Limit::Pause))
+    }
+
     pub fn ends_paused(&self) -> bool {
         let end = self.last_change();
-        let scopes = [Scope::Process, Scope::Bucket];
-        scopes.iter().any(|&scope| self.limit_at(end, end, scope) == Limit::Pause)
+        let scopes = [Scope::Process(None), Scope::Bucket];
+        scopes.iter().any(|&scope| self.override_at(end, end, scope) == Some(Limit::Pause))
     }
 
     /// Every moment at which the limit may change, and the start.
@@ -99,21 +129,17 @@ impl Case {
         self.noon.saturating_add_signed(from_noon * 60_000)
     }
 
-    /// The limit at `time`, for a run that knows of `set NAME` as of `name_time`.
-    fn limit_at(&self, time: u64, name_time: u64, scope: Scope) -> Limit {
+    /// The override at `time`, for a run that knows of `set NAME` as of `name_time`.
+    fn override_at(&self, time: u64, name_time: u64, scope: Scope) -> Option<Limit> {
         let covers = |(start, end)| (self.minute(start)..self.minute(end)).contains(&time);
         let during = self.spans.iter().rfind(|span| span.minutes.is_none_or(covers));
-        let given = match self.pace {
-            Pace::Limit(limit) => limit,
-            Pace::Replay { .. } => Limit::Unlimited,
-        };
         let (by_pid, by_name) =
             (self.set_at(time, Target::Pid), self.set_at(name_time, Target::Name));
         let set = match scope {
-            Scope::Process => by_pid.or(by_name),
+            Scope::Process(_) => by_pid.or(by_name),
             Scope::Bucket => by_name.or(by_pid),
         };
-        set.or(during.map(|span| span.to)).unwrap_or(given)
+        set.or(during.map(|span| span.to))
     }
 
     /// The latest `set` that has neither run out nor been cleared.
@@ -121,4 +147,8 @@ impl Case {
         let mut made = self.sets.iter().filter(|set| set.target == target && set.at <= time);
         made.rfind(|set| set.length.is_none_or(|length| time < set.at + length))?.to
     }
+}
+
+pub fn stretch_at(timeline: &[Stretch], time: Time) -> usize {
+    timeline.partition_point(|stretch| stretch.start <= time) - 1
 }
