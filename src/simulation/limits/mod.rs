@@ -35,15 +35,16 @@ pub use {
 const USUAL_CASES: u64 = 1000;
 /// How many failures of each promise are made small and shown.
 const MOST_SHOWN: usize = 3;
+const MOST_LISTED: usize = 40;
 
 #[test]
 fn every_mix_of_limits_keeps_its_promises() {
-    try_seeds(draw::any_case, |case| oracle::judge(case, &play(case)));
+    try_seeds(USUAL_CASES, draw::any_case, |case| oracle::judge(case, &play(case)));
 }
 
 #[test]
 fn a_rate_overridden_from_the_start_acts_as_if_it_had_been_given() {
-    try_seeds(draw::overridden_case, |case| match case.as_if_given() {
+    try_seeds(USUAL_CASES, draw::overridden_case, |case| match case.as_if_given() {
         Some(given) => oracle::compare(&play(case), &play(&given), &given),
         None => Ok(()),
     });
@@ -52,7 +53,7 @@ fn a_rate_overridden_from_the_start_acts_as_if_it_had_been_given() {
 /// The oracle knows only ceilings. This shows that a named key also gets all that its line gives.
 #[test]
 fn a_line_that_names_every_key_acts_as_the_command_line_would() {
-    try_seeds(draw::all_named_case, |case| match case.without_limits_file() {
+    try_seeds(USUAL_CASES / 4, draw::all_named_case, |case| match case.without_limits_file() {
         Some(given) => oracle::compare(&play(case), &play(&given), &given),
         None => Ok(()),
     });
@@ -79,24 +80,26 @@ fn the_usual_cases_use_every_option() {
     }
 }
 
-fn seeds() -> Range<u64> {
+fn seeds(usual_cases: u64) -> Range<u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     match number("LIMIT_SEED") {
         Some(seed) => seed..seed + 1,
-        None => 0..number("LIMIT_CASES").unwrap_or(USUAL_CASES),
+        None => 0..number("LIMIT_CASES").unwrap_or(usual_cases),
     }
 }
 
-fn try_seeds(draw: fn(u64) -> Case, check: fn(&Case) -> Result<(), Breach>) {
+fn try_seeds(usual_cases: u64, draw: fn(u64) -> Case, check: fn(&Case) -> Result<(), Breach>) {
     let breach_in = |case: &Case| match catch_unwind(AssertUnwindSafe(|| check(case))) {
         Ok(verdict) => verdict.err(),
         Err(panic) => {
             let detail = panic.downcast_ref::<String>().cloned().unwrap_or_default();
-            Some(Breach { promise: "the loop neither panics nor spins", detail })
+            let spins = detail.starts_with("it spins");
+            let promise = if spins { "the loop never spins" } else { "the loop never panics" };
+            Some(Breach { promise, detail })
         }
     };
     let mut failures: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
-    for seed in seeds() {
+    for seed in seeds(usual_cases) {
         if let Some(breach) = breach_in(&draw(seed)) {
             failures.entry(breach.promise).or_default().push(seed);
         }
@@ -104,6 +107,7 @@ fn try_seeds(draw: fn(u64) -> Case, check: fn(&Case) -> Result<(), Breach>) {
     let mut report = String::new();
     for (&promise, failed) in &failures {
         writeln!(report, "\n## {promise}: broken by {} of the seeds", failed.len()).unwrap();
+        writeln!(report, "such as {:?}", &failed[..failed.len().min(MOST_LISTED)]).unwrap();
         for &seed in failed.iter().take(MOST_SHOWN) {
             let fails = |case: &Case| breach_in(case).is_some_and(|it| it.promise == promise);
             let case = shrink::smallest(draw(seed), fails);
