@@ -1,6 +1,7 @@
 //! The real binary. Timing logic is tested on a fake clock in `src/simulation`; here, times have
 //! only bounds that a busy machine cannot break.
 
+mod apis;
 mod combinations;
 mod container;
 mod control;

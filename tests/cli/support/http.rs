@@ -137,7 +137,7 @@ impl Drop for Server {
 }
 
 /// `None` if the client went away first.
-fn read_request(stream: &TcpStream) -> Option<Hit> {
+pub fn read_request(stream: &TcpStream) -> Option<Hit> {
     let mut reader = BufReader::new(stream);
     let lines = reader.by_ref().lines().map_while(Result::ok);
     let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
