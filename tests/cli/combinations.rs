@@ -25,7 +25,8 @@ fn common_fault(trial: &Trial) -> Option<&'static str> {
     };
     let is_once_each = trial.sent.iter().collect::<BTreeSet<_>>().len() == trial.sent.len();
     let may_reorder = trial.has_any(&["--key", "--jobs", "--retries", "--repeat"]);
-    let may_fail = trial.has_any(&["--failed", "--max-failures", "--retry-on", "--timeout"]);
+    let may_fail =
+        trial.has_any(&["--failed", "--max-failures", "--retry-on", "--timeout", "--fail-if"]);
     let has_right_status = match trial.run.status.code() {
         Some(123) => may_fail && (!trial.failed().is_empty() || ends_early(trial)),
         Some(3) => trial.has("--expect"),

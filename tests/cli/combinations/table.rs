@@ -59,6 +59,15 @@ pub const ROWS: &[Row] = &[
     ("--total <1>/20ms | --key regex:[ab]", |trial| {
         trial.has("--drop") || trial.took(trial.charges().saturating_sub(1) * 20)
     }),
+    // A record costs as many tokens as its number.
+    ("--cost 'regex:#(.)' --quota 5tokens/40ms", |trial| {
+        let keys = if trial.has("--key") { 2 } else { 1 };
+        trial.took(trial.paid().sum::<usize>().div_ceil(5 * keys).saturating_sub(1) * 40)
+    }),
+    ("--limits limits | --key regex:[ab]", |trial| trial.is_spaced_by(30) || trial.has("--seed")),
+    ("--jobs-per-key 1 | --jobs 3 | --key regex:[ab] | --", |trial| {
+        trial.sent.iter().filter(|&id| id % 2 == 0).is_sorted() || trial.has("--repeat")
+    }),
     ("--jobs 3 | --", |trial| {
         !trial.options.overlaps() || trial.sandbox.path("overlapped").exists()
     }),
@@ -70,7 +79,7 @@ pub const ROWS: &[Row] = &[
     }),
     ("--retries 1 | --max-backoff 30ms | --", |trial| is_retried_after(trial, 20)),
     ("--retry-on 7,429 | --retries 1 | --max-backoff 30ms | --", |trial| {
-        let runs_again = trial.has_any(&["--timeout", "--repeat", "--batch"]);
+        let runs_again = trial.has_any(&["--timeout", "--fail-if", "--repeat", "--batch"]);
         is_retried_after(trial, 20) && (trial.attempts_of(BROKEN) <= 1 || runs_again)
     }),
     ("--backoff 600ms | --retries 1 | --", |trial| is_retried_after(trial, 600)),
@@ -80,6 +89,9 @@ pub const ROWS: &[Row] = &[
     }),
     ("--timeout 1 | --", |trial| {
         trial.attempts_of(BROKEN) == 0 || trial.says("timed out") || ends_early(trial)
+    }),
+    ("--fail-if refused | --", |trial| {
+        trial.attempts_of(BROKEN) == 0 || !trial.run.status.success() || ends_early(trial)
     }),
     ("--failed failed | --", |trial| {
         let saved = ids_in(&trial.sandbox.read("failed"));
@@ -114,6 +126,9 @@ pub const ROWS: &[Row] = &[
     ("--shared name", |trial| trial.sandbox.path("store").exists() || trial.has("--store")),
     ("--store other | --shared name", |trial| trial.sandbox.path("other").exists()),
     ("--during 00:00-12:00=<1>/20ms --during 12:00-00:00=<1>/20ms", |trial| trial.is_spaced_by(20)),
+    ("--while 'sleep 0.05 && : > checked'", |trial| {
+        trial.sandbox.path("checked").exists() && trial.took(50) || trial.sent.is_empty()
+    }),
     ("--ramp <1>/20ms:0 --ramp <1>/20ms:1", |trial| trial.is_spaced_by(18)),
     ("1x", is_replayed),
     (r"--time 'regex:then ([0-9:.hm]+)' | 1x", is_replayed),
@@ -158,7 +173,6 @@ pub const CONFLICTS: &[(&str, &str)] = &[
     ("--csv", "--jsonl"),
     ("--csv", "--multiline"),
     ("--jsonl", "--multiline"),
-    ("--lines", "--batch"),
     ("--mark", "--"),
     ("--key", "--expect"),
     ("--dry-run", "--expect"),
@@ -171,8 +185,8 @@ pub const CONFLICTS: &[(&str, &str)] = &[
 
 /// Like `CONFLICTS`, but allowed with any of the options in the list.
 pub const CONFLICTS_UNLESS: &[(&str, &str, &[&str])] = &[
-    ("1x", "--drop", &["--queue", "--total", "--quota"]),
-    ("1x", "--key", &["--quota", "--total"]),
+    ("1x", "--drop", &["--queue", "--total", "--quota", "--cost"]),
+    ("1x", "--key", &["--quota", "--total", "--cost"]),
 ];
 
 pub fn ends_early(trial: &Trial) -> bool {

@@ -28,6 +28,7 @@ case $ids in *0*)
   }
   while [ "${OVERLAP:-0}" -gt 0 ] && [ ! -e overtaken ]; do sleep 0.01; OVERLAP=$((OVERLAP - 1)); done
   [ ! -e overtaken ] || : > overlapped
+  [ -z "$LINGER" ] || sleep "$LINGER"
 esac
 case $ids in *3*) eval "$BROKEN" ;; esac
 echo "${input:-$*}"
@@ -111,14 +112,23 @@ impl Options {
             (_, _, true) => "-- sh job {id}",
             _ => "-- sh job",
         };
+        self.with_amounts(format!("{rate} in {} {command}", typed.join(" ")))
+    }
+
+    /// A limits file that gives every key a sixth of the command line's rate.
+    fn limits(&self) -> String {
+        let rate = if self.has("--spacing batch") { "<3>/90ms" } else { "<1>/30ms" };
+        self.with_amounts(format!("* {rate}\n"))
+    }
+
+    fn with_amounts(&self, mut text: String) -> String {
         let size = self.terminated([0]).len();
-        let mut arguments = format!("{rate} in {} {command}", typed.join(" "));
         for count in [1, 2, 3, 600] {
             let amount =
                 if self.has("--lines") { format!("{}B", count * size) } else { count.to_string() };
-            arguments = arguments.replace(&format!("<{count}>"), &amount);
+            text = text.replace(&format!("<{count}>"), &amount);
         }
-        arguments.replace("SIZE", &size.to_string())
+        text.replace("SIZE", &size.to_string())
     }
 
     /// Whether the first job waits for another to finish. It cannot if no other may run.
@@ -133,7 +143,9 @@ impl Options {
             (self.has("--retries 4"), ("FAILURES", "4")),
             (self.has("--adaptive"), ("FLAKY", too_many)),
             (self.has_any(&["--failed", "--max-failures", "--retry-on"]), ("BROKEN", "exit 9")),
+            (self.has("--fail-if"), ("BROKEN", "echo refused; exit 0")),
             (self.has("--timeout"), ("BROKEN", "sleep 3")),
+            (self.has("--jobs-per-key"), ("LINGER", "0.1")),
             (self.overlaps(), ("OVERLAP", if withheld.is_some() { "20" } else { "2000" })),
         ];
         variables.into_iter().filter(|(applies, _)| *applies).map(|(_, pair)| pair).collect()
@@ -163,7 +175,8 @@ impl Trial {
     pub fn run(options: Options, withheld: Option<&str>) -> Trial {
         let header = if options.has("--csv") { HEADER } else { "" };
         let input = header.to_owned() + &options.terminated(0..RECORDS);
-        let sandbox = Sandbox::new().with("in", input).with("job", JOB);
+        let sandbox =
+            Sandbox::new().with("in", input).with("job", JOB).with("limits", options.limits());
         if options.has("--force") {
             sandbox.sh("echo other | dripfeed 1/s --resume journal -- true").exits(0);
         }
@@ -210,9 +223,14 @@ impl Trial {
         (0..RECORDS).filter(|id| self.attempts_of(*id) == 0 && !self.sent.contains(id)).collect()
     }
 
+    /// The records that were sent and charged for.
+    pub fn paid(&self) -> impl Iterator<Item = usize> {
+        self.sent.iter().copied().filter(|&id| !(self.has("--pass") && id == 4))
+    }
+
     /// How many times the rate was charged, not counting retries.
     pub fn charges(&self) -> usize {
-        let paid = self.sent.iter().filter(|&&id| !(self.has("--pass") && id == 4)).count();
+        let paid = self.paid().count();
         if self.has("--batch") { paid.div_ceil(2) } else { paid }
     }
 
