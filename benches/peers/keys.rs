@@ -1,10 +1,10 @@
-//! A bucket per key.
+//! A bucket per key, a cost for each record, and limits for named keys.
 
 use crate::inputs;
 use crate::race::Race;
 use crate::running::*;
 use crate::settings::{rounds, scaled};
-use crate::statistics::quantile;
+use crate::statistics::{median, quantile};
 use crate::table::{Target::*, *};
 
 const TOTAL: &str = "unlimited --total 1000000/s";
@@ -38,6 +38,57 @@ fn waiting(what: &str, limits: &str, (name, keys, easier): (&str, u32, &str), mo
     });
 }
 
+/// Lines of a key and a cost. Half of the 200,000 keys are in `limits_file`, and a quarter match
+/// one of its patterns.
+fn costed_lines() -> &'static str {
+    inputs::lines("costed.log", scaled(1_900_000), |number, random| {
+        let (host, tokens) = (random.u32(..200_000), random.u32(1..4000));
+        format!("h{host}.zone{}.example {tokens} request {number:09}", host % 40)
+    })
+}
+
+/// 100,000 keys, and then 20 patterns.
+fn limits_file() -> &'static str {
+    inputs::lines("limits.txt", 100_020, |number, random| {
+        let rate = random.u32(100..1000);
+        match number.checked_sub(100_000) {
+            None => format!("h{number}.zone{}.example {rate}/min", number % 40),
+            Some(zone) => format!("*.zone{zone}.example {rate}/min"),
+        }
+    })
+}
+
+/// Every limit here lets every line pass, so that the runs differ only in the option.
+fn costs_and_limits() {
+    let (lines, limits) = (costed_lines(), limits_file());
+    let prompts = inputs::lines("prompts.jsonl", scaled(1_000_000), |number, random| {
+        let (user, tokens) = (random.u32(..50_000), random.u32(1..4000));
+        format!(r#"{{"user":"u{user}","prompt":"Summarise report {number}","tokens":{tokens}}}"#)
+    });
+    let costs = [
+        ("field:1", "field:2", lines, "1.9 M", AtLeast(0.7)),
+        ("json:user", "json:tokens", prompts, "1 M", Unset),
+    ];
+    for (key, cost, input, count, target) in costs {
+        let keyed = format!("--drop --key {key} {input}");
+        let ours = format!("dripfeed 400000tokens/min --cost {cost} {keyed}");
+        Race::new(format!("`--key {key} --cost {cost}`, {count} lines"), ours)
+            .against("without `--cost`", format!("dripfeed 100/min {keyed}"), target)
+            .with_equal_output()
+            .run();
+    }
+    let plain = format!("dripfeed 100/min --drop --key field:1 {lines}");
+    let work = "`--limits` of 100,000 keys and 20 patterns, 1.9 M lines";
+    Race::new(work, format!("{plain} --limits {limits}"))
+        .against("without `--limits`", plain, AtLeast(0.7))
+        .with_equal_output()
+        .run();
+    measured_row("Reading that file", " ms", AtMost(300.0), |program| {
+        let line = format!("{program} 100/min --key field:1 --limits {limits} /dev/null");
+        median((0..rounds(5)).map(|_| seconds(&line) * 1e3))
+    });
+}
+
 pub fn run() {
     heading("Keys");
     let log = inputs::keyed_log();
@@ -64,4 +115,5 @@ pub fn run() {
     });
     waiting("their own rate", "10/s", ("`--drop --key`", 100_000, "10/s --drop"), 4.0);
     waiting("`--total`", TOTAL, ("with 10 keys", 10, TOTAL), 3.0);
+    costs_and_limits();
 }
