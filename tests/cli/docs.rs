@@ -3,7 +3,9 @@
 use std::fs::{self, File, Metadata};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::support::http::Server;
+use serde_json::json;
+
+use crate::support::http::{Hit, Response, Server};
 use crate::support::redis::Redis;
 use crate::support::*;
 
@@ -56,6 +58,12 @@ fn sandbox_for(server: &Server) -> Sandbox {
         format!(r#"{{"ts":"{stamp}","id":{number},"level":"info","user":{{"id":7}}}}"#) + "\n"
     });
     let users = "id,name,email\n1,\"Doe, Jo\",jo@example.com\n2,Ann,ann@example.com\n";
+    let prompts = lines(4, &|number| {
+        let (model, tokens) = (["big-model", "small-model"][number % 2], 40 + 300 * number);
+        format!(r#"{{"model":"{model}","tokens":{tokens},"prompt":"Summarise part {number}."}}"#)
+            + "\n"
+    });
+    let models = "big-model 50/min --quota 30000tokens/min\nsmall-model 1000/min\n";
     let sandbox = Sandbox::new();
     fs::create_dir(sandbox.path("data")).unwrap();
     sandbox
@@ -65,10 +73,26 @@ fn sandbox_for(server: &Server) -> Sandbox {
         .with("events.json", events)
         .with("users.csv", users)
         .with("urls.txt", server.urls(3))
+        .with("prompts.jsonl", prompts)
+        .with("models.txt", models)
+        .with("hosts.txt", "*.slow.example 1/3s --jobs-per-key 1\n")
+        .with_script("replica-is-fresh", "exit 0")
         .with_script("consumer", "exec cat >> consumed")
         // Stands in for a remote machine: it runs the command here, as ssh would there.
         .with_script("ssh", "shift\nexec sh -c \"$*\"")
         .with_curl_to(server.port())
+}
+
+/// Any path is found. The list of users has two pages, and the first names the second.
+fn answer(request: &Hit) -> Response {
+    let body = match request.path.strip_prefix("/users?page=") {
+        Some("1") => {
+            json!({"users": [1, 2], "next": format!("http://{}/users?page=2", request.host)})
+        }
+        Some(_) => json!({"users": [3], "next": null}),
+        None => return Response::new(200, format!("{}\n", request.path)),
+    };
+    Response::new(200, format!("{body}\n"))
 }
 
 /// A zone in which it is now between 19:00 and 20:00, when no example's timetable pauses.
@@ -91,7 +115,7 @@ fn bytes_in(sandbox: &Sandbox) -> u64 {
 /// An example must succeed. One that is meant to be long may instead write something or call the
 /// server, and then keep running with no job failing.
 fn try_example(example: &str) -> Result<(), String> {
-    let server = Server::limited(1e6, 1e6, 0.0);
+    let server = Server::answering(answer);
     let sandbox = sandbox_for(&server);
     let mut shell = sandbox.command("bash");
     shell.args(["-e", "-o", "pipefail", "-c", example]);
@@ -123,7 +147,7 @@ fn try_example(example: &str) -> Result<(), String> {
 }
 
 #[test]
-#[ignore = "needs bash, curl and redis-server"]
+#[ignore = "needs bash, curl, jq and redis-server"]
 fn examples_run() {
     let pages =
         fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path().display().to_string());
