@@ -34,7 +34,7 @@ pub fn options(
         uses_stdin: given.stdin,
         is_batched: given.batch.is_some(),
         format,
-        key,
+        key: key.clone(),
     };
     let backoff = given.backoff.unwrap_or(DEFAULT_BACKOFF);
     let results = given.results.clone().map(|path| match path.to_str() {
@@ -59,6 +59,7 @@ pub fn options(
         is_dry_run: given.dry_run,
         shares_screen: cli.seeing.progress,
         format,
+        key,
         has_events: cli.replay.multiline.is_some(),
         failed: given.failed.clone(),
         journal: given.resume.clone(),

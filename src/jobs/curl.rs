@@ -2,19 +2,23 @@
 
 use std::ffi::{CStr, CString};
 
+use super::job::{Job, Outcome};
+use crate::notice;
 use crate::template::wrappers::{program_name, programs};
-use crate::template::{Invocation, curl};
+use crate::template::{Invocation, Template, curl};
+
+/// What `curl -f` exits with after an HTTP status from 400 up.
+const HTTP_ERROR: i32 = 22;
 
 /// Adds the option that dumps the headers to `path`, if the program is curl and has no such option.
 pub fn add_header_dump(arguments: &mut Vec<CString>, path: &CStr) {
     let Some(first) = first_argument(arguments) else { return };
-    let options =
-        first + arguments[first..].iter().take_while(|word| word.as_bytes() != b"--").count();
-    if arguments[first..options].iter().any(|word| dumps_headers(word.as_bytes())) {
+    let options = Vec::from_iter(option_words(arguments, first));
+    if options.iter().any(|&at| dumps_headers(arguments[at].as_bytes())) {
         return;
     }
     // Each request after --next starts with no options.
-    for at in (first..options).rev() {
+    for at in options.into_iter().rev() {
         if matches!(arguments[at].as_bytes(), b"--next" | b"-:") {
             arguments.splice(at + 1..at + 1, [c"-D".into(), path.into()]);
         }
@@ -39,6 +43,24 @@ pub fn describe(mut invocation: Invocation) -> String {
     invocation.describe().replace(&stand_in, r#""${DRIPFEED_REPLY:-/dev/null}""#)
 }
 
+/// Tells of an HTTP error whose status never arrived, unless the user sent the headers elsewhere.
+pub fn note_missing_status(template: &Template, job: &Job, outcome: &Outcome) {
+    let has_own_dump = |Invocation { arguments, .. }| {
+        first_argument(&arguments).is_some_and(|first| {
+            option_words(&arguments, first).any(|at| dumps_headers(arguments[at].as_bytes()))
+        })
+    };
+    if outcome.exit_code() == Some(HTTP_ERROR)
+        && outcome.reply.error_status().is_none()
+        && !template.fill(&job.numbered()).is_ok_and(has_own_dump)
+    {
+        notice::once(|| {
+            "a job exited with 22, as curl -f does, but left no HTTP status, so a 404 or a Retry-After goes unseen; \
+             use curl 7.75 or later, or leave out -f, and in a script give curl -D \"$DRIPFEED_REPLY\""
+        });
+    }
+}
+
 pub fn is_run_by(invocation: &Invocation) -> bool {
     first_argument(&invocation.arguments).is_some()
 }
@@ -50,6 +72,14 @@ fn first_argument(command: &[CString]) -> Option<usize> {
     let (at, name) =
         names.find(|(_, name)| matches!(*name, "curl" | "sudo" | "doas" | "ssh" | "autossh"))?;
     (name == "curl").then_some(at + 1)
+}
+
+/// The places of the words that may be options. A record that looks like one is let through only as
+/// an option's value, or after `--`.
+fn option_words(command: &[CString], first: usize) -> impl Iterator<Item = usize> {
+    let values = curl::option_values(command[first..].iter().map(CString::as_bytes));
+    let others = (first..).zip(values).filter_map(|(at, value)| value.is_none().then_some(at));
+    others.take_while(|&at| command[at].as_bytes() != b"--")
 }
 
 fn dumps_headers(word: &[u8]) -> bool {
@@ -75,6 +105,10 @@ mod tests {
         assert_eq!(dumped("curl -qo f u"), "curl -q -D R -qo f u");
         assert_eq!(dumped("curl u --next v"), "curl -D R u --next -D R v");
         assert_eq!(dumped("curl -- -D"), "curl -D R -- -D");
+        for value in ["-Done", "--dump-header", "--next", "--"] {
+            let expected = format!("curl -D R u -d {value} --next -D R v");
+            assert_eq!(dumped(&format!("curl u -d {value} --next v")), expected);
+        }
     }
 
     #[test]

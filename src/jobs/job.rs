@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::processes::ExitStatus;
-use super::reply::Reply;
+use super::reply::{Reply, Wait};
 use crate::record::{OwnedRecords, Records, Tag};
 use crate::template::Numbered;
 use crate::text;
@@ -118,6 +118,18 @@ impl Outcome {
     /// Without `-f`, curl exits with 0 even when the server has refused to do anything.
     pub fn is_success(&self) -> bool {
         self.exit_code() == Some(0) && self.reply.status != Some(429) && !self.matches_fail_if
+    }
+
+    /// The wait that the server asked for.
+    pub fn wait(&self) -> Option<Wait> {
+        self.reply.wait(self.reply.error_status().is_some() || self.matches_fail_if)
+    }
+
+    /// Whether the server turned the call away, as opposed to failing at it.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.reply.status, Some(403 | 429 | 503))
+            || self.matches_fail_if
+            || !self.is_success() && self.wait().is_some()
     }
 
     /// As a shell would give it, if the job ended by itself.

@@ -7,7 +7,7 @@ use super::attempt::Capturing;
 use super::fail_if::FailIf;
 use super::results;
 use super::retry::RetryPolicy;
-use crate::record::Format;
+use crate::record::{Format, Key};
 use crate::template::Template;
 
 #[derive(Clone, Debug)]
@@ -26,6 +26,7 @@ pub struct Options {
     /// stderr must pass through dripfeed even when only one job runs at a time.
     pub shares_screen: bool,
     pub format: Format,
+    pub key: Option<Key>,
     /// `--multiline`: a record may be several lines.
     pub has_events: bool,
     pub failed: Option<PathBuf>,

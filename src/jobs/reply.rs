@@ -3,6 +3,7 @@
 //! A reply comes from a stranger, so reading one never fails. A line that makes no sense is
 //! skipped, and no wait is longer than a day.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -18,123 +19,159 @@ const TOLERATED_SKEW: f64 = 2.0;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Reply {
     pub status: Option<u16>,
-    /// How long the server wants no calls. Zero if it names a time that has passed.
-    pub wait: Option<Duration>,
+    /// The latest `Retry-After`, reset of a count that is spent, and reset of any kind.
+    retry_after: Option<Wait>,
+    spent_reset: Option<Wait>,
+    any_reset: Option<Wait>,
+    has_count: bool,
+    is_spent: bool,
+    is_cached: bool,
+}
+
+/// How long a server wants no calls. Zero if it names a time that has passed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wait {
+    pub length: Duration,
+    /// As much of it as does not rest on taking a bare number for seconds.
+    pub sure: Duration,
 }
 
 impl Reply {
+    pub fn with_status(status: Option<u16>) -> Reply {
+        Reply { status, ..Reply::default() }
+    }
+
     /// Redirects and `100 Continue` put several responses in one dump; the last one counts.
     pub fn parse(dump: &[u8], now: Timestamp) -> Reply {
-        let mut status = None;
-        let mut headers = Headers::default();
+        let (mut status, mut headers) = (None, Vec::new());
         let dump = dump.strip_prefix("\u{feff}".as_bytes()).unwrap_or(dump);
-        for line in dump.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii) {
-            match status_in(line) {
-                Some(code) => (status, headers) = (Some(code), Headers::default()),
-                None => headers.add(line),
+        for line in String::from_utf8_lossy(dump).split(['\r', '\n']).map(str::trim) {
+            if let Some(code) = status_in(line) {
+                (status, headers) = (Some(code), Vec::new());
+            } else if let Some((name, value)) = line.split_once(':') {
+                let name = name.to_ascii_lowercase().replace("rate-limit", "ratelimit");
+                headers.push((name, value.trim().to_owned()));
             }
         }
-        Reply { status, wait: headers.wait(now) }
+        Reply { status, ..Reply::from_headers(&headers, epoch_of(now)) }
+    }
+
+    fn from_headers(headers: &[(String, String)], our_time: f64) -> Reply {
+        let get = |wanted| headers.iter().find(|(name, _)| name == wanted).map(|(_, it)| &**it);
+        // The moments that a server names are on its own clock.
+        let their_time = get("date").and_then(date);
+        let now =
+            their_time.filter(|it| (it - our_time).abs() > TOLERATED_SKEW).unwrap_or(our_time);
+
+        let (mut retry_after, mut limits) = (None, HashMap::<String, Limit>::new());
+        for (name, value) in headers {
+            let wait = || wait_in(value, name.ends_with("-ms"), now);
+            if name.contains("retry-after") {
+                retry_after = latest([retry_after, wait().map(Wait::in_standard_unit)]);
+            } else if name == "ratelimit" {
+                limits.extend(limits_in_one_header(value, now));
+            } else if name.contains("ratelimit") {
+                let limit = limits.entry(limit_name(name)).or_default();
+                if name.contains("reset") {
+                    limit.reset = latest([limit.reset, wait()]);
+                } else if name.contains("remaining") {
+                    limit.remaining = number(value);
+                }
+            }
+        }
+        let spent = || limits.values().filter(|limit| limit.remaining == Some(0.0));
+        Reply {
+            status: None,
+            retry_after,
+            spent_reset: latest(spent().map(|limit| limit.reset)),
+            any_reset: latest(limits.values().map(|limit| limit.reset)),
+            has_count: limits.values().any(|limit| limit.remaining.is_some()),
+            is_spent: spent().next().is_some(),
+            is_cached: get("age").and_then(number).is_some_and(|age| age > 0.0),
+        }
     }
 
     /// The status, if it is one that reports a failure.
     pub fn error_status(self) -> Option<u16> {
         self.status.filter(|&status| status >= 400)
     }
+
+    /// The wait that is to be obeyed. Some servers put `Retry-After` on every reply, so unless the
+    /// call was refused it needs a count that is spent, or an error with no count to deny it.
+    pub fn wait(self, is_error: bool) -> Option<Wait> {
+        let asked = self.retry_after.or(self.spent_reset);
+        match self.status {
+            Some(429) => asked.or(self.any_reset),
+            Some(403 | 503) | None => asked,
+            _ if self.is_cached => None,
+            _ => asked.filter(|_| self.is_spent || is_error && !self.has_count),
+        }
+    }
 }
 
-/// httparse knows only HTTP/1, while curl also writes `HTTP/2 200`.
-fn status_in(line: &[u8]) -> Option<u16> {
-    let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    if !words.next()?.get(..5)?.eq_ignore_ascii_case(b"HTTP/") {
+impl Wait {
+    /// For a header whose unit a standard fixes.
+    fn in_standard_unit(self) -> Wait {
+        Wait { sure: self.length, ..self }
+    }
+}
+
+fn latest(waits: impl IntoIterator<Item = Option<Wait>>) -> Option<Wait> {
+    let later =
+        |a: Wait, b: Wait| Wait { length: a.length.max(b.length), sure: a.sure.max(b.sure) };
+    waits.into_iter().flatten().reduce(later)
+}
+
+fn status_in(line: &str) -> Option<u16> {
+    let mut words = line.split_ascii_whitespace();
+    if !words.next()?.get(..5)?.eq_ignore_ascii_case("HTTP/") {
         return None;
     }
-    str::from_utf8(words.next()?).ok()?.parse().ok().filter(|status| (100..1000).contains(status))
+    words.next()?.parse().ok().filter(|status| (100..1000).contains(status))
 }
 
-/// The headers of one response that bear on waiting, with their names in lower case.
+/// One of a server's limits, such as that on requests or that on tokens.
 #[derive(Default)]
-struct Headers(Vec<(String, String)>);
+struct Limit {
+    remaining: Option<f64>,
+    reset: Option<Wait>,
+}
 
-impl Headers {
-    /// No real response has more, and matching them up takes the square of their number.
-    const MOST: usize = 64;
-
-    /// Each line is parsed alone, so that a malformed one does not hide the others.
-    fn add(&mut self, line: &[u8]) {
-        let block = [line, b"\n\n"].concat();
-        let mut parsed = [httparse::EMPTY_HEADER];
-        let Ok(httparse::Status::Complete((_, [header]))) =
-            httparse::parse_headers(&block, &mut parsed)
-        else {
-            return;
-        };
-        let name = header.name.to_ascii_lowercase().replace("rate-limit", "ratelimit");
-        let name = name.strip_prefix("x-").unwrap_or(&name);
-        let matters = name.starts_with("ratelimit") || matches!(name, "retry-after" | "date");
-        if matters && self.0.len() < Headers::MOST {
-            self.0.push((name.to_owned(), String::from_utf8_lossy(header.value).into_owned()));
-        }
-    }
-
-    fn get(&self, wanted: &str) -> Option<&str> {
-        self.0.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
-    }
-
-    /// `Retry-After` is the server's direct answer, so it outranks any reset.
-    fn wait(&self, now: Timestamp) -> Option<Duration> {
-        let now = self.servers_time(epoch_of(now));
-        let retry_after = self.get("retry-after");
-        let seconds = retry_after
-            .and_then(|value| number(value).or_else(|| Some(date(value)? - now)))
-            .or_else(|| self.resets().filter_map(|at| seconds_until(at, now)).reduce(f64::max))?;
-        Some(Duration::from_secs_f64(seconds.clamp(0.0, LONGEST_WAIT.as_secs_f64())))
-    }
-
-    /// The moments that a server names are on its own clock.
-    fn servers_time(&self, ours: f64) -> f64 {
-        match self.get("date").and_then(date) {
-            Some(theirs) if (theirs - ours).abs() > TOLERATED_SKEW => theirs,
-            _ => ours,
-        }
-    }
-
-    /// The reset of each limit that has nothing remaining.
-    fn resets(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().flat_map(|(name, value)| match name.strip_prefix("ratelimit-remaining") {
-            Some(limit) if number(value) == Some(0.0) => {
-                Vec::from_iter(self.get(&format!("ratelimit-reset{limit}")))
-            }
-            None if name == "ratelimit" => resets_in_one_header(value),
-            _ => Vec::new(),
-        })
-    }
+/// What the names of a count and its reset have in common: `ratelimittokens`, for both
+/// `x-ratelimit-remaining-tokens` and `x-ratelimit-tokens-reset-after`.
+fn limit_name(header: &str) -> String {
+    let header = header.trim_start_matches("x-").trim_end_matches("-ms");
+    ["remaining", "reset", "after", "-"].iter().fold(header.into(), |name, it| name.replace(it, ""))
 }
 
 /// The IETF's drafts write `remaining=0, reset=5`, or `"policy";r=0;t=5` for each policy.
-fn resets_in_one_header(value: &str) -> Vec<&str> {
-    fn reset_of(limit: &str) -> Option<&str> {
+fn limits_in_one_header(value: &str, now: f64) -> impl Iterator<Item = (String, Limit)> {
+    let limits = if value.contains(';') { value.split(',').collect() } else { vec![value] };
+    limits.into_iter().map(move |text| {
         let parameter = |names: [&str; 2]| {
-            let mut pairs = limit.split([',', ';']).filter_map(|pair| pair.split_once('='));
+            let mut pairs = text.split([',', ';']).filter_map(|pair| pair.split_once('='));
             pairs.find(|(name, _)| names.contains(&name.trim())).map(|(_, value)| value.trim())
         };
-        let is_spent = number(parameter(["r", "remaining"])?) == Some(0.0);
-        if is_spent { parameter(["t", "reset"]) } else { None }
-    }
-    let limits = if value.contains(';') { value.split(',').collect() } else { vec![value] };
-    limits.into_iter().filter_map(reset_of).collect()
+        let remaining = parameter(["r", "remaining"]).and_then(number);
+        let reset = parameter(["t", "reset"]).and_then(|it| wait_in(it, false, now));
+        (text.to_owned(), Limit { remaining, reset: reset.map(Wait::in_standard_unit) })
+    })
 }
 
-/// A reset is seconds, an epoch in seconds or milliseconds, a date, or a span such as `6m0s`.
-fn seconds_until(reset: &str, now: f64) -> Option<f64> {
-    match number(reset) {
-        Some(millis) if millis >= FIRST_EPOCH * 1000.0 => Some(millis / 1000.0 - now),
-        Some(epoch) if epoch >= FIRST_EPOCH => Some(epoch - now),
-        Some(seconds) => Some(seconds),
-        None => date(reset)
-            .map(|epoch| epoch - now)
-            .or_else(|| reset.parse().ok().map(|span: jiff::SignedDuration| span.as_secs_f64())),
-    }
+/// A reset is a number, an epoch in seconds or milliseconds, a date, or a span such as `6m0s`.
+fn wait_in(reset: &str, is_millis: bool, now: f64) -> Option<Wait> {
+    let (seconds, is_sure) = match number(reset) {
+        Some(millis) if millis >= FIRST_EPOCH * 1000.0 => (millis / 1000.0 - now, true),
+        Some(millis) if is_millis => (millis / 1000.0, true),
+        Some(epoch) if epoch >= FIRST_EPOCH => (epoch - now, true),
+        Some(bare) => (bare, false),
+        None => {
+            let span = || reset.parse().ok().map(|span: jiff::SignedDuration| span.as_secs_f64());
+            (date(reset).map(|epoch| epoch - now).or_else(span)?, true)
+        }
+    };
+    let length = Duration::from_secs_f64(seconds.clamp(0.0, LONGEST_WAIT.as_secs_f64()));
+    Some(Wait { length, sure: if is_sure { length } else { Duration::ZERO } })
 }
 
 /// Digits only: Rust would also read `inf` and `NaN`.
@@ -179,20 +216,21 @@ mod tests {
     }
 
     fn wait(dump: &str) -> Option<f64> {
-        parse(dump).wait.map(|wait| wait.as_secs_f64())
+        let reply = parse(dump);
+        reply.wait(reply.error_status().is_some()).map(|wait| wait.length.as_secs_f64())
     }
 
     #[test]
     fn the_last_response_counts() {
         let dump = "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 301 Moved\r\nRetry-After: 9\r\n\r\nHTTP/2 404 \r\n\r\n";
-        assert_eq!(parse(dump), Reply { status: Some(404), wait: None });
+        assert_eq!(parse(dump), Reply::with_status(Some(404)));
         assert_eq!(parse(""), Reply::default());
     }
 
     #[test]
     fn the_last_date_of_all_is_a_wait_of_a_day() {
         for date in ["Fri, 31 Dec 9999 23:59:59 GMT", "9999-12-31T23:59:59Z"] {
-            assert_eq!(parse(format!("Retry-After: {date}")).wait, Some(LONGEST_WAIT));
+            assert_eq!(wait(&format!("Retry-After: {date}")), Some(86_400.0));
         }
     }
 
@@ -224,6 +262,47 @@ mod tests {
     }
 
     #[test]
+    fn the_status_decides_which_reset_is_obeyed() {
+        let left = "X-RateLimit-Remaining: 9\nX-RateLimit-Reset: 30";
+        let spent = "a-ratelimit-tokens-remaining: 0\na-ratelimit-tokens-reset: 30s\na-ratelimit-calls-reset: 1h";
+        for (headers, obeyed_on) in [
+            ("Retry-After: 30", &[403, 404, 429, 500, 503][..]),
+            ("retry-after-ms: 30000", &[403, 404, 429, 500, 503]),
+            ("X-RateLimit-Remaining: 9\nRetry-After: 30", &[403, 429, 503]),
+            ("X-RateLimit-Remaining: 0\nRetry-After: 30", &[200, 403, 404, 429, 500, 503]),
+            (left, &[429]),
+            ("X-RateLimit-Reset-After: 30\nX-RateLimit-Reset-Tokens: 5ms", &[429]),
+            (spent, &[200, 403, 404, 429, 500, 503]),
+            (
+                "Age: 0\nRateLimit-Remaining: 0\nX-RateLimit-Reset-Ms: 30000",
+                &[200, 403, 404, 429, 500, 503],
+            ),
+            ("Age: 500\nRateLimit: remaining=0, reset=30", &[403, 429, 503]),
+        ] {
+            for status in [200, 403, 404, 429, 500, 503] {
+                let dump = format!("HTTP/2 {status}\n{headers}");
+                assert_eq!(wait(&dump), obeyed_on.contains(&status).then_some(30.0), "{dump}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_bare_number_in_a_header_with_no_standard_is_unsure() {
+        let sure =
+            |headers| parse(format!("HTTP/2 429\n{headers}")).wait(true).unwrap().sure.as_secs();
+        assert_eq!(sure("X-RateLimit-Reset: 900"), 0);
+        assert_eq!(sure("X-RateLimit-Reset: 900\nX-RateLimit-Reset-Tokens: 2m"), 120);
+        for headers in [
+            "Retry-After: 900",
+            "RateLimit: a;r=0;t=900",
+            "RateLimit-Reset: 1798848900",
+            "RateLimit-Reset-Ms: 900000",
+        ] {
+            assert_eq!(sure(headers), 900, "{headers}");
+        }
+    }
+
+    #[test]
     fn nonsense_is_no_wait_and_an_absurd_wait_is_a_day() {
         for value in ["", "-5", "NaN", "inf", "soon", "1 2"] {
             assert_eq!(wait(&format!("Retry-After: {value}")), None, "{value}");
@@ -237,7 +316,7 @@ mod tests {
     }
 
     fn line() -> impl Strategy<Value = Vec<u8>> {
-        let name = "(Retry-After|Date|RateLimit|(X-)?RateLimit-(Remaining|Reset)(-a)?): ?";
+        let name = "(Retry-After|Date|RateLimit|(X-)?RateLimit-(Remaining|Reset)(-a|-ms)?): ?";
         let value = prop_oneof![
             "0|-?[0-9]{1,25}([.e][0-9]{0,4})?",
             "(Sat|Saturday|Xyz),? [0-9]{1,2}[ -](Jan|Feb|Dec)[ -][0-9]{2,5} [0-9]{2}:[0-6][0-9]:[0-6][0-9] (GMT|[+-][0-9]{4})",
@@ -260,10 +339,11 @@ mod tests {
         fn any_reply_is_sound_and_cannot_hide_a_later_one(lines in prop::collection::vec(line(), 0..8)) {
             let dump = lines.join(&b"\r\n"[..]);
             let reply = parse(&dump);
-            prop_assert!(reply.wait.is_none_or(|wait| wait <= LONGEST_WAIT));
+            prop_assert!(reply.wait(true).is_none_or(|it| it.sure <= it.length && it.length <= LONGEST_WAIT));
             prop_assert!(reply.status.is_none_or(|status| (100..1000).contains(&status)));
             let later = parse([&dump[..], b"\nHTTP/2 429\nretry-after: 2\n"].concat());
-            prop_assert_eq!(later, Reply { status: Some(429), wait: Some(Duration::from_secs(2)) });
+            prop_assert_eq!(later, parse("HTTP/2 429\nretry-after: 2"));
+            prop_assert_eq!(later.wait(true).map(|it| it.length), Some(Duration::from_secs(2)));
         }
     }
 }

@@ -18,13 +18,13 @@ pub struct RetryPolicy {
 }
 
 impl RetryPolicy {
-    /// The wait before another attempt, if there is to be one.
+    /// The backoff before another attempt, if there is to be one.
     pub fn wait(&self, retries_so_far: u32, outcome: &Outcome) -> Option<Duration> {
         if outcome.is_success() || retries_so_far >= self.retries || !self.covers(outcome) {
             return None;
         }
         let doubled = self.backoff.saturating_mul(2u32.saturating_pow(retries_so_far));
-        Some(doubled.min(self.max_backoff).max(outcome.reply.wait.unwrap_or_default()))
+        Some(doubled.min(self.max_backoff))
     }
 
     pub fn feedback(&self, retries_so_far: u32, outcome: &Outcome) -> Feedback {
@@ -34,14 +34,19 @@ impl RetryPolicy {
         let reply = outcome.reply;
         let is_unexplained =
             reply.status.is_none() || outcome.matches_fail_if && reply.error_status().is_none();
-        match (reply.error_status(), reply.wait) {
+        match (reply.error_status(), outcome.wait()) {
             (Some(429 | 503), _) | (Some(403) | None, Some(_)) => Feedback::Throttled,
+            (Some(403), None) if self.lists(403) => Feedback::Throttled,
             // A record that fails again is more likely bad than unlucky.
             _ if is_unexplained && retries_so_far == 0 && self.covers(outcome) => {
                 Feedback::Unexplained
             }
             _ => Feedback::None,
         }
+    }
+
+    fn lists(&self, status: u16) -> bool {
+        self.statuses.iter().any(|range| range.contains(&status))
     }
 
     /// A status below 400 does not explain a failure: the connection may have broken after it.
@@ -53,12 +58,11 @@ impl RetryPolicy {
             return true;
         }
         if !self.statuses.is_empty() {
-            let is_listed = |status| self.statuses.iter().any(|range| range.contains(&status));
-            return is_listed(exit_code as u16) || http_status.is_some_and(is_listed);
+            return self.lists(exit_code as u16) || http_status.is_some_and(|it| self.lists(it));
         }
         match http_status {
             None | Some(408 | 425 | 429 | 500..600) => true,
-            Some(403) => failure.reply.wait.is_some(),
+            Some(403) => failure.wait().is_some(),
             Some(_) => false,
         }
     }

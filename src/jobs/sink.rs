@@ -11,6 +11,7 @@ use super::job::{End, Job, Outcome, Record};
 use super::ledger::{Earlier, Ledger};
 use super::options::{Options, ResultsTo};
 use super::order::{PrintQueue, Printout};
+use super::pauses::Pauses;
 use super::pool::Pool;
 use super::printer::{Printer, Results};
 use super::processes::{Processes, StartError};
@@ -45,6 +46,7 @@ pub struct Jobs {
     pool: Pool,
     spools: Rc<Spools>,
     retries: Retries,
+    pauses: Pauses,
     queue: PrintQueue,
     printer: Printer,
     ledger: Ledger,
@@ -83,6 +85,7 @@ impl Jobs {
             spools,
             saves_output,
             retries: Retries::default(),
+            pauses: Pauses::new(options.key.clone()),
             queue: PrintQueue::new(options.keeps_order && !options.is_dry_run),
             printer: Printer::new(stdout, screen, results),
             ledger,
@@ -104,6 +107,7 @@ impl Jobs {
         if self.starts.is_delayed()
             || self.queue.due() >= self.slots.usable()
             || self.is_far_ahead()
+            || self.pauses.withholds_slots()
         {
             return 0;
         }
@@ -179,10 +183,11 @@ impl Jobs {
     fn judge(&mut self, now: Time, attempted: Attempted) -> Result<()> {
         let Attempted { job, receipt, outcome, output } = attempted;
         let retries = job.tag().retries;
-        if let Some(wait) = outcome.reply.wait.filter(|wait| !wait.is_zero()) {
-            self.events.push(Event::Pause { lane: receipt.lane, until: now + wait });
-            self.tally.note_pause(now, wait, &job);
+        let pause = self.pauses.after(now, &job, receipt, &outcome);
+        if !pause.is_zero() {
+            self.events.push(Event::Pause { lane: receipt.lane, until: now + pause });
         }
+        curl::note_missing_status(&self.options.template, &job, &outcome);
         let feedback = match self.options.is_adaptive {
             true => self.options.retry.feedback(retries, &outcome),
             false => Feedback::None,
@@ -202,7 +207,7 @@ impl Jobs {
         if let Some(wait) = backoff {
             self.queue.add_stderr(output);
             self.tally.count_retry();
-            self.retries.add(job, receipt, now + wait);
+            self.retries.add(job, receipt, now + wait.max(pause));
             return Ok(());
         }
         let must_save = self.saves_output && outcome.is_success();
@@ -299,6 +304,7 @@ impl Sink for Jobs {
             self.give_up_waiting();
         }
         let printed = self.printer.print(&mut self.queue, &self.options, &mut self.ledger);
+        self.pauses.advance(now, &mut self.events);
         events.append(&mut self.events);
         self.retries.schedule_due(now, events);
         judged.and(printed)
@@ -306,6 +312,7 @@ impl Sink for Jobs {
 
     fn header(&mut self, header: &Header) -> Result<()> {
         self.options.template.bind(header)?;
+        self.pauses.bind(header)?;
         self.ledger.note_header(header)
     }
 
@@ -314,6 +321,7 @@ impl Sink for Jobs {
     }
 
     fn send(&mut self, record: Records, tag: Tag, receipt: Receipt) {
+        self.pauses.note_send(record, receipt);
         if let Some(job) = self.retries.take_scheduled(tag.number) {
             return self.starts.add_whole(job, receipt);
         }
@@ -366,7 +374,10 @@ impl Sink for Jobs {
         if self.may_start() {
             waits.until(self.slots.next_try());
         }
-        if !self.events.is_empty() || self.queue.due() > 0 && !self.printer.is_blocked() {
+        if !self.events.is_empty()
+            || self.pauses.withholds_slots()
+            || self.queue.due() > 0 && !self.printer.is_blocked()
+        {
             waits.until(now);
         }
     }

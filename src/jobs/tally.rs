@@ -1,16 +1,10 @@
 //! What jobs have to tell the user: their figures and their notices.
 
-use std::time::Duration;
-
 use super::job::{Job, Outcome};
-use super::reply::LONGEST_WAIT;
 use crate::counters::{self, Counters};
 use crate::sink::Receipt;
 use crate::units::Time;
 use crate::{notice, text};
-
-/// A server's pause gets a notice from this length on.
-const LONG_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Tally {
@@ -23,8 +17,6 @@ pub struct Tally {
     /// Those of `retries` whose job has succeeded since.
     retries_of_successes: u64,
     ended: Vec<counters::Outcome>,
-    /// The end of the last pause that got a notice.
-    told_pause_ends: Time,
 }
 
 impl Tally {
@@ -63,16 +55,6 @@ impl Tally {
             };
             let attempts = text::count(self.retries, "attempt");
             notice::post(format!("retried {attempts}; {jobs} succeeded"));
-        }
-    }
-
-    /// Tells of a long pause once, though every job that was running may report it.
-    pub fn note_pause(&mut self, now: Time, wait: Duration, job: &Job) {
-        if wait >= LONG_PAUSE && now + wait >= self.told_pause_ends + LONG_PAUSE {
-            self.told_pause_ends = now + wait;
-            let cut = if wait == LONGEST_WAIT { " or more; waiting for a day" } else { "" };
-            let (wait, record) = (text::span(wait), text::excerpt(job.records()[0].text()));
-            notice::post(format!("the server asks for a pause of {wait}{cut} (at {record})"));
         }
     }
 

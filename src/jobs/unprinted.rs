@@ -127,7 +127,7 @@ impl Unprinted {
                 }
             }
         }
-        let reply = Reply { status: summary.status, ..Reply::default() };
+        let reply = Reply::with_status(summary.status);
         let outcome = Outcome {
             end: End::Exited(ExitStatus::Code(0)),
             reply,

@@ -180,11 +180,68 @@ fn a_pause_holds_every_start_and_earns_no_credit() {
 #[test]
 fn a_pause_holds_only_its_key_and_only_for_a_day() {
     let run = Simulation::new("10/s -j4 --key field:1 -- job").input(0, "a\nb\n".repeat(2));
-    let spent = "RateLimit-Remaining: 0\nRateLimit-Reset: 999999";
+    let spent = "RateLimit-Remaining: 0\nRateLimit-Reset: 999999s";
     let run = run.command(|start| answers(200, if start.record() == "a" { spent } else { "" }));
     let run = run.input(60_000, "b\n").run();
     assert_eq!((run.times_of("a"), run.times_of("b")), (vec![0, 86_400_010], vec![0, 100, 60_000]));
     assert_eq!(run.now(), ms(86_400_020), "a pause with nothing left to start is not waited for");
+}
+
+/// Refuses every call before `opens` ms, naming `reset` only at first. An answer takes 500 ms.
+fn closed_until(opens: u64, reset: &'static str) -> impl FnMut(&Start) -> Behaviour {
+    move |start| {
+        let is_refused = start.at < ms(opens) && start.record() != "other";
+        let headers = if start.at < ms(1000) { reset } else { "" };
+        let answer = if is_refused { answers(429, headers) } else { answers(200, "") };
+        Behaviour { length: millis(500), ..answer }
+    }
+}
+
+#[test]
+fn one_call_tests_a_bare_reset_after_a_minute() {
+    let times = |opens| {
+        let run = Simulation::new("unlimited -j8 --retries 2 -- job").input(0, lines(8));
+        let run = run.command(closed_until(opens, "X-RateLimit-Reset: 19100")).run();
+        assert!(run.stderr.text().contains("trying one call after 1m"), "{}", run.stderr.text());
+        assert_eq!((&run.times()[..8], run.times()[8]), (&[0; 8][..], 60_500));
+        run.times()[9..].to_vec()
+    };
+    let rest = times(19_100);
+    assert!(rest.len() == 7 && rest.iter().all(|at| (61_000..=61_200).contains(at)), "{rest:?}");
+    assert_eq!(times(19_100_000), [19_100_500; 8]);
+}
+
+#[test]
+fn a_reset_with_a_sure_unit_is_not_tested() {
+    for reset in ["Retry-After: 900", "X-RateLimit-Reset: 15m"] {
+        let run = Simulation::new("10/s --retries 1 -- job").input(0, "a\n");
+        assert_eq!(run.command(closed_until(1, reset)).run().times(), [0, 900_500]);
+    }
+}
+
+#[test]
+fn the_test_of_a_bare_reset_holds_no_other_key() {
+    let run = Simulation::new("unlimited -j8 --retries 2 --key field:1 -- job").input(0, "a\na\n");
+    let run = run.input(60_600, "other\nother\n");
+    let run = run.command(closed_until(900_000, "X-RateLimit-Reset: 900")).run();
+    assert_eq!(run.times_of("a"), [0, 0, 60_500, 900_500, 900_500]);
+    assert_eq!(run.times_of("other"), [60_600, 60_600]);
+}
+
+#[test]
+fn a_record_that_is_never_run_does_not_test_a_bare_reset() {
+    let run = Simulation::new("unlimited -j8 -- job").input(0, "a\n").input(9000, "b\0\nb\nc\n");
+    let run = run.command(closed_until(900_000, "X-RateLimit-Reset: 900")).run();
+    assert_eq!(run.times(), [0, 60_500, 900_500]);
+}
+
+#[test]
+fn a_403_slows_the_adaptive_rate_only_if_it_is_listed() {
+    for (options, is_slowed) in [("--retry-on 403", true), ("", false)] {
+        let run = Simulation::new(&format!("10/s --adaptive {options} -- job")).input(0, lines(4));
+        let times = run.command(|_| answers(403, "")).run().times();
+        assert_eq!(times[3] > 300, is_slowed, "{times:?}");
+    }
 }
 
 #[test]

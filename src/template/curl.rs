@@ -30,14 +30,16 @@ pub struct OptionValue {
 }
 
 /// For each of curl's arguments, the value that it holds.
-pub fn option_values(arguments: &[Vec<u8>]) -> impl Iterator<Item = Option<OptionValue>> {
-    arguments.iter().scan(None, |awaited, word| {
+pub fn option_values<'a>(
+    arguments: impl Iterator<Item = &'a [u8]>,
+) -> impl Iterator<Item = Option<OptionValue>> {
+    arguments.scan(None, |awaited, word| {
         if let Some(syntax) = awaited.take() {
             return Some(Some(OptionValue { syntax, start: 0 }));
         }
         let (name, start) = match valued_letter(word) {
             Some(at) => (&word[at..=at], at + 1),
-            None if word.starts_with(b"--") => (&word[..], word.len()),
+            None if word.starts_with(b"--") => (word, word.len()),
             None => return Some(None),
         };
         let syntax = match name {

@@ -157,7 +157,9 @@ fn assign_program_roles(program: &str, arguments: &[Vec<u8>], roles: &mut [Role]
         }
         "curl" => {
             let reports_any_failure = curl::reports_any_failure(arguments);
-            for (role, value) in roles.iter_mut().zip(curl::option_values(arguments)) {
+            for (role, value) in
+                roles.iter_mut().zip(curl::option_values(arguments.iter().map(Vec::as_slice)))
+            {
                 role.curl = Some(CurlArgument { value, reports_any_failure });
                 role.is_past_options |= value.is_some();
             }

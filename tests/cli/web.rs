@@ -64,6 +64,90 @@ fn the_last_response_decides_whether_a_call_is_retried() {
     assert_eq!(attempts("", "-fsD own", "/404"), "null:false:2");
 }
 
+/// A server whose first answer has this status and these headers, and a sandbox with two URLs.
+fn first_answer(status: u16, headers: &'static str) -> (Server, Sandbox) {
+    let mut first = Some(Response::new(status, "").with(headers));
+    let server = Server::answering(move |_| first.take().unwrap_or(Response::new(200, "")));
+    let sandbox = Sandbox::new().with_curl_to(server.port()).with("urls", server.urls(2));
+    (server, sandbox)
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_reply_that_refuses_nothing_causes_no_pause() {
+    let replies = [
+        (200, "X-RateLimit-Remaining: 999\r\nRetry-After: 6"),
+        (404, "X-RateLimit-Remaining: 999\r\nRetry-After: 6"),
+        (202, "Retry-After: 6"),
+        (200, "Age: 500\r\nRateLimit: remaining=0, reset=6"),
+    ];
+    side_by_side(replies, |(status, headers)| {
+        let (_server, sandbox) = first_answer(status, headers);
+        let run = sandbox.run("100/s urls -- curl -s").exits(0);
+        assert!(!run.stderr.contains("pause"), "{status} {headers}");
+    });
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_429_is_retried_at_the_time_named() {
+    let replies = [
+        "retry-after-ms: 2000",
+        "X-RateLimit-Reset-After: 2",
+        "X-RateLimit-Reset: 2",
+        "anthropic-ratelimit-tokens-remaining: 0\r\nanthropic-ratelimit-tokens-reset: 2020-01-01T00:00:02Z\r\nDate: Wed, 01 Jan 2020 00:00:00 GMT",
+        "x-ratelimit-remaining-tokens: 37\r\nx-ratelimit-reset-tokens: 2s",
+    ];
+    side_by_side(replies, |headers| {
+        let (server, sandbox) = first_answer(429, headers);
+        sandbox.run("100/s urls --retries 1 -- curl -fs").exits(0);
+        let hits = server.hits();
+        assert!(hits[1].at - hits[0].at >= Duration::from_secs(2), "{headers}");
+    });
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_bare_reset_pauses_for_a_minute_at_first() {
+    let (_server, sandbox) =
+        first_answer(200, "X-Ratelimit-Remaining: 0\r\nX-Ratelimit-Reset: 19100");
+    sandbox.sh("head -1 urls | dripfeed 100/s -- curl -fs").exits(0).says("one call after 1m");
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_listed_403_slows_the_adaptive_rate() {
+    let (_server, sandbox) = first_answer(403, "X-RateLimit-Remaining: 4000");
+    let command = "100/s urls --retries 1 --retry-on 403 --adaptive -- curl -fs";
+    sandbox.run(command).exits(0).says("--adaptive has slowed");
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_value_that_looks_like_an_option_does_not_hide_the_reply() {
+    let (server, sandbox) = first_answer(429, "Retry-After: 0");
+    let command = "100/s --csv in -- curl -sS http://api.test/ --data-raw {m}";
+    sandbox.with("in", "m\n-Done\n").run(command).exits(123).says("HTTP 429");
+    assert_eq!(server.hits()[0].body, b"-Done");
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_curl_that_dumps_nothing_under_fail_gets_a_notice() {
+    let server = Server::start(|_| (404, Vec::new()));
+    let sandbox = Sandbox::new().with_curl_to(server.port()).with("urls", server.urls(2));
+    assert!(!sandbox.run("100/s urls -- curl -fs").stderr.contains("7.75"));
+    assert!(!sandbox.run("100/s urls -- curl -fs -D own").stderr.contains("7.75"));
+
+    std::fs::rename(sandbox.path("curl"), sandbox.path("new-curl")).unwrap();
+    let old = r#"new-curl "$@"; code=$?; [ $code = 22 ] && : > "$DRIPFEED_REPLY"; exit $code"#;
+    let sandbox = sandbox.with_script("curl", old);
+    let run = sandbox.run("100/s urls -- curl -fs").exits(123);
+    assert_eq!(run.stderr.matches("use curl 7.75 or later").count(), 1);
+    let cure = "100/s urls --retries 2 --fail-if '^[45]..$' -- curl -s -o page -w %{http_code}";
+    sandbox.run(cure).exits(123).says("job failed (HTTP 404, stdout matches --fail-if)");
+}
+
 const ROWS: usize = 300;
 const SLOTS: usize = 8;
 const NAMES: [&str; 6] = ["Ann", "Doe, Jo", "say \"hi\"", "a&b=c/d?e#f", "two\nlines", "-Žofie 李"];
