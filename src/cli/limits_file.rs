@@ -11,8 +11,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::quota;
 use super::rate::{self, Amount, Limit};
 use crate::limit::{KeyClass, KeyRules, Quota};
-use crate::text;
 use crate::units::Unit;
+use crate::{notice, text};
 
 const LARGEST_FILE: u64 = 64 << 20;
 /// Each new key is tried against every pattern.
@@ -55,6 +55,9 @@ impl LimitsFile {
         for (line, number) in text.split(['\n', '\r']).zip(1..) {
             let added = file.add(line, number, names_hosts, &mut classes);
             added.with_context(|| file.place(number))?;
+        }
+        if file.rules.is_empty() {
+            notice::post(format!("--limits {} names no key", text::path(path)));
         }
         Ok(file)
     }
