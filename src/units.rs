@@ -282,5 +282,19 @@ pub struct Overridden {
 pub enum OverrideSource {
     During,
     Set,
-    While,
+    /// The pause hides the override that it `covers`, whose rate the bucket still leaks at.
+    While {
+        covers: Option<Override>,
+    },
+}
+
+impl Overridden {
+    /// The override that sets the rate at which the bucket leaks, even in a pause.
+    pub fn leaks_by(self) -> Option<Override> {
+        let by = match self.by {
+            OverrideSource::While { covers } => covers,
+            OverrideSource::During | OverrideSource::Set => Some(self.to),
+        };
+        by.filter(|&to| to != Override::Pause)
+    }
 }

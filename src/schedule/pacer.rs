@@ -54,6 +54,8 @@ pub struct Pacer {
     /// `given` under `applied`. Nothing else in a run holds the limits in force.
     plan: Plan,
     applied: Option<Override>,
+    /// The rate beneath `applied`, if that is a pause.
+    beneath: Option<Override>,
     now: Now,
     pub flow: Flow,
     /// Whether nothing limits the flow as a whole.
@@ -86,6 +88,7 @@ impl Pacer {
             given: plan.clone(),
             plan,
             applied: None,
+            beneath: None,
             now: Now::default(),
             flow,
             poisson: poisson_seed.map(Poisson::new),
@@ -186,7 +189,9 @@ impl Pacer {
             Some(shared) => shared.follow(&self.given, own),
             None => own.map(|own| own.to),
         };
-        let overridden = (by != self.applied).then(|| self.given.under(by));
+        let beneath = own.filter(|_| by == Some(Override::Pause)).and_then(Overridden::leaks_by);
+        let has_changed = (by, beneath) != (self.applied, self.beneath);
+        let overridden = has_changed.then(|| self.given.under(beneath).under(by));
         let ramped = overridden.as_ref().unwrap_or(&self.plan).following_ramp(self.now.time);
         let Some(plan) = ramped.or(overridden) else { return false };
         self.flow.state.change_limits(self.plan.flow(), plan.flow(), self.now.time);
@@ -195,7 +200,7 @@ impl Pacer {
         }
         self.forfeit_credit();
         self.is_open = self.flow.is_open(plan.flow());
-        (self.plan, self.applied, self.gathering) = (plan, by, None);
+        (self.plan, self.applied, self.beneath, self.gathering) = (plan, by, beneath, None);
         true
     }
 

@@ -192,3 +192,16 @@ fn a_run_that_was_stopped_sends_nothing_on_an_old_verdict() {
     assert_eq!(between(&run.times(), 3100, 20_000), 0);
     assert_eq!(count(&run.times(), 23, 25), 40);
 }
+
+#[test]
+fn a_check_that_flaps_does_not_lift_a_lower_rate() {
+    let flaps = |now: Time| (Duration::ZERO, (now - Time::START).as_secs().is_multiple_of(2));
+    let flows = ["100/s", "100/s --key field:1", "unlimited --lines", "100/s --shared NAME"];
+    let sent = flows.map(|flow| {
+        let run = Simulation::new(&format!("{flow} --during 00:00-24:00=1/10s --while fresh"));
+        let run =
+            if flow.contains("NAME") { share(run, &MemoryStore::new(millis(2))) } else { run };
+        run.check(flaps).input(0, "x\n".repeat(100)).until(ms(59_000)).times().len()
+    });
+    assert!(sent.iter().all(|sent| (5..=6).contains(sent)), "{sent:?}");
+}
