@@ -16,7 +16,7 @@ pub fn options(given: &args::Timetable, unit: Unit) -> Result<control::Options> 
         rates(given).all(|rate| rate.unit == unit),
         "--during must be in the same unit as RATE: both counts, both bytes or both tokens"
     );
-    let (spans, check) = (Vec::from_iter(given.spans()), given.check());
+    let (spans, check) = (given.during.clone(), given.check.clone());
     ensure!(
         check.as_ref().is_none_or(|command| !command.as_encoded_bytes().trim_ascii().is_empty()),
         "--while needs a command, such as --while 'test ! -e stop'; an empty one would always pass"
@@ -27,7 +27,7 @@ pub fn options(given: &args::Timetable, unit: Unit) -> Result<control::Options> 
 }
 
 pub fn rates(given: &args::Timetable) -> impl Iterator<Item = Rate> {
-    given.spans().filter_map(|span| match span.rate {
+    given.during.iter().filter_map(|span| match span.rate {
         Override::Rate(rate) => rate,
         Override::Pause => None,
     })

@@ -204,7 +204,7 @@ fn without_effects(flow: Flow) -> Result<Flow> {
         if key.is_some() { Plan::for_keys(vec![open()], open()) } else { Plan::for_flow(open()) };
     let pacer = PacerOptions { plan, sheds: false, poisson_seed: None, ..*pacer };
     Ok(Flow {
-        control: control::options(&args::Timetable { during: Vec::new() }, *unit)?,
+        control: control::options(&args::Timetable::default(), *unit)?,
         shared: None,
         dropped: None,
         stats: None,

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{ArgMatches, Args, FromArgMatches, ValueHint};
+use clap::{Args, ValueHint};
 
 use crate::cli::rate::{self, Amount};
 use crate::cli::speed::{self, Tempo};
@@ -40,67 +40,19 @@ pub struct Seeing {
     pub quiet: bool,
 }
 
-#[derive(Args)]
-struct TimetableFlags {
+#[derive(Args, Default)]
+pub struct Timetable {
     /// In [DAYS,]HH:MM-HH:MM of local time, use another rate, 'unlimited' or 'pause'
     ///
     /// As in mon-fri,08:00-18:00=1MB/s or 22:00-06:00=unlimited. A span may cross midnight, and DAYS
     /// are those on which it starts. Repeatable: the last match wins, and `dripfeed set` overrides
     /// them all.
     #[arg(long, value_name = "SPAN=RATE", value_parser = span::span)]
-    during: Vec<Span>,
+    pub during: Vec<Span>,
     /// Pause while this shell command fails
     ///
     /// It runs before the first record, and again a second after each time that it ends. One that
     /// takes over 10 s is ended, and counts as failed. `dripfeed set` does not lift the pause.
     #[arg(long = "while", value_name = "COMMAND", value_hint = ValueHint::CommandString)]
-    check: Option<OsString>,
-}
-
-/// `--during` and `--while` as one list, which a dry run leaves empty.
-pub struct Timetable {
-    pub during: Vec<Condition>,
-}
-
-pub enum Condition {
-    Span(Span),
-    Check(OsString),
-}
-
-impl FromArgMatches for Timetable {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Timetable, clap::Error> {
-        let TimetableFlags { during, check } = TimetableFlags::from_arg_matches(matches)?;
-        let spans = during.into_iter().map(Condition::Span);
-        Ok(Timetable { during: spans.chain(check.map(Condition::Check)).collect() })
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Timetable::from_arg_matches(matches).map(|given| *self = given)
-    }
-}
-
-impl Args for Timetable {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        TimetableFlags::augment_args(command)
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        TimetableFlags::augment_args_for_update(command)
-    }
-}
-
-impl Timetable {
-    pub fn spans(&self) -> impl Iterator<Item = Span> {
-        self.during.iter().filter_map(|condition| match condition {
-            Condition::Span(span) => Some(*span),
-            Condition::Check(_) => None,
-        })
-    }
-
-    pub fn check(&self) -> Option<OsString> {
-        self.during.iter().find_map(|condition| match condition {
-            Condition::Span(_) => None,
-            Condition::Check(command) => Some(command.clone()),
-        })
-    }
+    pub check: Option<OsString>,
 }
