@@ -274,6 +274,8 @@ pub enum Override {
 pub struct Overridden {
     pub to: Override,
     pub by: OverrideSource,
+    /// The run's latest override that was not a pause. Its bucket goes on leaking by that in one.
+    pub leaks_by: Option<Override>,
     /// `Time::NEVER` if it lasts until it is cleared.
     pub ends: Time,
 }
@@ -282,19 +284,5 @@ pub struct Overridden {
 pub enum OverrideSource {
     During,
     Set,
-    /// The pause hides the override that it `covers`, whose rate the bucket still leaks at.
-    While {
-        covers: Option<Override>,
-    },
-}
-
-impl Overridden {
-    /// The override that sets the rate at which the bucket leaks, even in a pause.
-    pub fn leaks_by(self) -> Option<Override> {
-        let by = match self.by {
-            OverrideSource::While { covers } => covers,
-            OverrideSource::During | OverrideSource::Set => Some(self.to),
-        };
-        by.filter(|&to| to != Override::Pause)
-    }
+    While,
 }

@@ -113,9 +113,7 @@ impl Scheduler {
             return (record, tag);
         };
         let bad_cost = match pricer.tokens_of(record) {
-            Some(tokens)
-                if self.pacer.given().can_afford(self.lanes.account(lane).class, tokens) =>
-            {
+            Some(tokens) if self.pacer.can_afford(self.lanes.account(lane), tokens) => {
                 return (record.costing(tokens), tag);
             }
             Some(_) => BadCost::TooHigh,

@@ -105,10 +105,12 @@ impl Pacer {
         &self.plan
     }
 
-    /// With no override, by which what a record may cost is judged.
+    /// Whether one record may cost this much. A run with a rate of its own goes by that, so that
+    /// slowing it down for a while refuses nothing.
     #[inline]
-    pub fn given(&self) -> &Plan {
-        &self.given
+    pub fn can_afford(&self, account: &Account, tokens: u64) -> bool {
+        let has_own_rate = self.given.of(account.class).schedule().is_some();
+        (if has_own_rate { &self.given } else { &self.plan }).can_afford(account.class, tokens)
     }
 
     pub fn now(&self) -> Now {
@@ -189,7 +191,7 @@ impl Pacer {
             Some(shared) => shared.follow(&self.given, own),
             None => own.map(|own| own.to),
         };
-        let beneath = own.filter(|_| by == Some(Override::Pause)).and_then(Overridden::leaks_by);
+        let beneath = own.filter(|_| by == Some(Override::Pause)).and_then(|own| own.leaks_by);
         let has_changed = (by, beneath) != (self.applied, self.beneath);
         let overridden = has_changed.then(|| self.given.under(beneath).under(by));
         let ramped = overridden.as_ref().unwrap_or(&self.plan).following_ramp(self.now.time);
@@ -228,7 +230,12 @@ impl Pacer {
             return Admission::refused(Wait::new(pause, Hold::Pause));
         }
         if offer.is_free {
-            return fit_room(records, offer.room);
+            return match self.applied {
+                Some(Override::Pause) => {
+                    Admission::refused(Wait::indefinite(Hold::Pause).for_flow())
+                }
+                _ => fit_room(records, offer.room),
+            };
         }
         match self.known_wait(records, offer) {
             Some(wait) => Admission::refused(wait),

@@ -105,10 +105,10 @@ impl SharedBucket {
     /// override for the private bucket, which may be one by `set NAME`.
     pub fn follow(&mut self, given: &Plan, own: Option<Overridden>) -> Option<Override> {
         let own_to = own.map(|own| own.to);
-        let effect = |it: Overridden| (it.to, it.leaks_by());
+        let effect = |it: Overridden| (it.to, it.leaks_by);
         if own.map(effect) != std::mem::replace(&mut self.own_override, own).map(effect) {
             // The bucket is never told of a pause, which holds only this process.
-            let plan = given.under(own.and_then(Overridden::leaks_by));
+            let plan = given.under(own.and_then(|own| own.leaks_by));
             self.holder.set_limits(to_name(plan.flow(), self.has_random_gaps));
             // A lease at the old rate may be on its way.
             self.obeys_private |= self.holder.has_called() || own_to == Some(Override::Pause);
@@ -221,7 +221,7 @@ impl SharedBucket {
         self.notices.note_response(&response.account);
         self.bucket_override = response.account.overrides.current().map(|(to, ends)| {
             let ends = if ends == Time::NEVER { ends } else { now + (ends - response.account.now) };
-            Overridden { to, by: OverrideSource::Set, ends }
+            Overridden { to, by: OverrideSource::Set, ends, leaks_by: None }
         });
         Ok(())
     }

@@ -148,7 +148,8 @@ impl SlowFlow {
         let Period { start, allowed, lost_elsewhere, .. } = self.period;
         let released = self.previous.released - start.released;
         let got = released.of(self.options.unit) as f64;
-        if got < WELL_UNDER * allowed && lost_elsewhere < NEGLIGIBLE * allowed {
+        // Records that cost no tokens say nothing about the rate.
+        if got > 0.0 && got < WELL_UNDER * allowed && lost_elsewhere < NEGLIGIBLE * allowed {
             let seconds = (self.previous.at - start.at).as_secs_f64();
             match self.cause(released, seconds) {
                 Some(cause) => crate::notice::once(|| {

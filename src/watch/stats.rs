@@ -102,7 +102,7 @@ fn line(options: &Options, now: Time, counters: &Counters, hold: Hold, rate: Opt
         "paused_by": pause.map(|pause| match pause.by {
             OverrideSource::During => "during",
             OverrideSource::Set => "set",
-            OverrideSource::While { .. } => "while",
+            OverrideSource::While => "while",
         }),
         "quota_wait_s": (counters.quota_opens - now).as_secs_f64(),
     });

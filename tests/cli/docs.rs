@@ -147,7 +147,7 @@ fn try_example(example: &str) -> Result<(), String> {
 }
 
 #[test]
-#[ignore = "needs bash, curl, jq and redis-server"]
+#[ignore = "needs bash, curl, jq, sqlite3 and redis-server"]
 fn examples_run() {
     let pages =
         fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path().display().to_string());

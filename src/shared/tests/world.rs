@@ -181,7 +181,8 @@ impl World {
     }
 
     pub fn set_pid(&mut self, process: usize, to: Option<Override>) {
-        let by_set = |to| Overridden { to, by: OverrideSource::Set, ends: Time::NEVER };
+        let leaks_by = to.filter(|&to| to != Override::Pause);
+        let by_set = |to| Overridden { to, by: OverrideSource::Set, ends: Time::NEVER, leaks_by };
         self.processes[process].own_override = to.map(by_set);
         self.wake_at(process, self.now);
     }
