@@ -32,7 +32,7 @@ _dripfeed() {
 
     case "${cmd}" in
         dripfeed)
-            opts="-l -0 -b -d -k -j -I -n -p -s -q -h -V --generate --lines --null --chunk --csv --jsonl --burst --spacing --quota --seed --sleep --backlog --during --drop --queue --dropped --pass --mark --key --delimiter --total --jobs --stdin --retries --retry-on --backoff --max-backoff --timeout --failed --resume --force --results --batch --max-failures --dry-run --keep-order --adaptive --shared --store --time --time-format --max-gap --multiline --ramp --repeat --for --progress --size --stats --report --expect --quiet --help --version take status set"
+            opts="-l -0 -b -d -k -j -I -n -p -s -q -h -V --generate --lines --null --chunk --csv --jsonl --cost --burst --spacing --quota --seed --sleep --backlog --during --while --drop --queue --dropped --pass --mark --key --delimiter --total --limits --jobs-per-key --jobs --stdin --fail-if --retries --retry-on --backoff --max-backoff --timeout --failed --resume --force --results --batch --max-failures --dry-run --keep-order --adaptive --shared --store --time --time-format --max-gap --multiline --ramp --repeat --for --progress --size --stats --report --expect --quiet --help --version take status set"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -43,6 +43,10 @@ _dripfeed() {
                     return 0
                     ;;
                 --chunk)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cost)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -75,6 +79,10 @@ _dripfeed() {
                     return 0
                     ;;
                 --during)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --while)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -129,6 +137,25 @@ _dripfeed() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --limits)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --jobs-per-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -138,6 +165,10 @@ _dripfeed() {
                     return 0
                     ;;
                 -I)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --fail-if)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_dripfeed_global_optspecs
-    string join \n generate= l/lines 0/null chunk= csv jsonl b/burst= spacing= quota= seed= sleep= backlog= during= d/drop= queue= dropped= pass= mark= k/key= delimiter= total= j/jobs= I= stdin retries= retry-on= backoff= max-backoff= timeout= failed= resume= force results= n/batch= max-failures= dry-run keep-order adaptive shared= store= time= time-format= max-gap= multiline= ramp= repeat for= p/progress s/size= stats= report expect= q/quiet h/help V/version
+    string join \n generate= l/lines 0/null chunk= csv jsonl cost= b/burst= spacing= quota= seed= sleep= backlog= during= while= d/drop= queue= dropped= pass= mark= k/key= delimiter= total= limits= jobs-per-key= j/jobs= I= stdin fail-if= retries= retry-on= backoff= max-backoff= timeout= failed= resume= force results= n/batch= max-failures= dry-run keep-order adaptive shared= store= time= time-format= max-gap= multiline= ramp= repeat for= p/progress s/size= stats= report expect= q/quiet h/help V/version
 end
 
 function __fish_dripfeed_needs_command
@@ -29,6 +29,7 @@ bash\t''
 zsh\t''
 fish\t''"
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l chunk -d 'Records are exactly SIZE bytes; the last may be short' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l cost -d 'Each record costs this many tokens, found as for --key and rounded up' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s b -l burst -d 'How much may pass at once' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l spacing -d 'How units are spread over time [default: even]' -r -f -a "even\t'Leak continuously'
 batch\t'Free AMOUNT in one step each PERIOD'
@@ -39,6 +40,7 @@ complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l sle
 spin\t'Spend a core to send each unit within microseconds of its time'"
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l backlog -d 'The most to leave unread in the output pipe, or \'off\'' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l during -d 'In [DAYS,]HH:MM-HH:MM of local time, use another rate, \'unlimited\' or \'pause\'' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l while -d 'Pause while this shell command fails' -r -f -a "(__fish_complete_command)"
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s d -l drop -d 'Drop the excess instead of waiting' -r -f -a "newest\t'Drop the record that does not fit'
 oldest\t'With --queue: drop the record that has waited longest'"
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l queue -d 'Read ahead by this much; when full, wait or --drop' -r
@@ -48,8 +50,11 @@ complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l mar
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s k -l key -d 'A bucket per field:N, regex:RE, json:a.b or host' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l delimiter -d 'Split fields on this character instead of on blanks; with --csv, the separator' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l total -d 'Also cap the sum of all keys, which are served in turn' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l limits -d 'Give named keys other limits, from a file' -r -F
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l jobs-per-key -d 'Run at most N of a key\'s jobs at a time; with 1, strictly in order' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s j -l jobs -d 'Run up to N commands at a time [default: 1]' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s I -d 'Use TEXT as the placeholder instead of {}' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l fail-if -d 'Fail an attempt whose stdout matches REGEX, whatever its status' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l retries -d 'Retry a failed command up to N times' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l retry-on -d 'Retry only these exit or HTTP statuses, and timeouts: 7,28 or 429,500-599' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l backoff -d 'The wait before the first retry; it doubles each time [default: 400ms]' -r
@@ -58,7 +63,7 @@ complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l tim
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l failed -d 'Append the records that ran out of attempts to FILE' -r -F
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l resume -d 'Keep a journal of successes in FILE, and skip those already in it' -r -F
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l results -d 'Append a JSON line for each finished record to FILE; - is stdout' -r -F
-complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s n -l batch -d 'Give each job up to N records of one key, for one charge' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s n -l batch -d 'Give each job up to N records of one key, as one call' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l max-failures -d 'Start nothing new after N jobs have failed for good' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l shared -d 'Share one bucket with all that use NAME' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l store -d 'Where shared buckets live: a directory, or a redis:// or rediss:// URL' -r -f -a "(__fish_complete_directories)"
@@ -93,7 +98,7 @@ complete -c dripfeed -n "__fish_dripfeed_using_subcommand take" -s b -l burst -d
 complete -c dripfeed -n "__fish_dripfeed_using_subcommand take" -l spacing -d 'How turns are spread over time [default: even]' -r -f -a "even\t'At equal intervals'
 batch\t'The rate\'s AMOUNT in one step each PERIOD'"
 complete -c dripfeed -n "__fish_dripfeed_using_subcommand take" -l quota -d 'Also never exceed this in any window: 1000/day, or 1000/day@UTC to start afresh at midnight' -r
-complete -c dripfeed -n "__fish_dripfeed_using_subcommand take" -l cost -d 'How much to take [default: 1]' -r
+complete -c dripfeed -n "__fish_dripfeed_using_subcommand take" -l cost -d 'How much to take: tokens if a limit counts them, and else in the rate\'s unit [default: 1]' -r
 complete -c dripfeed -n "__fish_dripfeed_using_subcommand take" -l max-wait -d 'If the turn is further off, take nothing, print the whole seconds to wait, and exit 75' -r
 complete -c dripfeed -n "__fish_dripfeed_using_subcommand take" -l store -d 'Where shared buckets live: a directory, or a redis:// or rediss:// URL' -r -f -a "(__fish_complete_directories)"
 complete -c dripfeed -n "__fish_dripfeed_using_subcommand take" -s q -l quiet -d 'Turn notices off, but not errors'
