@@ -12,7 +12,7 @@ use super::wait_queue::WaitQueue;
 use crate::limit::{Allowance, Items, Scope, Wait};
 use crate::record::Tag;
 use crate::sink::{LaneId, Sink};
-use crate::units::{Cost, Hold};
+use crate::units::{Cost, Hold, Unit};
 
 /// Serving pauses after this many bytes, so that the step's `now` stays true.
 const STEP_BYTES: u64 = 256 * 1024;
@@ -90,10 +90,12 @@ impl Scheduler {
     /// What the job at the front of `queue` may cost, if not just what its first record does.
     #[inline(always)]
     fn job_costs(&self, queue: &WaitQueue, tag: Tag) -> Option<Vec<Cost>> {
+        // RATE may be lifted just now, and be back for a retry.
+        let counts_sizes = || self.policy.unit != Unit::Records || self.pacer.plan().counts_sizes();
         match self.policy.batch {
             _ if tag.is_free => None,
             _ if tag.is_retry() => Some(vec![self.retry_costs[&tag.number]]),
-            Some(most @ 2..) if self.pacer.plan().counts_sizes() => Some(batch::costs(queue, most)),
+            Some(most @ 2..) if counts_sizes() => Some(batch::costs(queue, most)),
             _ => None,
         }
     }

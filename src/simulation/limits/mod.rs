@@ -5,7 +5,7 @@
 //! let `shrink` take it away, and add what it promises to the oracle's `PROMISES`. Those on
 //! records, job slots and `--while` are in `fates`, `slots` and `checks`.
 //!
-//! `LIMIT_CASES=5000` tries more seeds, and `LIMIT_SEED=N` only one.
+//! `LIMIT_CASES=1500` tries more seeds, and `LIMIT_SEED=N` only one.
 
 mod case;
 mod checks;
