@@ -44,6 +44,8 @@ pub enum Destination {
 /// All of a run that is the same wherever its records go.
 pub struct Flow {
     pub files: Vec<PathBuf>,
+    /// It has been read already, but no output may overwrite it.
+    pub limits_file: Option<PathBuf>,
     pub input: InputOptions,
     pub shared: Option<NamedBucket>,
     pub schedule: ScheduleOptions,

@@ -33,7 +33,7 @@ impl SetAside {
     /// Under `--repeat` there is always more input, so only what has begun is owed to anyone.
     pub fn gather(
         input: &mut Input,
-        scheduler: &Scheduler,
+        scheduler: &mut Scheduler,
         sink: &mut impl Sink,
         dropped: Option<SideFile>,
         repeats: bool,
@@ -54,7 +54,7 @@ impl SetAside {
             unread: Unread::Nothing,
         };
         for unfinished in abandoned.unfinished {
-            let records = unfinished.records.as_records();
+            let records = scheduler.priced(unfinished.records.as_records());
             aside.recalled += records.cost;
             aside.is_torn |= unfinished.is_torn;
             if runs_jobs || !repeats {
@@ -71,7 +71,7 @@ impl SetAside {
             if sink.absorb(records, tag, Absorb::AsDone) {
                 aside.skipped += cost;
             } else {
-                aside.add(records, false);
+                aside.add(scheduler.priced(records), false);
             }
             input.consume(Time::NEVER, cost);
         }

@@ -18,6 +18,7 @@ use crate::settings::{Destination, Flow, Run};
 use crate::shared::SharedBucket;
 use crate::sink::Sink;
 use crate::stream::Stream;
+use crate::text;
 use crate::watch::Watch;
 
 pub fn run(Run { flow, destination }: Run) -> Result<Exit> {
@@ -37,7 +38,12 @@ fn run_with<S: Sink>(
 ) -> Result<Exit> {
     let screen = Rc::new(Screen::new(flow.is_quiet));
     let inputs = Files::check(&flow.files)?;
-    let mut files = SideFiles::beside(inputs.identities())?;
+    let limits_file = flow
+        .limits_file
+        .iter()
+        .filter_map(|path| Some((text::path(path), rustix::fs::stat(path).ok()?)));
+    let mut files =
+        SideFiles::beside(inputs.identities().into_iter().chain(limits_file).collect())?;
     let PacerOptions { plan, poisson_seed, .. } = &flow.schedule.pacer;
     let join = |bucket| SharedBucket::open(bucket, plan.flow(), poisson_seed.is_some());
     let shared = flow.shared.as_ref().map(join).transpose()?;

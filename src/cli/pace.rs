@@ -86,6 +86,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
             .map(|name| super::sharing::bucket(name, cli.sharing.store))
             .transpose()?,
         files: cli.files,
+        limits_file: cli.keys.limits_file,
         dropped: cli.overflow.dropped,
         stats: cli.seeing.stats,
         is_quiet: cli.seeing.quiet,

@@ -130,11 +130,6 @@ impl Jobs {
 
     fn start(&mut self, now: Time, job: Job, receipt: Receipt, is_late: bool) -> Result<()> {
         let owes_charge = is_late && !job.tag().is_free;
-        if let Some(why) = job.tag().bad_cost {
-            self.refuse(job, why);
-            self.events.push(not_run(receipt));
-            return Ok(());
-        }
         match self.options.template.fill(&job.numbered()) {
             Err(why) => self.refuse(job, why),
             Ok(invocation) if self.options.is_dry_run => {

@@ -55,7 +55,7 @@ impl Starts {
     }
 
     pub fn add(&mut self, record: Records, tag: Tag, receipt: Receipt, template: &Template) {
-        if self.most_in_batch == 1 {
+        if self.most_in_batch == 1 && tag.bad_cost.is_none() {
             return self.add_whole(Job::new(record, tag), receipt);
         }
         self.waiting.push_back((None, receipt));

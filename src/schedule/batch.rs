@@ -9,7 +9,8 @@ use crate::units::Cost;
 pub struct Batch<'a>(pub &'a [Cost]);
 
 /// The costs of the batches that the front of `queue` could make, with at most `most` records.
-pub fn costs(queue: &WaitQueue, most: u64) -> Vec<Cost> {
+/// None but the first has more tokens than one record `may_cost`.
+pub fn costs(queue: &WaitQueue, most: u64, may_cost: impl Fn(u64) -> bool) -> Vec<Cost> {
     let untried = queue.iter().take_while(|(_, tag)| !tag.is_retry()).take(most as usize);
     let sums = untried.scan(Cost::record(0), |sum, (record, tag)| {
         if !tag.is_free {
@@ -17,7 +18,10 @@ pub fn costs(queue: &WaitQueue, most: u64) -> Vec<Cost> {
         }
         Some(*sum)
     });
-    sums.collect()
+    sums.enumerate()
+        .take_while(|(index, sum)| *index == 0 || may_cost(sum.tokens))
+        .map(|it| it.1)
+        .collect()
 }
 
 impl Batch<'_> {

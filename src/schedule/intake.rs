@@ -245,6 +245,7 @@ impl Scheduler {
             droppable: self.lanes.queue(lane).map_or(Cost::ZERO, |queue| queue.droppable()),
             level: if drops { self.pacer.level(self.lanes.account(lane)) } else { 0 },
             burst: limits.schedule().map(|_| limits.burst()),
+            is_paused: self.pacer.is_paused(),
         }
     }
 

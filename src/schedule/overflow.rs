@@ -44,6 +44,7 @@ pub struct Occupancy {
     /// The level of their bucket, and how much it holds if it has a rate.
     pub level: u64,
     pub burst: Option<u64>,
+    pub is_paused: bool,
 }
 
 pub enum Placement {
@@ -93,7 +94,7 @@ impl OverflowPolicy {
 
     #[inline(always)]
     pub fn place(&self, tag: Tag, occupancy: &Occupancy) -> Placement {
-        let Occupancy { memory, queued, droppable, level, burst } = *occupancy;
+        let Occupancy { memory, queued, droppable, level, burst, is_paused } = *occupancy;
         let has_memory = memory < self.memory_budget();
         let room = |capacity: u64, used: u64| match has_memory {
             true => Allowance::room(self.unit, capacity, used),
@@ -102,7 +103,11 @@ impl OverflowPolicy {
         let any_amount = Placement::QueueOrStay(room(u64::MAX, 0));
         let (batch, in_lane) = (self.batch.unwrap_or(1), droppable.of(self.unit));
         match (self.overflow, burst) {
-            (Overflow::Drop, _) if self.batch.is_none() => Placement::Stay,
+            // In a pause only `--pass` records wait, and the dropping goes on behind them.
+            (Overflow::Drop, _) if is_paused && !tag.is_free => {
+                Placement::QueueOrDrop(Allowance::NONE)
+            }
+            (Overflow::Drop, _) if self.batch.is_none() && !is_paused => Placement::Stay,
             (Overflow::Drop | Overflow::DropQueue(..), _) if tag.is_free => any_amount,
             // What the bucket has room for may wait for a job slot.
             (Overflow::Drop, Some(burst)) => Placement::QueueOrDrop(room(

@@ -117,6 +117,10 @@ impl Pacer {
         self.now
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.applied == Some(Override::Pause)
+    }
+
     pub fn is_open(&self) -> bool {
         self.is_open
     }
@@ -142,10 +146,7 @@ impl Pacer {
     pub fn is_rested(&self, account: &Account) -> bool {
         let (state, has_no_other_limit) = match self.plan.key(account.class) {
             Some(_) => (account.state(), self.is_open),
-            None => (
-                &self.flow.state,
-                self.flow.shared.is_none() && self.applied != Some(Override::Pause),
-            ),
+            None => (&self.flow.state, self.flow.shared.is_none() && !self.is_paused()),
         };
         has_no_other_limit
             && state.is_fresh_by(self.plan.of(account.class), self.now, self.now.time)

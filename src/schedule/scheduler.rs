@@ -115,6 +115,13 @@ impl Scheduler {
         self.lanes.waiting()
     }
 
+    /// `records` with their tokens, for counting what a stop leaves.
+    pub fn priced<'a>(&mut self, records: Records<'a>) -> Records<'a> {
+        let Some(pricer) = &mut self.pricer else { return records };
+        let each = records.records().filter_map(|record| pricer.tokens_of(record));
+        records.costing(each.fold(0, u64::saturating_add))
+    }
+
     pub fn header(&mut self, header: &Header) -> Result<()> {
         self.lanes
             .router()
@@ -157,7 +164,7 @@ impl Scheduler {
                     account.end_job(feedback, receipt.epoch, will_retry)
                 };
                 if self.lanes.change_account(receipt.lane, end_job) {
-                    notice::once(|| self.describe_slowing());
+                    notice::once(|| self.describe_slowing(self.lanes.account(receipt.lane).class));
                 }
             }
             Event::Retry { receipt: Receipt { lane, cost, .. }, record, tag } => {
@@ -297,14 +304,10 @@ impl Scheduler {
         }
     }
 
-    fn describe_slowing(&self) -> String {
+    fn describe_slowing(&self, class: KeyClass) -> String {
         let what = if self.policy.has_keys { "a key's rate" } else { "the rate" };
-        let full = self
-            .pacer
-            .plan()
-            .of(KeyClass::USUAL)
-            .per_second(self.pacer.now().time)
-            .unwrap_or_default();
+        let full =
+            self.pacer.plan().of(class).per_second(self.pacer.now().time).unwrap_or_default();
         format!(
             "--adaptive has slowed {what} from {} after failures; it climbs back as jobs succeed",
             text::speed(full, self.policy.unit)

@@ -57,7 +57,7 @@ impl Scheduler {
         let is_contested = is_scarce && self.rotation.ready() > 1;
         let records = if is_contested { all.split(all.first()).0 } else { all };
         let (queued_since, ready_since) = (queue.since(), self.rotation.ready_since());
-        let costs = self.job_costs(queue, tag);
+        let costs = self.job_costs(lane, queue, tag);
         let batch = costs.as_deref().map(Batch);
         let front =
             Front { lane, records, tag, gap: queue.gap(), queued_since, ready_since, batch };
@@ -89,13 +89,15 @@ impl Scheduler {
 
     /// What the job at the front of `queue` may cost, if not just what its first record does.
     #[inline(always)]
-    fn job_costs(&self, queue: &WaitQueue, tag: Tag) -> Option<Vec<Cost>> {
+    fn job_costs(&self, lane: LaneId, queue: &WaitQueue, tag: Tag) -> Option<Vec<Cost>> {
         // RATE may be lifted just now, and be back for a retry.
         let counts_sizes = || self.policy.unit != Unit::Records || self.pacer.plan().counts_sizes();
         match self.policy.batch {
             _ if tag.is_free => None,
             _ if tag.is_retry() => Some(vec![self.retry_costs[&tag.number]]),
-            Some(most @ 2..) if counts_sizes() => Some(batch::costs(queue, most)),
+            Some(most @ 2..) if counts_sizes() => Some(batch::costs(queue, most, |tokens| {
+                self.pacer.can_afford(self.lanes.account(lane), tokens)
+            })),
             _ => None,
         }
     }

@@ -188,3 +188,23 @@ fn one_job_for_a_key_is_strictly_in_order_with_its_retries_and_earns_nothing() {
     let expected = [(0, "a 1"), (650, "a 1"), (900, "a 2"), (1000, "a 3")];
     assert_eq!(sent, expected.map(|(at, record)| (ms(at), record.to_owned())));
 }
+
+#[test]
+fn a_batch_costs_no_more_than_one_record_may() {
+    let run = Simulation::new("1tokens/s --cost field:1 -n 3 -- job").input(0, "80000\n".repeat(3));
+    assert_eq!(run.until(ms(1000)).starts()[0].arguments, ["80000"]);
+}
+
+#[test]
+fn a_stop_counts_the_tokens_that_it_leaves() {
+    let run = Simulation::new("1tokens/s --cost field:1 --for 1").input(0, "10\n".repeat(4)).run();
+    assert!(run.stderr.text().contains("3 lines (30 tokens)"), "{}", run.stderr.text());
+}
+
+#[test]
+fn a_pause_keeps_what_matches_pass_and_goes_on_dropping_the_rest() {
+    let run = Simulation::new("5/s --drop --pass keep").set(0, "--pause --for 1s");
+    let run = run.input(0, "a\nkeep\nb\n").input(500, "c\n").until(ms(600));
+    assert_eq!((run.output(), run.dropped.text()), (String::new(), "a\nb\nc\n".into()));
+    assert_eq!(run.run().sent(), [(ms(1000), "keep\n".into())]);
+}

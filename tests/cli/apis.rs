@@ -46,3 +46,10 @@ fn tokens_are_shared_in_redis() {
     let server = Redis::start(&[]);
     runs_and_takes_spend_the_same_tokens(&server.url());
 }
+
+#[test]
+fn no_output_overwrites_the_limits_file() {
+    let sandbox = Sandbox::new().with("limits", "a 1/s\n").with("in", "a\n");
+    sandbox.run("5/s in --key field:1 --limits limits --stats limits").exits(1).prints("");
+    assert_eq!(sandbox.read("limits"), "a 1/s\n");
+}

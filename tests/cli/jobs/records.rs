@@ -149,7 +149,7 @@ fn a_batch_takes_fewer_records_if_they_would_not_fit() {
     let sizes = sandbox.run("unlimited in -n 1000 -- sh -c 'echo $#' _").exits(0);
     let sizes = Vec::from_iter(sizes.text().lines().map(|size| size.parse::<u32>().unwrap()));
     assert_eq!((sizes.iter().sum::<u32>(), sizes.iter().max()), (100, Some(&2)));
-    sandbox.run("1MB/s in -n 2 --stdin -- cat").exits(2).says("--batch");
+    sandbox.run("100MB/s in -n 2 --stdin -- cat").exits(0).prints(&record.repeat(100));
 }
 
 #[test]
