@@ -112,10 +112,11 @@ pub fn check(cli: &Cli) -> Result<()> {
             keys.delimiter.is_some()
                 && !replay::times_by_field(cli)
                 && !cli.units.csv
+                && !has_command
                 && ![&keys.key, &cli.units.cost]
                     .iter()
                     .any(|key| matches!(key, Some(Key::Field { .. }))),
-            "--delimiter needs --csv or --key field:N",
+            "--delimiter needs --csv, --key field:N, or a command that takes {1}",
         ),
         (
             keys.total.is_some() && !has_key && !is_replay,
