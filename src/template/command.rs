@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::argument::{Argument, Batching};
 use super::form::{self, Form, Part, Placeholder};
 use super::invocation::Invocation;
-use super::names::{Names, is_plainly_a_field};
+use super::names::{Names, is_plainly_a_field, required_column};
 use super::refusals::refuse_as_empty_object;
 use super::roles::{self, Role};
 use super::source::{Layout, Numbered, Source};
@@ -60,6 +60,21 @@ impl Template {
         self.layout = Layout::new(self.options.format, Some(header));
         self.arguments = self.parse(Some(header)).map_err(|why| Exit::Usage.because(why))?;
         Ok(())
+    }
+
+    /// The columns that COMMAND names and that a CSV header must have, without those given by number.
+    #[allow(dead_code)]
+    pub fn required_columns(&self) -> Vec<String> {
+        let mut columns = Vec::new();
+        for (word, role) in self.words.iter().zip(roles::of(&self.words)) {
+            for text in self.options.between_record_tokens(word) {
+                let _ = form::split::<Source>(text, |braces| {
+                    columns.extend(required_column(braces, role).map(String::from));
+                    Ok(None)
+                });
+            }
+        }
+        columns
     }
 
     pub fn uses_stdin(&self) -> bool {

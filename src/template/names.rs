@@ -81,6 +81,13 @@ impl Names<'_> {
     }
 }
 
+/// The name in these braces, if a header without it would be refused.
+pub fn required_column(braces: Braces<'_>, role: Role) -> Option<&str> {
+    let (name, encoding) = braces.name_and_encoding();
+    let may_be_code = role.script.is_some() && encoding.is_none();
+    (looks_like_name(name) && !may_be_code && name.parse::<usize>().is_err()).then_some(name)
+}
+
 /// A sign that some column has, as in `Price ($)`, is no reason to take the text for code.
 fn looks_like_column(text: &str, header: &Header) -> bool {
     let is_in_header = |sign: char| {

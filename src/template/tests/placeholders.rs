@@ -187,3 +187,10 @@ fn a_message_names_the_likely_cause() {
     }
     jsonl().assert_fails_alone("x {id}", r#"{"id":"\ud83d"}"#, "surrogate");
 }
+
+#[test]
+fn the_columns_that_a_command_needs_are_known_before_the_header() {
+    let command = r#"sh -c 'f {x} {a:sh}' _ {id} {2} {#} {:json} '{"n":"{First Name}"}' '{ b }'"#;
+    let template = of(Format::Csv).template(command).unwrap();
+    assert_eq!(template.required_columns(), ["a", "id", "First Name"]);
+}
