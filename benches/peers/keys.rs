@@ -89,6 +89,39 @@ fn costs_and_limits() {
     });
 }
 
+/// Reading a value from JSON, beside reading the first field of lines as long. Every line passes.
+fn json_lines() {
+    let write = |name, line: fn(&str, &str, u32) -> String| {
+        inputs::lines(name, scaled(1_000_000), |number, random| {
+            let stamp =
+                format!("2027-01-01T{}.{:03}Z", inputs::time_of_day(number / 1000), number % 1000);
+            line(&stamp, &format!("u{}", random.u32(..50_000)), random.u32(1..4000))
+        })
+    };
+    let json = write("calls.jsonl", |stamp, user, tokens| {
+        format!(
+            r#"{{"level":"info","ts":"{stamp}","user":"{user}","msg":"served from the cache","tokens":{tokens}}}"#
+        )
+    });
+    let plain = write("calls.log", |stamp, user, tokens| {
+        format!(
+            r#"{user} "level":"info","ts":"{stamp}","user":"-","msg":"served from the cache","tokens":{tokens}"#
+        )
+    });
+    let readings = [
+        ("key", "100/min --drop --key json:user"),
+        ("cost", "100000000000tokens/s --drop --cost json:tokens"),
+        ("stamp", "1000000x"),
+    ];
+    for (what, options) in readings {
+        let keyed = format!("dripfeed 100/min --drop --key field:1 {plain}");
+        Race::new(format!("A {what} in JSON, 1 M lines"), format!("dripfeed {options} {json}"))
+            .against("`--key field:1`", keyed, AtLeast(0.5))
+            .with_equal_output()
+            .run();
+    }
+}
+
 pub fn run() {
     heading("Keys");
     let log = inputs::keyed_log();
@@ -116,4 +149,5 @@ pub fn run() {
     waiting("their own rate", "10/s", ("`--drop --key`", 100_000, "10/s --drop"), 4.0);
     waiting("`--total`", TOTAL, ("with 10 keys", 10, TOTAL), 3.0);
     costs_and_limits();
+    json_lines();
 }

@@ -85,5 +85,10 @@ pub fn run() {
             .against("gawk", format!("gawk -f parse.awk {log}"), AtLeast(10.0))
             .with_equal_output()
             .run();
+        let plain = format!("dripfeed 1000000x {log}");
+        Race::new(format!("`--restamp`, 1 M {style} stamps"), format!("{plain} --restamp"))
+            .against("plain replay", plain, AtLeast(1.0 / 3.0))
+            .with_equal_output()
+            .run();
     }
 }
