@@ -113,11 +113,14 @@ pub fn options(cli: &Cli, format: Format, tick: Duration) -> Result<Option<Repla
     }))
 }
 
-pub fn grouping(cli: &Cli) -> Result<Grouping> {
+/// `columns` are those that COMMAND names, if there is one.
+pub fn grouping(cli: &Cli, columns: Option<Vec<String>>) -> Result<Grouping> {
     Ok(match cli.replay.multiline.clone() {
         Some(Some(pattern)) => Grouping::Events(EventStart::Matching(Box::new(pattern))),
         Some(None) => Grouping::Events(EventStart::Stamp(cli.replay.time_format.clone())),
-        None if cli.units.csv => Grouping::Csv(fields::csv_delimiter(cli.keys.delimiter)?),
+        None if cli.units.csv => {
+            Grouping::Csv { separator: fields::csv_delimiter(cli.keys.delimiter)?, columns }
+        }
         None => Grouping::None,
     })
 }

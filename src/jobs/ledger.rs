@@ -200,6 +200,6 @@ fn fits_header(path: &Path, header: &Header) -> bool {
     if File::open(path).and_then(|file| file.take(length).read_to_end(&mut start)).is_err() {
         return true;
     }
-    let mut csv = Csv::new(Some(header.dialect().separator()));
+    let mut csv = Csv::new(Some(header.dialect().separator()), None);
     csv.next(&start, true).is_ok() && csv.header().is_some_and(|it| it.has_same_columns(header))
 }

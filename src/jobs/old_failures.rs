@@ -200,7 +200,7 @@ fn split_events<'a>(
 }
 
 fn split_rows(mut rest: &[u8], separator: u8) -> Vec<Records<'_>> {
-    let (mut csv, mut parts) = (Csv::new(Some(separator)), Vec::new());
+    let (mut csv, mut parts) = (Csv::new(Some(separator), None), Vec::new());
     while let Ok(Some(piece)) = csv.next(rest, true) {
         let (bytes, after) = rest.split_at(piece.bytes);
         match piece.kind {

@@ -18,8 +18,12 @@ const LONGEST_EVENT: u64 = 16 << 20;
 
 pub enum Grouping {
     None,
-    /// With its separator, if one was given.
-    Csv(Option<u8>),
+    Csv {
+        /// If one was given.
+        separator: Option<u8>,
+        /// If rows become jobs, the columns that their command names.
+        columns: Option<Vec<String>>,
+    },
     Events(EventStart),
 }
 
@@ -40,7 +44,7 @@ pub enum Content {
     /// CSV rows with nothing in them.
     EmptyRows,
     Header,
-    /// A CSV header that comes again, or blank lines above the first.
+    /// A CSV header that comes again, or lines above one.
     Surplus,
 }
 
@@ -72,7 +76,9 @@ impl Grouper {
     pub fn new(grouping: Grouping) -> Grouper {
         let rule = match grouping {
             Grouping::None => Rule::EachLine,
-            Grouping::Csv(separator) => Rule::Csv(Box::new(Csv::new(separator))),
+            Grouping::Csv { separator, columns } => {
+                Rule::Csv(Box::new(Csv::new(separator, columns)))
+            }
             Grouping::Events(start) => {
                 Rule::Events(Box::new(Events { starts: EventStarts::new(start), open: Cost::ZERO }))
             }
@@ -143,7 +149,11 @@ impl Grouper {
 
     /// Whether lines are held that a spell of quiet would make a record of.
     pub fn awaits_quiet(&self) -> bool {
-        matches!(&self.rule, Rule::Events(events) if !events.open.is_zero())
+        match &self.rule {
+            Rule::Events(events) => !events.open.is_zero(),
+            Rule::Csv(csv) => csv.is_seeking_header(),
+            Rule::EachLine => false,
+        }
     }
 }
 
@@ -153,13 +163,16 @@ fn divide_rows(
     following: Following,
     stretches: &mut VecDeque<Stretch>,
 ) -> Result<()> {
+    if following == Following::Quiet {
+        csv.stop_seeking_header();
+    }
     while let Some(piece) = csv.next(bytes, following == Following::FileEnd)? {
         let content = match piece.kind {
             csv::Kind::Rows => Content::Records,
             csv::Kind::LongRow => Content::Group,
             csv::Kind::Blank if csv.header().is_some() => Content::EmptyRows,
             csv::Kind::Header => Content::Header,
-            csv::Kind::Blank | csv::Kind::RepeatedHeader => Content::Surplus,
+            csv::Kind::Blank | csv::Kind::Surplus => Content::Surplus,
         };
         let lines = cost_of(piece.lines, piece.bytes);
         stretches.push_back(Stretch { lines, content });

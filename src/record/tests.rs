@@ -150,3 +150,38 @@ proptest! {
         }
     }
 }
+
+fn any_json() -> impl Strategy<Value = serde_json::Value> {
+    use serde_json::Value;
+    let text = "[ab\"\\\\{}\\[\\],: \né]{0,40}";
+    let plain = prop_oneof![
+        any::<i32>().prop_map(Value::from),
+        any::<bool>().prop_map(Value::from),
+        text.prop_map(Value::from)
+    ];
+    plain.prop_recursive(3, 30, 4, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+            prop::collection::vec(("[ab\"]", inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded(3000))]
+
+    #[test]
+    fn a_json_value_is_the_one_that_a_full_parser_finds(
+        value in any_json(),
+        names in prop::collection::vec("[ab\"01]", 1..3),
+        is_spaced: bool,
+    ) {
+        let line = if is_spaced { format!("{value:#}") } else { value.to_string() };
+        let (path, pointer) = (names.join("."), format!("/{}", names.join("/")));
+        let found = json::value_at(line.as_bytes(), &path).map(|it| serde_json::from_str(it).unwrap());
+        prop_assert_eq!(found, value.pointer(&pointer).cloned());
+        for cut in 0..line.len() {
+            prop_assert_eq!(json::value_at(&line.as_bytes()[..cut], &path), None);
+        }
+    }
+}

@@ -21,12 +21,8 @@ fn each_record_is_one_argument_whatever_is_in_it() {
     assert!(!sandbox.path("ran").exists());
     sandbox.run("1000/s b -I @ -- echo @.@ {}").exits(0).prints("last.last {}\n");
     sandbox.sh(r"printf 'a\r\n\0\0' | dripfeed 1000/s -0 -- printf '[%s]'").prints("[a\r\n][]");
-    sandbox
-        .sh(r"printf '\377\376a\0' | dripfeed 1000/s -- echo")
-        .exits(1)
-        .says("UTF-16")
-        .prints("");
-    sandbox.sh(r"printf 'a\rb\r' | dripfeed 1000/s -- echo").exits(1).says("end in CR").prints("");
+    sandbox.sh(r"printf '\377\376a\0' | dripfeed 1000/s -- echo").exits(0).prints("a\n");
+    sandbox.sh(r"printf 'a\rb\r' | dripfeed 1000/s -- echo").exits(0).prints("a\nb\n");
 }
 
 #[test]

@@ -20,5 +20,6 @@ mod stalls;
 mod stops;
 mod streams;
 mod support;
+mod tables;
 mod watching;
 mod web;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
 use memchr::{memchr_iter, memchr2};
 
-use super::shape::Separator;
+use super::shape::{Separator, is_quoted_between_tabs};
 
 #[derive(Clone, Debug)]
 pub struct Dialect {
@@ -59,7 +59,7 @@ impl Dialect {
     #[inline]
     fn split_first<'a>(&self, row: &'a [u8]) -> (&'a [u8], Option<&'a [u8]>) {
         let end = match row {
-            [b'"', ..] => self.end_of_quoted(row),
+            [b'"', ..] if self.separator.byte != b'\t' => self.end_of_quoted(row),
             _ => memchr::memchr(self.separator.byte, row),
         };
         let Some(end) = end else { return (row, None) };
@@ -95,7 +95,12 @@ impl Dialect {
     fn unquote<'a>(&self, written: &'a [u8]) -> Cow<'a, [u8]> {
         match written {
             [b'"', inner @ .., b'"'] if memchr2(b'"', b'\r', inner).is_none() => inner.into(),
-            [b'"', ..] => self.unescape(written).into(),
+            [b'"', ..]
+                if self.separator.byte != b'\t'
+                    || is_quoted_between_tabs(written) == Some(true) =>
+            {
+                self.unescape(written).into()
+            }
             _ => written.into(),
         }
     }

@@ -55,6 +55,16 @@ impl Header {
         &self.origin
     }
 
+    /// A row may leave out the last columns if they have no names, as a stray separator makes.
+    pub fn fits(&self, fields: usize) -> bool {
+        self.names.get(fields..).is_some_and(|missing| missing.iter().all(String::is_empty))
+    }
+
+    pub fn has_all(&self, names: &[String]) -> bool {
+        // A name that two columns have is there, and gets its own error later.
+        names.iter().all(|name| !matches!(self.find(name), Ok(None)))
+    }
+
     pub fn has_same_columns(&self, other: &Header) -> bool {
         let folded = |name: &String| name.to_lowercase();
         self.names.iter().map(folded).eq(other.names.iter().map(folded))

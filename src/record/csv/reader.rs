@@ -7,19 +7,21 @@ use anyhow::{Error, Result, anyhow, bail};
 
 use super::header::Header;
 use super::shape::{Separator, Shape, ShapeCheck, likeliest_separator};
-use crate::record::records::Framing;
-use crate::text;
+use crate::record::records::{Framing, count};
+use crate::{notice, text};
 
 /// A quote that is open for longer than this was left open by mistake.
 const LONGEST_OPEN_ROW: usize = 16 << 20;
+/// How many lines are searched for the columns that a command names.
+const MOST_TITLE_LINES: usize = 100;
 /// How far below a line with one field to look for the real header.
 const LONGEST_TITLE_LINES: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Header,
-    /// The header again, from another FILE or from files that were joined.
-    RepeatedHeader,
+    /// A title, or the header again, from another FILE or from files that were joined.
+    Surplus,
     /// A row with nothing in it.
     Blank,
     /// Rows of one line each.
@@ -39,6 +41,13 @@ pub struct Piece {
 #[derive(Clone, Debug)]
 pub struct Csv {
     given_separator: Option<u8>,
+    /// What a `sep=` line in this file says.
+    declared_separator: Option<u8>,
+    /// `None` for a stream.
+    named_columns: Option<Vec<String>>,
+    /// The rows at hand lack those columns, and more rows are awaited.
+    is_seeking: bool,
+    may_seek: bool,
     header: Option<Header>,
     file: String,
     /// The number in `file` of the next line.
@@ -49,9 +58,14 @@ pub struct Csv {
 }
 
 impl Csv {
-    pub fn new(separator: Option<u8>) -> Csv {
+    /// If rows become jobs, `named_columns` are those that their command needs.
+    pub fn new(separator: Option<u8>, named_columns: Option<Vec<String>>) -> Csv {
         Csv {
             given_separator: separator,
+            declared_separator: None,
+            named_columns,
+            is_seeking: false,
+            may_seek: true,
             header: None,
             file: "the input".into(),
             line: 1,
@@ -67,7 +81,17 @@ impl Csv {
 
     pub fn start_file(&mut self, name: String) {
         (self.file, self.line, self.awaits_header) = (name, 1, true);
-        self.open_row = ShapeCheck::default();
+        (self.open_row, self.declared_separator, self.may_seek) =
+            (ShapeCheck::default(), None, true);
+    }
+
+    pub fn is_seeking_header(&self) -> bool {
+        self.is_seeking
+    }
+
+    /// The input has paused, so a column that is missing must be reported now.
+    pub fn stop_seeking_header(&mut self) {
+        self.may_seek &= !self.is_seeking;
     }
 
     /// `None` asks for the same lines again with more after them, since a quoted field is open.
@@ -95,7 +119,36 @@ impl Csv {
 
     fn next_header(&mut self, lines: &[u8], is_file_end: bool) -> Result<Option<Piece>> {
         self.refuse_other_files(lines)?;
-        let separator = self.given_separator.or_else(|| likeliest_separator(lines)).unwrap_or(b',');
+        let first_line =
+            Piece { kind: Kind::Surplus, lines: 1, bytes: Framing::LINES.first_length(lines) };
+        if let Some(separator) = declared_separator(&lines[..first_line.bytes]) {
+            self.declared_separator = Some(separator);
+            return Ok(Some(first_line));
+        }
+        match self.lines_above_header(lines) {
+            Some(title) if title.lines > 0 => {
+                if lines[..title.bytes].iter().any(u8::is_ascii_alphanumeric) {
+                    let (skipped, line) =
+                        (text::count(title.lines, "line"), self.line + title.lines);
+                    notice::post(format!(
+                        "the header is line {line} of {}; skipped {skipped} above it",
+                        self.file
+                    ));
+                }
+                self.is_seeking = false;
+                return Ok(Some(title));
+            }
+            None if self.may_seek
+                && !is_file_end
+                && count(b'\n', lines) < MOST_TITLE_LINES as u64 =>
+            {
+                self.is_seeking = true;
+                return Ok(None);
+            }
+            // With no such row, the first is the header, and the command's error lists its columns.
+            _ => self.is_seeking = false,
+        }
+        let separator = self.separator_of(lines);
         let check = &mut ShapeCheck::default();
         let Some((row, _)) =
             self.first_row(check, lines, Separator::bare(separator), is_file_end)?
@@ -107,7 +160,9 @@ impl Csv {
         }
         let header = Header::new(&lines[..row.bytes], separator, self.place());
         // A spreadsheet pads a title with separators, to the width of the table.
-        if header.names().len() > 1 && header.names()[1..].iter().all(String::is_empty) {
+        let is_known = self.is_known_by_its_names(&header);
+        if !is_known && header.names().len() > 1 && header.names()[1..].iter().all(String::is_empty)
+        {
             bail!(
                 "{} names only its first column, so it looks like a title; delete the lines above the header, or name each column",
                 self.place()
@@ -115,7 +170,9 @@ impl Csv {
         }
         self.awaits_header = false;
         let Some(first) = &self.header else {
-            refuse_data(&header)?;
+            if !is_known {
+                refuse_data(&header)?;
+            }
             self.header = Some(header);
             return Ok(Some(Piece { kind: Kind::Header, ..row }));
         };
@@ -130,7 +187,41 @@ impl Csv {
                 text::excerpt(first.text()),
             );
         }
-        Ok(Some(Piece { kind: Kind::RepeatedHeader, ..row }))
+        Ok(Some(Piece { kind: Kind::Surplus, ..row }))
+    }
+
+    fn separator_of(&self, lines: &[u8]) -> u8 {
+        let has_bar = || lines[..Framing::LINES.first_length(lines)].contains(&b'|');
+        let found = || likeliest_separator(lines).or_else(|| has_bar().then_some(b'|'));
+        self.given_separator.or(self.declared_separator).or_else(found).unwrap_or(b',')
+    }
+
+    fn is_known_by_its_names(&self, header: &Header) -> bool {
+        self.named_columns.as_ref().is_some_and(|names| !names.is_empty() && header.has_all(names))
+    }
+
+    /// The lines above the first row that has all the named columns. `None` if no row at hand has.
+    fn lines_above_header(&self, lines: &[u8]) -> Option<Piece> {
+        let mut above = Piece { kind: Kind::Surplus, lines: 0, bytes: 0 };
+        if self.named_columns.as_ref().is_none_or(Vec::is_empty) {
+            return Some(above);
+        }
+        for line in lines.split_inclusive(|&byte| byte == b'\n').take(MOST_TITLE_LINES) {
+            let (rest, separator) =
+                (&lines[above.bytes..], self.separator_of(&lines[above.bytes..]));
+            let shape = ShapeCheck::default().advance(rest, Separator::bare(separator), true);
+            if let Shape::Row { length, .. } = shape
+                && self.is_known_by_its_names(&Header::new(
+                    &rest[..length],
+                    separator,
+                    String::new(),
+                ))
+            {
+                return Some(above);
+            }
+            (above.lines, above.bytes) = (above.lines + 1, above.bytes + line.len());
+        }
+        None
     }
 
     fn next_rows(
@@ -145,15 +236,26 @@ impl Csv {
         let Some((row, fields)) = self.first_row(check, lines, separator, is_file_end)? else {
             return Ok(None);
         };
-        if let Some(kind) = kind_without_data(&lines[..row.bytes], header) {
-            return Ok(Some(Piece { kind, ..row }));
+        match kind_without_data(&lines[..row.bytes], header) {
+            Some(Kind::Surplus) if self.named_columns.is_none() => return Ok(Some(row)),
+            Some(kind) => {
+                if kind == Kind::Surplus {
+                    notice::once(|| {
+                        format!(
+                            "{} repeats the header, and is skipped, as is any like it",
+                            self.place()
+                        )
+                    });
+                }
+                return Ok(Some(Piece { kind, ..row }));
+            }
+            None => {}
         }
-        if !self.has_rows && columns == 1 && self.given_separator.is_none() {
+        let may_be_title = !self.has_rows && !self.is_known_by_its_names(header);
+        if may_be_title && columns == 1 && self.given_separator.is_none() {
             refuse_title(header, lines)?;
         }
-        if !self.has_rows
-            && separator.is_padded
-            && is_bare_names(&lines[..row.bytes], separator.byte)
+        if may_be_title && separator.is_padded && is_bare_names(&lines[..row.bytes], separator.byte)
         {
             bail!(
                 "{} has spaces after its separators and the line below has none, so it looks like a title; delete the lines above the header\n\
@@ -161,7 +263,7 @@ impl Csv {
                 header.origin()
             );
         }
-        if fields != columns {
+        if !header.fits(fields) {
             return Err(self.ragged(header, fields));
         }
         if row.kind == Kind::LongRow {
@@ -180,7 +282,7 @@ impl Csv {
         is_file_end: bool,
     ) -> Result<Option<(Piece, usize)>> {
         const CURE: &str = "close it, and write a quote inside a quoted field as \"\"";
-        match check.advance(lines, separator) {
+        match check.advance(lines, separator, is_file_end) {
             Shape::Row { length, .. } if str::from_utf8(&lines[..length]).is_err() => bail!(
                 "{} is not UTF-8; save the file as CSV UTF-8, or convert it, as in `iconv -f WINDOWS-1252 -t UTF-8`",
                 self.place()
@@ -206,17 +308,14 @@ impl Csv {
     /// Names the files that are often taken for CSV, since their first row would make no sense.
     fn refuse_other_files(&self, lines: &[u8]) -> Result<()> {
         let first = Framing::LINES.text(lines.split(|&byte| byte == b'\n').next().unwrap_or(lines));
-        let place = self.place();
         match first {
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 bail!("{} is a workbook; save its sheet as CSV UTF-8", self.file)
             }
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..] => {
-                bail!("{place} is UTF-16; convert the file first with `iconv -f UTF-16 -t UTF-8`")
-            }
-            _ if first.split(|&byte| byte == b'"').step_by(2).any(|part| part.contains(&b'\r')) => {
-                bail!("{place} ends in CR alone; convert the file first with `tr '\\r' '\\n'`")
-            }
+            [0, ..] | [_, 0, ..] => bail!(
+                "{} has NUL bytes, as UTF-16 with no byte-order mark does; save it as CSV UTF-8",
+                self.place()
+            ),
             _ => Ok(()),
         }
     }
@@ -248,12 +347,12 @@ impl Csv {
 
 /// The lines and bytes of the leading rows that are sound, hold data and take one line each.
 fn plain_rows(lines: &[u8], header: &Header) -> (u64, usize) {
-    let (separator, columns) = (header.dialect().separator_with_padding(), header.names().len());
+    let separator = header.dialect().separator_with_padding();
     let (mut rows, mut end) = (0, 0);
     while end < lines.len()
         && let Shape::Row { length, fields, breaks: 0 } =
-            ShapeCheck::default().advance(&lines[end..], separator)
-        && fields == columns
+            ShapeCheck::default().advance(&lines[end..], separator, false)
+        && header.fits(fields)
         && kind_without_data(&lines[end..end + length], header).is_none()
     {
         (rows, end) = (rows + 1, end + length);
@@ -271,7 +370,7 @@ fn kind_without_data(row: &[u8], header: &Header) -> Option<Kind> {
     }
     // In a list of words headed "word", that word may well come again as data.
     let is_header = header.names().len() > 1 && Framing::LINES.text(row) == header.text();
-    is_header.then_some(Kind::RepeatedHeader)
+    is_header.then_some(Kind::Surplus)
 }
 
 #[inline]
@@ -280,6 +379,14 @@ fn is_blank(row: &[u8], separator: u8) -> bool {
     let is_filler = |byte: &u8| *byte == separator || matches!(byte, b' ' | b'\t' | b'"');
     let is_empty = |field: &[u8]| matches!(field.trim_ascii(), b"" | b"\"\"");
     row.iter().all(is_filler) && row.split(|&byte| byte == separator).all(is_empty)
+}
+
+/// The separator in a line such as `sep=;`, which is how Excel is told of it.
+fn declared_separator(line: &[u8]) -> Option<u8> {
+    match Framing::LINES.text(line) {
+        [b's', b'e', b'p', b'=', byte] | [b'"', b's', b'e', b'p', b'=', byte, b'"'] => Some(*byte),
+        _ => None,
+    }
 }
 
 /// Whether a row is nothing but single words, as a header often is.
@@ -320,7 +427,8 @@ fn refuse_title(header: &Header, lines: &[u8]) -> Result<()> {
                 header.origin()
             );
         }
-        let Shape::Row { length, .. } = ShapeCheck::default().advance(rest, Separator::bare(b','))
+        let Shape::Row { length, .. } =
+            ShapeCheck::default().advance(rest, Separator::bare(b','), true)
         else {
             break;
         };

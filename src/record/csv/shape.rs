@@ -55,7 +55,7 @@ pub struct ShapeCheck {
 impl ShapeCheck {
     /// `lines` starts with the row, and ends at the end of a line or of the file.
     #[inline]
-    pub fn advance(&mut self, lines: &[u8], separator: Separator) -> Shape {
+    pub fn advance(&mut self, lines: &[u8], separator: Separator, is_file_end: bool) -> Shape {
         loop {
             let rest = &lines[self.checked..];
             let found = memchr2(b'"', b'\n', rest);
@@ -81,8 +81,33 @@ impl ShapeCheck {
                 return Shape::Row { length: self.checked, fields, breaks: self.breaks };
             }
             // A quote in the middle of a field, as in `5" disk`, is only a character.
-            self.is_in_quotes =
-                at == 0 || separator.ends(before) || &lines[..at] == BYTE_ORDER_MARK;
+            let starts_field =
+                at == 0 || separator.ends(&lines[..at]) || &lines[..at] == BYTE_ORDER_MARK;
+            self.is_in_quotes = match separator.byte {
+                b'\t' if starts_field => match is_quoted_between_tabs(after) {
+                    None if !is_file_end => {
+                        self.checked = at;
+                        return Shape::OpenQuote;
+                    }
+                    is_quoted => is_quoted == Some(true),
+                },
+                _ => starts_field,
+            };
+        }
+    }
+}
+
+/// Whether the quote that `text` starts with is around a whole field that holds no tab. Many programs
+/// write tabs with no quoting at all, so any other is only a character. `None` if `text` ends first.
+pub fn is_quoted_between_tabs(text: &[u8]) -> Option<bool> {
+    let mut rest = &text[1..];
+    loop {
+        match rest[memchr2(b'"', b'\t', rest)?..] {
+            [b'"', b'"', ref after @ ..] => rest = after,
+            [b'"'] | [b'"', b'\t' | b'\n', ..] | [b'"', b'\r'] | [b'"', b'\r', b'\n', ..] => {
+                return Some(true);
+            }
+            _ => return Some(false),
         }
     }
 }

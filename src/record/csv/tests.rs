@@ -9,7 +9,7 @@ type Table = Vec<Vec<String>>;
 /// The rows that were accepted, and the message that stopped the rest. The reader is shown `step`
 /// more lines whenever it asks for more.
 fn read_in_steps(files: &[&[u8]], separator: Option<u8>, step: usize) -> (Table, Option<String>) {
-    let (mut csv, mut rows) = (Csv::new(separator), Vec::new());
+    let (mut csv, mut rows) = (Csv::new(separator, Some(Vec::new())), Vec::new());
     for (number, file) in files.iter().enumerate() {
         csv.start_file(format!("{}.csv", number + 1));
         let (mut start, mut end) = (0, 0);
@@ -29,7 +29,7 @@ fn read_in_steps(files: &[&[u8]], separator: Option<u8>, step: usize) -> (Table,
             let found = match piece.kind {
                 Kind::Rows => lines,
                 Kind::LongRow => vec![bytes],
-                Kind::Header | Kind::RepeatedHeader | Kind::Blank => vec![],
+                Kind::Header | Kind::Surplus | Kind::Blank => vec![],
             };
             for row in found {
                 let fields = csv.header().unwrap().dialect().fields(Framing::LINES.text(row));
@@ -60,7 +60,10 @@ fn assert_stops(files: &[&[u8]], sound_rows: usize, parts: &[&str]) {
 
 #[test]
 fn files_as_people_save_them_give_the_same_rows() {
-    let files: [&[u8]; 9] = [
+    let files: [&[u8]; 12] = [
+        b"sep=;\r\nid;name,,\n1;Doe, Jo\n2;\"two\nlines\"",
+        b"id|name\n1|Doe, Jo\n2|\"two\nlines\"",
+        b"id,name,\n1,\"Doe, Jo\"\n2,\"two\nlines\"",
         b"\"id\", \"name\"\n1, \"Doe, Jo\"\n2,  \"two\nlines\"\n",
         b"id,name\n1,\"Doe, Jo\"\n2,\"two\nlines\"\n",
         b"id;name\n1;Doe, Jo\n2;\"two\nlines\"",
@@ -79,6 +82,17 @@ fn files_as_people_save_them_give_the_same_rows() {
 #[test]
 fn quotes_are_data_when_doubled_or_in_the_middle_of_a_field() {
     assert_rows(&[b"a,b\n5\" disk,\"\"\"\"\n,\"\"\"\"\n"], &[&["5\" disk", "\""], &["", "\""]]);
+}
+
+#[test]
+fn between_tabs_quotes_count_only_around_a_whole_field_with_no_tab() {
+    let file =
+        b"id\tt\n1\t\"Quiet night\n2\t\"Hi\" there\n3\tPipe 12\"\n\"4\"\t\"a \"\"b\"\"\"\n5\t\"End";
+    let texts = ["\"Quiet night", "\"Hi\" there", "Pipe 12\"", "a \"b\"", "\"End"];
+    assert_rows(
+        &[file],
+        &[&["1", texts[0]], &["2", texts[1]], &["3", texts[2]], &["4", texts[3]], &["5", texts[4]]],
+    );
 }
 
 #[test]
@@ -102,14 +116,13 @@ fn each_file_has_its_header() {
 
 #[test]
 fn a_title_is_named_before_any_row_is_used() {
-    let files: [&[u8]; 7] = [
+    let files: [&[u8]; 6] = [
         b"Users, March\nid,name\n1,a\n",
         b"Users\nid,name\n1,a\n",
         b"Users\n\nid;name\n1;a\n",
         b"Users\nAs of March\nid,name\n1,a\n",
         b"Users,,\nAs of March,,\nid,name,mail\n1,a,b\n",
         b"Users, March\nid,name,mail\n1,a,b\n",
-        b"sep=;\nid;name\n1;a\n",
     ];
     for file in files {
         assert_stops(&[file], 0, &["line 1 of 1.csv", "title", "delete"]);
@@ -131,14 +144,13 @@ fn a_row_that_could_be_misread_stops_the_input_at_its_line() {
     assert_stops(&[b"a,b\n1,2\n3,\"x\n4,y\n"], 1, &["line 3 of", "never closed"]);
     assert_stops(&[b"a,b\n1,2\n3,\"x\n4,\"y\"\n"], 1, &["line 3 of", "not closed"]);
     assert_stops(&[b"a,b\n1,2\n3,4\n5,Jos\xe9\n6,7\n"], 2, &["line 4 of", "not UTF-8", "iconv"]);
-    assert_stops(&[b"\xff\xfea\0,\0b\0\n\0"], 0, &["line 1 of", "UTF-16"]);
-    assert_stops(&[b"a,b\r1,2\r"], 0, &["CR alone"]);
+    assert_stops(&[b"a\0,\0b\0\n\0"], 0, &["line 1 of", "UTF-16"]);
     assert_stops(&[b"PK\x03\x04\x14\0"], 0, &["workbook"]);
 }
 
 #[test]
 fn a_quote_left_open_in_an_endless_stream_is_refused() {
-    let mut csv = Csv::new(None);
+    let mut csv = Csv::new(None, None);
     csv.next(b"a,b\n", false).unwrap();
     let lines = [&b"1,\"\n"[..], &[b'x'; 1 << 24], b"\n"].concat();
     assert!(csv.next(&lines, false).unwrap_err().to_string().contains("16 MiB"));
@@ -166,7 +178,9 @@ proptest! {
         quotes_all: bool,
         step in 1..9usize,
     ) {
-        let rows: Table = values.into_iter().map(|[a, b]| vec![a, "7".into(), b]).collect();
+        // Between tabs, no field holds one.
+        let fitted = |value: String| if separator == "\t" { value.replace('\t', " ") } else { value };
+        let rows: Table = values.into_iter().map(|[a, b]| vec![fitted(a), "7".into(), fitted(b)]).collect();
         let written = |value: &String| {
             let needs_quotes = quotes_all || value.contains(separator) || value.contains(['"', '\r', '\n']);
             if needs_quotes { format!("\"{}\"", value.replace('"', "\"\"")) } else { value.clone() }

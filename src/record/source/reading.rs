@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
+use super::decoding::Decoder;
 use super::recording::Recording;
 use super::supply::{Got, READ_SIZE, Supply, Unread};
 use crate::notice;
 use crate::os::{BULK, Medium, Ready, Waits};
 use crate::record::buffer::Buffer;
+use crate::record::json;
 use crate::record::records::Framing;
 use crate::units::Time;
 
@@ -28,14 +30,17 @@ const LONGEST_COMPLETION: usize = 256 * 1024;
 pub struct ReadOptions {
     pub framing: Framing,
     pub repeat: bool,
-    /// Each FILE is text that stands alone, as for jobs: its end ends a record, and it is refused
-    /// if its lines cannot be found. Otherwise files are joined as `cat` joins them.
+    /// Each FILE is text that stands alone, as for jobs: its end ends a record, and UTF-16 and
+    /// CR line ends are converted. Otherwise files are joined as `cat` joins them.
     pub separates_files: bool,
     /// Records become jobs: they are numbered and offered one at a time, blank lines are left out,
     /// and even the last line of the last file is given a newline.
     pub for_jobs: bool,
     /// Lines were assumed, not asked for, so input that looks binary gets a notice.
     pub assumes_lines: bool,
+    /// Stamps must be read in the lines, so a file that would need converting is refused.
+    pub is_replay: bool,
+    pub is_jsonl: bool,
 }
 
 /// What follows the bytes in the buffer, if it is not more of the same file.
@@ -55,6 +60,8 @@ pub struct Source {
     /// Whether a read stops at the end of each FILE, for those who must know where it is.
     stops_at_file_ends: bool,
     recording: Option<Recording>,
+    /// Set while a file is being converted. Its offsets then say nothing about the buffer.
+    decoder: Option<Decoder>,
     boundary: Option<Boundary>,
     passes: u64,
     read_size: usize,
@@ -80,6 +87,7 @@ impl Source {
             supply,
             options,
             stops_at_file_ends,
+            decoder: None,
             boundary: None,
             passes: 0,
             at_file_start: true,
@@ -184,7 +192,7 @@ impl Source {
             return;
         }
         // A byte at a time, so as to take nothing from the record after it.
-        while (1..LONGEST_COMPLETION).contains(&buffer.partial()) {
+        while self.decoder.is_none() && (1..LONGEST_COMPLETION).contains(&buffer.partial()) {
             // A pipe that closes only now may have had its writer interrupted too.
             let is_true_end = self.has_closed || self.supply.medium() == Some(Medium::File);
             match self.supply.read(buffer.spare(1), false) {
@@ -198,7 +206,9 @@ impl Source {
                 _ => break,
             }
         }
-        let is_put_back = buffer.partial() > 0 && self.supply.put_back(buffer.partial());
+        let is_put_back = buffer.partial() > 0
+            && self.decoder.is_none()
+            && self.supply.put_back(buffer.partial());
         self.end_early(if is_put_back { 0 } else { buffer.partial() });
     }
 
@@ -209,7 +219,7 @@ impl Source {
 
     /// After an early end: how far into its file the reading had come, if that is a regular one.
     pub fn offset(&self) -> Option<u64> {
-        self.supply.offset()
+        self.supply.offset().filter(|_| self.decoder.is_none())
     }
 
     /// What an early end left to read.
@@ -253,7 +263,14 @@ impl Source {
                     if std::mem::take(&mut self.at_file_start) {
                         self.check_start_of_file(&spare[..length.min(8192)])?;
                     }
-                    return self.commit(buffer, length).map(|()| Some(length));
+                    match self.decoder {
+                        Some(_) => {
+                            let raw = spare[..length].to_vec();
+                            self.commit_decoded(buffer, &raw)?
+                        }
+                        None => self.commit(buffer, length)?,
+                    }
+                    return Ok(Some(length));
                 }
                 Got::FileEnd => self.end_file(buffer)?,
                 Got::End if self.options.repeat => self.start_again(buffer)?,
@@ -277,7 +294,25 @@ impl Source {
         Ok(())
     }
 
+    /// Adds what the decoder makes of `raw`, which is empty at the end of the file.
+    fn commit_decoded(&mut self, buffer: &mut Buffer, raw: &[u8]) -> Result<()> {
+        let Some(decoder) = &mut self.decoder else { return Ok(()) };
+        let decoded = decoder.decode(raw);
+        let decoded = decoded.with_context(|| format!("cannot read {}", self.supply.name()))?;
+        let mut rest = &decoded[..];
+        while !rest.is_empty() {
+            let spare = buffer.spare(rest.len());
+            let (front, after) = rest.split_at(spare.len());
+            spare.copy_from_slice(front);
+            self.commit(buffer, front.len())?;
+            rest = after;
+        }
+        Ok(())
+    }
+
     fn end_file(&mut self, buffer: &mut Buffer) -> Result<()> {
+        self.commit_decoded(buffer, &[])?;
+        self.decoder = None;
         (self.at_file_start, self.has_closed) = (true, false);
         let ReadOptions { separates_files, for_jobs, repeat, .. } = self.options;
         let is_last = !repeat && self.supply.unread() == Unread::Nothing;
@@ -309,22 +344,25 @@ impl Source {
         }
     }
 
-    /// Refuses a file whose lines cannot be found, and gives a notice if it seems not to be lines.
-    fn check_start_of_file(&self, start: &[u8]) -> Result<()> {
+    /// Chooses how a file of lines is read, refuses one that cannot be, and gives a notice if it
+    /// seems not to be lines.
+    fn check_start_of_file(&mut self, start: &[u8]) -> Result<()> {
         if self.options.framing != Framing::LINES {
             return Ok(());
         }
         let name = self.supply.name();
-        if self.options.separates_files {
-            if matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-                bail!("{name} is UTF-16; convert it first with `iconv -f UTF-16 -t UTF-8`");
-            }
-            if !start.contains(&b'\n') && start[..start.len() - 1].contains(&b'\r') {
-                bail!(
-                    "the lines of {name} end in CR alone; convert it first with `tr '\\r' '\\n'`"
-                );
-            }
+        let ReadOptions { separates_files, is_replay, for_jobs, is_jsonl, .. } = self.options;
+        if (separates_files || is_replay)
+            && let Some(decoder) = Decoder::for_file(start)
+        {
+            ensure!(separates_files, "{name} {}", decoder.cause_and_cure());
+            self.decoder = Some(decoder);
+            return Ok(());
         }
+        ensure!(
+            !(for_jobs && is_jsonl && json::opens_an_array(start)),
+            "{name} is one JSON array, not a value on each line; convert it first with `jq -c '.[]'`"
+        );
         if self.options.assumes_lines && start.contains(&0) {
             notice::once(|| {
                 format!(
