@@ -63,7 +63,6 @@ impl Template {
     }
 
     /// The columns that COMMAND names and that a CSV header must have, without those given by number.
-    #[allow(dead_code)]
     pub fn required_columns(&self) -> Vec<String> {
         let mut columns = Vec::new();
         for (word, role) in self.words.iter().zip(roles::of(&self.words)) {
