@@ -177,9 +177,9 @@ fn a_number_that_time_points_at_is_seconds() {
 
 #[test]
 fn live_input_with_no_stamp_gets_a_notice_and_then_an_error() {
-    let run = Simulation::new("10x").input(0, "{\"ts\":1798871080}\n").input(60_000, "{}\n");
+    let run = Simulation::new("10x").input(0, "{\"seen\":1798871080}\n").input(60_000, "{}\n");
     let run = run.until(ms(1000));
-    assert!(run.stderr.text().contains("--time json:ts"), "{}", run.stderr.text());
+    assert!(run.stderr.text().contains("--time json:seen"), "{}", run.stderr.text());
     assert_eq!(run.run().now(), ms(3000));
     let trickle = (0..45).fold(Simulation::new("10x"), |run, line| run.input(line * 100, "hi\n"));
     assert_eq!(trickle.run().now(), ms(3000));

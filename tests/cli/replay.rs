@@ -33,9 +33,9 @@ fn logs_replay_with_no_options_and_come_out_as_they_went_in() {
 fn a_stamp_that_cannot_be_read_sends_nothing_and_the_option_that_is_shown_works() {
     let cases = [
         ("01/02/2027 06:24:42 a\n01/02/2027 06:24:43 b\n", "--time-format '%d/%m/%Y %H:%M:%S'"),
-        ("{\"level\":30,\"time\":1798871082123}\n", "--time json:time"),
+        ("{\"level\":30,\"seen\":1798871082123}\n", "--time json:seen"),
         ("web GET 1798871082.5 /a\n", "--time field:3"),
-        ("ts=1798871010 a\n", "--time 'regex:ts=([0-9.]+)'"),
+        ("seen=1798871010 a\n", "--time 'regex:seen=([0-9.]+)'"),
         ("msg=audit(1798871010.123:4)\n", r#"--time "regex:audit\\(([0-9.]+)""#),
     ];
     for (log, option) in cases {

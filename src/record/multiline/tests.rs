@@ -42,6 +42,24 @@ fn traces_stay_whole_wherever_the_stamp_is_and_without_one() {
 }
 
 #[test]
+fn traces_stay_whole_behind_what_a_container_runtime_puts_on_each_line() {
+    for prefix in ["2026-05-01T10:00:00.1Z stdout F ", "web-1  | "] {
+        for head in ["2027-01-02 06:24:58,120 ERROR failed", "ERROR:root:failed"] {
+            let wrap = |trace| -> String {
+                format!("{head}\n{trace}").lines().map(|line| format!("{prefix}{line}\n")).collect()
+            };
+            assert_kept_whole(&TRACES.map(wrap));
+        }
+    }
+}
+
+#[test]
+fn dates_in_statements_are_no_stamps() {
+    let insert = "INSERT INTO t VALUES (1, '2026-05-01 10:00:00');\n";
+    assert_kept_whole(&[insert, insert, "DELETE FROM t;\n", "DELETE FROM u;\n"]);
+}
+
+#[test]
 fn a_closing_bracket_at_the_margin_ends_the_event_before_it() {
     let sql = "INSERT INTO t VALUES(\n  1,'x'\n);\n";
     assert_kept_whole(&[sql, sql, "{\n  \"a\": 1\n}\n", "[\n  2\n]\n", "done\n"]);

@@ -9,12 +9,10 @@ use anyhow::Result;
 
 use super::doubts::{self, Doubts};
 use super::held::{Held, Occasion};
-use super::locator::Locator;
 use super::timeline::{InputState, Timeline};
 use crate::notice;
 use crate::record::csv::Header;
-use crate::record::key::Key;
-use crate::record::stamp::{Calendar, Scope, StampLayout, TimeFormat, is_indented, may_have_stamp};
+use crate::record::stamp::{Calendar, Hints, StampLayout, Survey, is_indented, may_have_stamp};
 use crate::units::{Cost, Time};
 
 /// How long a live input may go without a first stamp before the notice, and before the error.
@@ -22,8 +20,7 @@ const NOTICE_AFTER: Duration = Duration::from_millis(500);
 const ERROR_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Stamps {
-    locator: Locator,
-    format: Option<TimeFormat>,
+    hints: Hints,
     /// `None` until the first survey ends.
     layout: Option<StampLayout>,
     has_changed_layout: bool,
@@ -44,12 +41,10 @@ enum Patience {
 }
 
 impl Stamps {
-    pub fn new(key: Option<Key>, format: Option<TimeFormat>) -> Stamps {
-        let locator = Locator::new(key);
+    pub fn new(hints: Hints) -> Stamps {
         Stamps {
-            held: Some(Held::new(Occasion::Start, format.clone(), &locator)),
-            locator,
-            format,
+            held: Some(Held::new(Occasion::Start, &hints)),
+            hints,
             layout: None,
             has_changed_layout: false,
             calendar: Calendar::default(),
@@ -59,7 +54,11 @@ impl Stamps {
     }
 
     pub fn bind(&mut self, header: &Header) -> Result<()> {
-        self.locator.bind(header)
+        self.hints.bind(header)?;
+        if let Some(held) = &mut self.held {
+            held.survey = Survey::new(&self.hints, true);
+        }
+        Ok(())
     }
 
     /// Whether records are held that quiet input would let go.
@@ -80,10 +79,9 @@ impl Stamps {
     /// Passes a record on to `timeline`, now or when a survey ends.
     #[inline]
     pub fn add(&mut self, through: Cost, text: &[u8], timeline: &mut Timeline) {
-        if let (Some(layout), None) = (&self.layout, &self.held) {
-            let searched = self.locator.within(text);
-            let written = layout.find(&searched);
-            if written.is_some() || is_indented(text) || !may_have_stamp(&searched) {
+        if let (Some(layout), None) = (&mut self.layout, &self.held) {
+            let written = layout.find(text);
+            if written.is_some() || is_indented(text) || !may_have_stamp(text) {
                 let stamp = written.and_then(|written| self.calendar.stamp(written));
                 self.doubts.see(stamp);
                 return timeline.add(through, stamp);
@@ -101,14 +99,13 @@ impl Stamps {
     ) -> Result<()> {
         while let Some(held) = self.held.take_if(|held| held.has_seen_enough(input)) {
             if self.layout.is_none() {
-                held.refuse_unreadable_lines(input)?;
-                held.layout(&mut self.locator)?;
+                held.layout(&self.hints)?;
             }
             self.conclude(*held, timeline);
         }
         let Some(held) = &mut self.held else { return Ok(()) };
         // Blank lines say nothing of the style, and have no time to wait for.
-        if held.survey().records() == 0 || self.layout.is_some() && input != InputState::Open {
+        if held.survey.records() == 0 || self.layout.is_some() && input != InputState::Open {
             held.take_records().iter().for_each(|(through, _)| timeline.add(*through, None));
         } else if self.layout.is_none() {
             return self.wait_for_first_stamp(now);
@@ -120,7 +117,7 @@ impl Stamps {
     pub fn start_file(&mut self, now: Time, timeline: &mut Timeline) -> Result<()> {
         if self.layout.is_some() {
             self.end_survey(now, InputState::Ended, timeline)?;
-            self.held = Some(Held::new(Occasion::Start, self.format.clone(), &self.locator));
+            self.held = Some(Held::new(Occasion::Start, &self.hints));
         }
         Ok(())
     }
@@ -129,28 +126,28 @@ impl Stamps {
     pub fn start_pass(&mut self) {
         self.calendar = Calendar::default();
         if self.has_changed_layout {
-            self.held = Some(Held::new(Occasion::Start, self.format.clone(), &self.locator));
+            self.held = Some(Held::new(Occasion::Start, &self.hints));
         }
     }
 
     #[cold]
     fn hold(&mut self, through: Cost, text: &[u8], timeline: &mut Timeline) {
         let ends_unmatched = |held: &mut Box<Held>| {
-            let fits = |layout: &StampLayout| layout.find(&self.locator.within(text)).is_some();
-            held.occasion() == Occasion::Unmatched && self.layout.as_ref().is_some_and(fits)
+            let fits = |layout: &mut StampLayout| layout.find(text).is_some();
+            held.occasion == Occasion::Unmatched && self.layout.as_mut().is_some_and(fits)
         };
         if let Some(unmatched) = self.held.take_if(ends_unmatched) {
             self.conclude(*unmatched, timeline);
             return self.add(through, text, timeline);
         }
-        let unmatched = || Held::new(Occasion::Unmatched, self.format.clone(), &self.locator);
-        self.held.get_or_insert_with(unmatched).add(through, text, &mut self.locator);
+        let unmatched = || Held::new(Occasion::Unmatched, &self.hints);
+        self.held.get_or_insert_with(unmatched).add(through, text);
     }
 
     /// Takes the layout that a survey has found, if any, and lets its records go.
     fn conclude(&mut self, mut held: Held, timeline: &mut Timeline) {
-        if held.occasion() == Occasion::Start || held.survey().shows_change() {
-            match held.layout(&mut self.locator) {
+        if held.occasion == Occasion::Start || held.survey.shows_change() {
+            match held.layout(&self.hints) {
                 Ok(layout) => return self.read_with(layout, held, timeline),
                 Err(why) => doubts::raise(|| format!("some records go at once: {why}")),
             }
@@ -161,13 +158,13 @@ impl Stamps {
         }
     }
 
-    fn read_with(&mut self, layout: StampLayout, mut held: Held, timeline: &mut Timeline) {
-        if self.locator.scope() == Scope::Record && held.only_later_stamp_moves(&layout) {
+    fn read_with(&mut self, mut layout: StampLayout, mut held: Held, timeline: &mut Timeline) {
+        if self.hints.time.is_none() && held.only_later_time_moves(&mut layout) {
             doubts::raise(|| {
                 "the first records all start with the same stamp; to go by their later one, point --time at it, as in --time field:3".into()
             });
         }
-        if self.layout.as_ref().is_some_and(|old| !old.has_style_of(&layout)) {
+        if self.layout.as_ref().is_some_and(|old| old.style != layout.style) {
             // Stamps of two styles may differ in zone, or in what they count from.
             timeline.start_log();
             self.calendar = Calendar::default();
@@ -180,10 +177,10 @@ impl Stamps {
     fn wait_for_first_stamp(&mut self, now: Time) -> Result<()> {
         let Some(held) = &self.held else { return Ok(()) };
         self.patience = match self.patience {
-            _ if held.survey().layout().is_some() => Patience::Untried,
+            _ if held.survey.chosen().is_some() => Patience::Untried,
             Patience::Untried => Patience::NoticeAt(now + NOTICE_AFTER),
             Patience::NoticeAt(time) if now >= time => {
-                let why = held.why_no_stamp(&mut self.locator);
+                let why = held.why_no_stamp(&self.hints);
                 notice::post(format!("waiting for a stamp: {why}"));
                 Patience::ErrorAt(time + (ERROR_AFTER - NOTICE_AFTER))
             }
@@ -191,7 +188,7 @@ impl Stamps {
                 Patience::InsideTrace
             }
             Patience::ErrorAt(time) if now >= time => {
-                return Err(held.why_no_stamp(&mut self.locator));
+                return Err(held.why_no_stamp(&self.hints));
             }
             Patience::InsideTrace if !held.is_all_indented() => {
                 Patience::ErrorAt(now + ERROR_AFTER)

@@ -68,7 +68,8 @@ impl Calendar {
             (day, Some((today, midnight))) if day == today => midnight,
             (day, _) => self.turn_to(day)?,
         };
-        let nanos = midnight.checked_add(written.nanos - i64::from(written.offset) * SECOND)?;
+        let nanos = midnight
+            .checked_add(written.nanos - i64::from(written.offset.unwrap_or(0)) * SECOND)?;
         let shown = LogTime { day: written.day, seconds: (written.nanos / SECOND) as u32 };
         Some(Stamp { nanos, is_whole_second: written.is_whole_second, shown })
     }

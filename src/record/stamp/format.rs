@@ -53,14 +53,18 @@ impl TimeFormat {
         if text.get(end).is_some_and(u8::is_ascii_digit) {
             return None;
         }
+        // jiff takes `08` for a year, where it is more likely the start of another format.
+        if parts.year().is_some_and(|year| year < 1000) {
+            return None;
+        }
         let subsecond = parts.subsec_nanosecond();
         let (day, seconds, offset) = match parts.timestamp() {
-            Some(epoch) => (Day::Counted, epoch.as_second(), 0),
+            Some(epoch) => (Day::Counted, epoch.as_second(), None),
             None => {
                 let day = day(&mut parts)?;
                 let time = parts.to_time().ok()?;
                 let seconds = time.duration_since(jiff::civil::Time::midnight()).as_secs();
-                (day, seconds, parts.offset().map_or(0, |offset| offset.seconds()))
+                (day, seconds, parts.offset().map(|offset| offset.seconds()))
             }
         };
         let nanos = seconds.checked_mul(SECOND)?.checked_add(subsecond.unwrap_or(0).into())?;

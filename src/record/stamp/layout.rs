@@ -1,43 +1,76 @@
-//! How one log writes its stamps, and where in a line they stand.
+//! How one log writes its stamps, and where in its records they stand.
 
+use std::borrow::Cow;
+use std::fmt;
+
+use super::field::{Field, offset};
 use super::style::Style;
 use super::written::{Written, leads};
 
 /// A stamp that leads its line shows itself within this many bytes, colour codes included.
 const LEADING_REACH: usize = 64;
 
-/// What the text that is searched is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    Record,
-    /// The part of a record that `--time` names.
-    Field,
+#[derive(Clone, Debug, PartialEq)]
+pub struct StampLayout {
+    pub field: Field,
+    pub place: Place,
+    pub style: Style,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StampLayout {
-    style: Style,
-    /// If so, a time further along a line is part of a message, and no stamp.
-    stamp_leads: bool,
+/// Where in its field a stamp stands. A time in any other place is part of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Leading,
+    /// Behind a `[`, as in an access log, where the words before it vary in number.
+    Bracketed,
+    AfterWords(usize),
+    /// The first time in the field, for a log that has one in every record but in no fixed place.
+    First,
+}
+
+impl Place {
+    /// The place of a stamp that follows `before`. What is in brackets counts as one word.
+    #[inline]
+    pub fn after(before: &[u8]) -> Place {
+        if leads(before) {
+            return Place::Leading;
+        } else if before.ends_with(b"[") {
+            return Place::Bracketed;
+        }
+        let (mut words, mut is_in_brackets) = (0, false);
+        for pair in before.windows(2) {
+            is_in_brackets = pair[0] == b'[' || is_in_brackets && pair[0] != b']';
+            let ends_word = !pair[0].is_ascii_whitespace() && pair[1].is_ascii_whitespace();
+            words += usize::from(ends_word && !is_in_brackets);
+        }
+        Place::AfterWords(words)
+    }
 }
 
 impl StampLayout {
-    pub fn new(style: Style, stamp_leads: bool) -> StampLayout {
-        StampLayout { style, stamp_leads }
-    }
-
-    pub fn has_style_of(&self, other: &StampLayout) -> bool {
-        self.style == other.style
-    }
-
-    pub fn stamp_leads(&self) -> bool {
-        self.stamp_leads
-    }
-
+    /// The stamp's bounds are in `record`. They are empty if it is written there with escapes.
     #[inline]
-    pub fn find(&self, text: &[u8]) -> Option<Written> {
-        let reach = if self.stamp_leads { LEADING_REACH } else { usize::MAX };
-        let stamp = self.style.find(text, reach)?;
-        (!self.stamp_leads || leads(&text[..stamp.start])).then_some(stamp)
+    pub fn find(&mut self, record: &[u8]) -> Option<Written> {
+        let text = self.field.within(record);
+        let reach = if self.place == Place::Leading { LEADING_REACH } else { usize::MAX };
+        let stamp = self.style.find(&text, reach)?;
+        if self.place != Place::First && self.place != Place::after(&text[..stamp.start]) {
+            return None;
+        }
+        let Cow::Borrowed(text) = text else { return Some(Written { start: 0, end: 0, ..stamp }) };
+        let skipped = offset(record, text);
+        Some(Written { start: skipped + stamp.start, end: skipped + stamp.end, ..stamp })
+    }
+}
+
+impl fmt::Display for StampLayout {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.place {
+            _ if self.field != Field::Whole => write!(out, "in {}", self.field),
+            Place::Leading => write!(out, "at the start of the record"),
+            Place::Bracketed => write!(out, "in brackets"),
+            Place::AfterWords(words) => write!(out, "from word {} of the record", words + 1),
+            Place::First => write!(out, "the first time in the record"),
+        }
     }
 }

@@ -65,7 +65,7 @@ fn count(text: &[u8], start: usize, unit: i64) -> Option<Written> {
         end: text.len() - after.len(),
         day: Day::Counted,
         nanos: nanos.checked_add(fraction(decimals) * unit / SECOND)?,
-        offset: 0,
+        offset: None,
         is_whole_second: unit == SECOND && decimals.is_empty(),
     })
 }

@@ -1,147 +1,196 @@
-//! Works out a log's layout from its first records, by letting each vote for its first stamp.
+//! Finds the place in which a log's first records have their stamps.
 
-use super::date::FirstNumber;
+use std::cmp::Reverse;
+
+use anyhow::Result;
+
+use super::field::{self, Field};
 use super::format::TimeFormat;
-use super::layout::{Scope, StampLayout};
+use super::layout::{Place, StampLayout};
 use super::style::Style;
-use super::written::{Written, leads};
+use super::written::{Written, is_indented};
+use crate::record::csv::Header;
+use crate::record::key::Key;
 
-/// How many records must have another style before a log is taken to have changed to it. A stamp
+/// How many records must have another layout before a log is taken to have changed to it. A stamp
 /// further along a line needs more, since messages mention times.
-const LEADING_VOTES_FOR_CHANGE: usize = 5;
-const VOTES_FOR_CHANGE: usize = 10;
+const LEADING_FOR_CHANGE: usize = 5;
+const OTHERS_FOR_CHANGE: usize = 10;
+/// Where most lines carry on an entry and have no stamp, the stamp is within this many words.
+const HEADING_WORDS: usize = 4;
+
+/// What the command line and a CSV header say about the stamps.
+#[derive(Clone, Default)]
+pub struct Hints {
+    pub time: Option<Key>,
+    pub format: Option<TimeFormat>,
+    pub header: Option<Header>,
+}
+
+impl Hints {
+    pub fn bind(&mut self, header: &Header) -> Result<()> {
+        self.header = Some(header.clone());
+        self.time.as_mut().map_or(Ok(()), |key| key.bind(header))
+    }
+
+    /// The fields of `record` in which a stamp may be.
+    fn fields(&self, record: &[u8]) -> Vec<Field> {
+        let named = |(name, _): (&[u8], &[u8])| {
+            str::from_utf8(name).ok().filter(|name| field::rank(name).is_some()).map(String::from)
+        };
+        let (mut fields, is_text): (Vec<_>, _) = match (&self.time, &self.header) {
+            (Some(key), _) => return vec![Field::Given(key.clone())],
+            (None, Some(header)) => (columns(header), false),
+            _ if field::members(record).next().is_some() => {
+                (field::members(record).filter_map(named).map(Field::Member).collect(), false)
+            }
+            _ => (field::pairs(record).filter_map(named).map(Field::Pair).collect(), true),
+        };
+        fields.extend((is_text || self.format.is_some()).then_some(Field::Whole));
+        fields
+    }
+}
+
+/// The columns that are named as a stamp is, and the first.
+fn columns(header: &Header) -> Vec<Field> {
+    let key = |index| Key::Column { index, dialect: Box::new(header.dialect().clone()) };
+    let names = header.names();
+    let is_time = |index: usize| names.get(index).is_some_and(|it| it.eq_ignore_ascii_case("time"));
+    let column = |(index, name): (usize, &String)| {
+        let has_time_next = name.eq_ignore_ascii_case("date") && is_time(index + 1);
+        let (first, last) = (key(index), key(index + usize::from(has_time_next)));
+        let is_likely = index == 0 || field::rank(name).is_some();
+        is_likely.then(|| Field::Columns { name: name.clone(), first, last })
+    };
+    names.iter().enumerate().filter_map(column).collect()
+}
 
 pub struct Survey {
-    candidates: Vec<Candidate>,
+    hints: Hints,
+    styles: Vec<Style>,
+    tallies: Vec<Tally>,
     records: usize,
+    /// The records that are not the indented rest of an entry.
+    entries: usize,
 }
 
-struct Candidate {
-    style: Style,
-    /// The records whose first stamp this style reads, and those of them in which it leads.
-    votes: usize,
-    leading: usize,
-    /// The first of those records, counted from 0, and its stamp.
-    first: Option<(usize, String)>,
-}
-
-/// A date whose numbers could be in more than one order.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Ambiguity {
-    pub example: String,
-    /// The `--time-format` for each order.
-    pub formats: Vec<String>,
+/// The records whose first time has one layout.
+pub struct Tally {
+    pub layout: StampLayout,
+    pub count: usize,
+    /// A time in single quotes is data, as in SQL, unless most records have it.
+    pub is_quoted: bool,
+    starts_log: bool,
 }
 
 impl Survey {
-    pub fn new(format: Option<TimeFormat>, scope: Scope) -> Survey {
-        let styles = match format {
-            Some(format) => vec![Style::Format(format)],
-            None if scope == Scope::Field => [&Style::KNOWN[..], &[Style::ChosenEpoch]].concat(),
-            None => Style::KNOWN.to_vec(),
+    /// With `takes_any_number`, what `--time` points at may be a small number of seconds.
+    pub fn new(hints: &Hints, takes_any_number: bool) -> Survey {
+        let number = (takes_any_number && hints.time.is_some()).then_some(Style::ChosenEpoch);
+        let styles = match &hints.format {
+            Some(format) => vec![Style::Format(format.clone())],
+            None => Style::KNOWN.into_iter().chain(number).collect(),
         };
-        let candidate = |style| Candidate { style, votes: 0, leading: 0, first: None };
-        Survey { candidates: styles.into_iter().map(candidate).collect(), records: 0 }
+        Survey { hints: hints.clone(), styles, tallies: Vec::new(), records: 0, entries: 0 }
     }
 
-    /// Returns whether a stamp leads `text`.
-    pub fn add(&mut self, text: &[u8]) -> bool {
-        let find = |candidate: &Candidate| candidate.style.find(text, usize::MAX);
-        let stamps: Vec<Option<Written>> = self.candidates.iter().map(find).collect();
-        let earliest = stamps.iter().flatten().map(|stamp| stamp.start).min();
-        let mut is_read = false;
-        for (candidate, stamp) in self.candidates.iter_mut().zip(stamps) {
-            if let Some(Written { start, end, .. }) = stamp
-                && Some(start) == earliest
-                // The 02 of `02 Jan 2027` is no number of seconds.
-                && !(is_read && candidate.style == Style::ChosenEpoch)
-            {
-                is_read |= candidate.style != Style::Epoch;
-                candidate.votes += 1;
-                candidate.leading += usize::from(leads(&text[..start]));
-                let example = || (self.records, String::from_utf8_lossy(&text[start..end]).into());
-                candidate.first.get_or_insert_with(example);
+    /// Returns whether a stamp leads `record`.
+    pub fn add(&mut self, record: &[u8]) -> bool {
+        let (mut has_time, mut is_led) = (false, false);
+        for mut field in self.hints.fields(record) {
+            let text = field.within(record);
+            for (style, stamp) in self.first_times(&text) {
+                let before = &text[..stamp.start];
+                let (place, is_quoted) = (Place::after(before), before.ends_with(b"'"));
+                let layout = StampLayout { field: field.clone(), place, style };
+                if place != Place::Leading && !is_quoted {
+                    self.count(StampLayout { place: Place::First, ..layout.clone() }, false);
+                }
+                self.count(layout, is_quoted);
+                has_time = true;
+                is_led |= field == Field::Whole && place == Place::Leading && !is_quoted;
             }
         }
         self.records += 1;
-        earliest.is_some_and(|start| leads(&text[..start]))
+        self.entries += usize::from(has_time || !is_indented(record));
+        is_led
     }
 
     pub fn records(&self) -> usize {
         self.records
     }
 
-    /// `None` until a record has had a stamp.
-    pub fn layout(&self) -> Option<StampLayout> {
-        let winner = self.winner()?;
-        Some(StampLayout::new(winner.style.clone(), winner.leading * 2 >= winner.votes))
+    /// Of the places that qualify, a named field comes first, and then the one that most records have.
+    pub fn chosen(&self) -> Option<&Tally> {
+        let qualified = self.tallies.iter().filter(|tally| self.qualifies(tally));
+        qualified.min_by_key(|Tally { layout, count, is_quoted, .. }| {
+            let rank = layout.field.name().and_then(field::rank);
+            // A few stray times must not loosen a place that is fixed.
+            let weight = match layout.place {
+                Place::First => (count * 9).saturating_sub(30),
+                _ => count * 10,
+            };
+            (rank.is_none(), *is_quoted, Reverse(weight), layout.style == Style::TimeOfDay, rank)
+        })
     }
 
-    /// Whether the log stamps its events, as against mentioning a time here and there.
-    pub fn is_stamped_log(&self) -> bool {
-        self.winner().is_some_and(|winner| {
-            let starts_the_log = matches!(winner.first, Some((0, _)));
-            let is_usual = winner.votes * if starts_the_log { 10 } else { 2 } >= self.records;
-            winner.leading * 2 >= winner.votes || winner.votes >= 2 && is_usual
-        })
+    pub fn is_in_most(&self, tally: &Tally) -> bool {
+        tally.count * 2 > self.entries
     }
 
     /// Given a run of records that a log's layout did not fit: whether the log has a new one.
     pub fn shows_change(&self) -> bool {
-        self.winner().is_some_and(|winner| {
-            winner.leading >= LEADING_VOTES_FOR_CHANGE || winner.votes >= VOTES_FOR_CHANGE
+        self.chosen().is_some_and(|Tally { layout, count, is_quoted, .. }| {
+            let leads = layout.place == Place::Leading;
+            !is_quoted && *count >= if leads { LEADING_FOR_CHANGE } else { OTHERS_FOR_CHANGE }
         })
     }
 
-    pub fn ambiguity(&self) -> Option<Ambiguity> {
-        let winner = self.winner()?;
-        let orders: &[(Style, [&str; 3])] = match winner.style {
-            Style::DayFirst => {
-                &[(Style::DayFirst, ["%d", "%m", "%Y"]), (Style::MonthFirst, ["%m", "%d", "%Y"])]
-            }
-            Style::ShortYear(_) => &[
-                (Style::ShortYear(FirstNumber::Day), ["%d", "%m", "%y"]),
-                (Style::ShortYear(FirstNumber::Month), ["%m", "%d", "%y"]),
-                (Style::ShortYear(FirstNumber::Year), ["%y", "%m", "%d"]),
-            ],
-            _ => return None,
+    /// Whether the chosen dates can be read with their numbers in another order.
+    pub fn is_ambiguous(&self) -> bool {
+        let Some(Tally { layout: chosen, count, .. }) = self.chosen() else { return false };
+        let has_open_order = |style: &Style| {
+            matches!(style, Style::DayFirst | Style::MonthFirst | Style::ShortYear(_))
         };
-        let is_tied = |style: &Style| {
-            self.candidates.iter().any(|c| c.style == *style && c.votes == winner.votes)
-        };
-        let example = winner.first.as_ref()?.1.clone();
-        let tied = orders.iter().filter(|(style, _)| is_tied(style));
-        let formats: Vec<_> = tied.map(|(_, order)| format_like(&example, *order)).collect();
-        (formats.len() > 1).then_some(Ambiguity { example, formats })
+        let readings = self.tallies.iter().filter(|Tally { layout, count: other, .. }| {
+            (&layout.field, layout.place, other) == (&chosen.field, chosen.place, count)
+                && has_open_order(&layout.style)
+        });
+        readings.count() > 1
     }
 
-    /// Of styles with equal votes, the one that was seen first, and then the earlier in the list.
-    fn winner(&self) -> Option<&Candidate> {
-        let seen = self.candidates.iter().filter(|candidate| candidate.votes > 0);
-        seen.min_by_key(|c| (std::cmp::Reverse(c.votes), c.first.as_ref().map(|first| first.0)))
-    }
-}
-
-/// The strptime format of `example`, a date of three numbers in this `order` and then a time.
-fn format_like(example: &str, order: [&str; 3]) -> String {
-    let is_digit = |letter: char| letter.is_ascii_digit();
-    let is_12_hour = ["AM", "PM"].iter().any(|half| example.to_ascii_uppercase().contains(half));
-    let time = [if is_12_hour { "%I" } else { "%H" }, "%M", "%S", "%f"];
-    let (mut format, mut rest) = (String::new(), example);
-    for (index, specifier) in order.into_iter().chain(time).enumerate() {
-        let (separator, number) = rest.split_at(rest.find(is_digit).unwrap_or(rest.len()));
-        let is_past_the_time = index > 4 && !matches!(separator, ":" | "." | ",");
-        if is_past_the_time {
-            break;
+    fn qualifies(&self, tally: &Tally) -> bool {
+        let is_common = tally.count * 10 > self.entries;
+        let is_named = tally.layout.field.name().and_then(field::rank).is_some();
+        match tally.layout.place {
+            Place::First => tally.count >= 2 && tally.count * 10 >= self.entries * 9,
+            _ if self.is_in_most(tally) => true,
+            _ if tally.is_quoted => false,
+            _ if is_named => is_common,
+            Place::Leading => tally.starts_log || is_common || tally.count >= 2,
+            Place::AfterWords(words) if words > HEADING_WORDS => false,
+            _ => tally.starts_log && tally.count >= 2 || is_common && tally.count >= 3,
         }
-        format.extend([separator, specifier]);
-        rest = number.trim_start_matches(is_digit);
     }
-    if is_12_hour {
-        format.push_str(if rest.starts_with(' ') { " %p" } else { "%p" });
+
+    /// Each reading of the first time in `text`.
+    fn first_times(&self, text: &[u8]) -> Vec<(Style, Written)> {
+        let read = |style: &Style| Some((style.clone(), style.find(text, usize::MAX)?));
+        let mut times: Vec<_> = self.styles.iter().filter_map(read).collect();
+        let earliest = times.iter().map(|(_, time)| time.start).min();
+        times.retain(|(_, time)| Some(time.start) == earliest);
+        // The 02 of `02 Jan 2027` is no number of seconds.
+        if times.iter().any(|(style, _)| !matches!(style, Style::Epoch | Style::ChosenEpoch)) {
+            times.retain(|(style, _)| *style != Style::ChosenEpoch);
+        }
+        times
     }
-    if rest.contains(['+', '-']) && !rest.contains(['T', 'C']) {
-        format.push_str(if rest.contains(':') { " %:z" } else { " %z" });
+
+    fn count(&mut self, layout: StampLayout, is_quoted: bool) {
+        let starts_log = self.entries == 0;
+        match self.tallies.iter_mut().find(|tally| tally.layout == layout) {
+            Some(tally) => tally.count += 1,
+            None => self.tallies.push(Tally { layout, count: 1, is_quoted, starts_log }),
+        }
     }
-    format
 }

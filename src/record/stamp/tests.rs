@@ -2,6 +2,7 @@ use proptest::prelude::*;
 
 use super::style::Style;
 use super::*;
+use crate::record::Key;
 use crate::record::records::{Framing, Records};
 use crate::simulation::fuzzed;
 
@@ -56,6 +57,25 @@ const SAMPLES: &[[&str; 3]] = &[
     ["23:59:58.5 a", "00:00:00.5 b", "0:01:01.5 c"],
     ["00:11:22:aa:bb:cc 06:24:58", "aa:bb:cc:00:11:22 06:25:00", "fe80::10:11:12 06:26:01"],
     ["[    0.250000] a", "<6>[    2.250000] b", "[   63.250000][    T1] c"],
+    [
+        "Jun 03, 2026 11:59:58\u{202f}AM",
+        "Jun 03, 2026 12:00:00\u{202f}PM",
+        "Jun 03, 2026 12:01:01\u{202f}PM",
+    ],
+    ["2026-10-04 01:59:58 ACST a", "2026-10-04 03:00:00 ACDT b", "2026-10-04 03:01:01 ACDT c"],
+    ["2026-03-08 01:59:58 -05 [7] a", "2026-03-08 03:00:00 -04 [7] b", "2026-03-08 03:01:01 -04"],
+    [
+        r#"{"h":{"ts":1},"ts":1790000000.5,"Last-Modified":"Mon, 05 Jan 2026 08:00:00 GMT"}"#,
+        r#"{"ts":1790000002.5}"#,
+        r#"{"msg":"\"ts\":1","ts": 1790000063.5}"#,
+    ],
+    [
+        r#"{"log":"2026-05-01 12:00:05 up\n","time":"2026-05-01T10:00:05Z"}"#,
+        r#"{"log":"2026-05-01 13:00:05 up\n","time":"2026-05-01T10:00:07Z"}"#,
+        r#"{"log":"2026-05-01 14:00:05 up\n","time":"2026-05-01T10:01:08Z"}"#,
+    ],
+    [r#"msg="due 2030-01-01 00:00:00" ts=1798871098"#, "ts=1798871100 a=b", "a= ts=1798871161 b"],
+    ["INFO [main] 06:24:58 a", "WARN  [pool 1] 06:25:00 b", " INFO [main] 06:26:01 c"],
     ["1798871098 a", "1798871100 b", "1798871161,c"],
     ["1798871098.123 a", "1798871100.123 b", "1798871161.123"],
     ["[1798871098123] a", "[1798871100123] b", "[1798871161123] c"],
@@ -63,17 +83,35 @@ const SAMPLES: &[[&str; 3]] = &[
     ["1798871098123456789 a", "1798871100123456789 b", "1798871161123456789 c"],
 ];
 
-fn survey(lines: &[&str], format: Option<&str>, scope: Scope) -> Survey {
-    let mut survey = Survey::new(format.map(|format| TimeFormat::new(format).unwrap()), scope);
-    lines.iter().for_each(|line| _ = survey.add(line.as_bytes()));
-    survey
+#[derive(PartialEq)]
+enum Scope {
+    Record,
+    /// As if `--time` pointed at all of it.
+    Field,
+}
+
+fn layout(lines: &[&str], format: Option<&str>, scope: Scope) -> anyhow::Result<StampLayout> {
+    let hints = Hints {
+        time: (scope == Scope::Field).then_some(Key::Field { index: 0, delimiter: None }),
+        format: format.map(|format| TimeFormat::new(format).unwrap()),
+        header: None,
+    };
+    let records: Vec<_> = lines.iter().map(|line| line.as_bytes()).collect();
+    let mut survey = Survey::new(&hints, true);
+    records.iter().for_each(|record| _ = survey.add(record));
+    settle(&survey, &hints, &records)
+}
+
+/// The formats that the refusal of `lines` offers.
+fn advised_formats(lines: &[&str]) -> Vec<String> {
+    let refusal = layout(lines, None, Scope::Record).unwrap_err().to_string();
+    let formats = refusal.lines().filter_map(|line| line.strip_prefix("  --time-format '"));
+    formats.map(|format| format.trim_end_matches('\'').to_owned()).collect()
 }
 
 /// The milliseconds from the first stamp to each one.
 fn offsets(lines: &[&str], format: Option<&str>, scope: Scope) -> Vec<i64> {
-    let survey = survey(lines, format, scope);
-    assert_eq!(survey.ambiguity(), None);
-    let Some(layout) = survey.layout() else { return Vec::new() };
+    let Ok(mut layout) = layout(lines, format, scope) else { return Vec::new() };
     let mut calendar = Calendar::default();
     let stamps = lines.iter().filter_map(|line| calendar.stamp(layout.find(line.as_bytes())?));
     let stamps: Vec<i64> = stamps.map(|stamp| stamp.nanos).collect();
@@ -114,7 +152,7 @@ fn what_only_looks_like_a_stamp_is_none() {
         "\tat a.B.c(B.java:12)",
     ];
     for line in lines {
-        assert_eq!(survey(&[line], None, Scope::Record).layout(), None, "{line}");
+        assert_eq!(layout(&[line], None, Scope::Record).ok(), None, "{line}");
     }
 }
 
@@ -126,7 +164,41 @@ fn a_time_in_a_message_is_no_stamp_where_stamps_lead() {
 }
 
 #[test]
-fn a_banner_in_another_style_is_outvoted() {
+fn a_time_in_another_place_is_no_stamp() {
+    let lines = [
+        "# Time: 2026-05-01T10:00:00.1Z",
+        "SELECT 1 WHERE d < '2026-05-01 10:00:40';",
+        "# Time: 2026-05-01T10:00:01.1Z",
+    ];
+    assert_eq!(offsets(&lines, None, Scope::Record), [0, 1000]);
+    let mut lines = ["- 1117838570 node ok"; 200];
+    lines[70] = "- 1117838570 node last boot Fri Jul 01 08:16:53 2005";
+    let refusal = layout(&lines, None, Scope::Record).unwrap_err().to_string();
+    assert!(refusal.ends_with("--time field:2"), "{refusal}");
+}
+
+#[test]
+fn a_date_in_no_known_style_is_refused_with_formats_that_work() {
+    const DAY: i64 = 86_400_000;
+    let cases = [
+        (["[10.30 10:00:00] a", "[10.31 10:00:01] b"], DAY + 1000),
+        (["081109 203615 148 INFO x", "081109 203617 35 INFO y"], 2000),
+        (["20171223-22:15:29:606|a", "20171224-22:15:29:607|b"], DAY + 1),
+        (["- R02 2005-06-03-15.42.50.675872 a", "- R02 2005-06-03-15.42.51.675872 b"], 1000),
+        (["date=2027-01-02 time=06:00:00 a=b", "date=2027-01-03 time=06:00:00 a=b"], DAY),
+        (["06:00:00 30/01/2027 a", "06:00:00 31/01/2027 b"], DAY),
+    ];
+    for (lines, step) in cases {
+        let formats = advised_formats(&lines);
+        assert!(!formats.is_empty(), "{lines:?}");
+        for format in formats {
+            assert_eq!(offsets(&lines, Some(&format), Scope::Record), [0, step], "{format}");
+        }
+    }
+}
+
+#[test]
+fn a_banner_in_another_style_is_passed_over() {
     let lines = ["Log opened Tue Mar 07 09:12:30 2006", "09:12:31 a", "09:12:33 b"];
     assert_eq!(offsets(&lines, None, Scope::Record), [0, 2000]);
 }
@@ -173,9 +245,8 @@ fn a_date_that_reads_two_ways_comes_with_formats_that_read_it() {
         ("1/2/27 6:24:10 PM", 3),
     ];
     for (example, readings) in examples {
-        let ambiguity = survey(&[&format!("a {example} b")], None, Scope::Record).ambiguity();
-        let formats = ambiguity.expect(example).formats;
-        assert_eq!(formats.len(), readings);
+        let formats = advised_formats(&[&format!("a {example} b")]);
+        assert_eq!(formats.len(), readings, "{formats:?}");
         for format in formats {
             let found = TimeFormat::new(&format).unwrap().find(example.as_bytes(), usize::MAX);
             assert_eq!(found.map(|stamp| stamp.end), Some(example.len()), "{format} on {example}");
@@ -216,7 +287,7 @@ fn a_stamp_is_shown_as_the_log_has_it() {
         ("1798871098123", "2027-01-02 06:24:58Z"),
     ];
     for (line, shown) in cases {
-        let written = survey(&[line], None, Scope::Record).layout().unwrap().find(line.as_bytes());
+        let written = layout(&[line], None, Scope::Record).unwrap().find(line.as_bytes());
         assert_eq!(Calendar::default().stamp(written.unwrap()).unwrap().shown.to_string(), shown);
     }
 }
@@ -255,10 +326,12 @@ proptest! {
                 prop_assert!(calendar.stamp(written).is_none_or(|stamp| stamp.shown.to_string().len() >= 8));
             }
         }
-        let mut survey = Survey::new(None, Scope::Field);
+        let mut survey = Survey::new(&Hints::default(), true);
         lines.iter().for_each(|line| _ = survey.add(line));
-        prop_assert!(survey.ambiguity().is_none_or(|ambiguity| ambiguity.formats.len() >= 2));
-        prop_assert!(survey.layout().is_none_or(|layout| lines.iter().any(|line| layout.find(line).is_some())));
+        let records: Vec<_> = lines.iter().map(Vec::as_slice).collect();
+        if let Ok(mut layout) = settle(&survey, &Hints::default(), &records) {
+            prop_assert!(lines.iter().any(|line| layout.find(line).is_some()));
+        }
     }
 
     #[test]
@@ -274,7 +347,7 @@ proptest! {
         let moment = jiff::Timestamp::new(second, nanosecond).unwrap();
         let zone = jiff::tz::Offset::from_seconds(half_hours * 1800).unwrap().to_time_zone();
         let line = moment.to_zoned_datetime(zone).strftime(format).to_string();
-        let written = survey(&[&line], None, Scope::Record).layout().and_then(|layout| layout.find(line.as_bytes()));
+        let written = layout(&[&line], None, Scope::Record).ok().and_then(|mut layout| layout.find(line.as_bytes()));
         let stamp = written.and_then(|written| Calendar::default().stamp(written));
         prop_assert_eq!(stamp.map(|stamp| i128::from(stamp.nanos)), Some(moment.as_nanosecond()), "{}", line);
     }

@@ -50,7 +50,7 @@ fn with_zone(
     subsecond: Option<i64>,
     after: &[u8],
 ) -> Option<Written> {
-    let (offset, after) = zone(after).unwrap_or((0, after));
+    let (offset, after) = zone(after).map_or((None, after), |(east, after)| (Some(east), after));
     ends_apart(after).then(|| Written {
         start,
         end: text.len() - after.len(),
@@ -91,7 +91,9 @@ fn subsecond(text: &[u8]) -> (Option<i64>, &[u8]) {
 
 #[inline]
 fn on_24_hour_clock(hour: i64, text: &[u8]) -> Option<(i64, &[u8])> {
-    match text.strip_prefix(b" ").unwrap_or(text) {
+    // Java puts a narrow no-break space here.
+    let ([b' ', rest @ ..] | [0xe2, 0x80, 0xaf, rest @ ..] | [0xc2, 0xa0, rest @ ..] | rest) = text;
+    match rest {
         [half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm', after @ ..]
             if (1..=12).contains(&hour) && ends_apart(after) =>
         {
@@ -107,8 +109,15 @@ fn zone(text: &[u8]) -> Option<(i32, &[u8])> {
     match text {
         [b'Z' | b'z', after @ ..] => Some((0, after)),
         [b'+' | b'-', ..] => numeric_zone(text),
-        // After a blank, two digits are more likely a number than a zone.
-        [b' ', rest @ ..] if matches!(rest, [b'+' | b'-', _, _, b':' | b'0'..=b'9', ..]) => {
+        // After a blank, two digits are more likely a number than a zone, unless the first is 0.
+        [b' ', rest @ ..]
+            if matches!(
+                rest,
+                [b'+' | b'-', _, _, b':' | b'0'..=b'9', ..]
+                    | [b'+' | b'-', b'0', _]
+                    | [b'+' | b'-', b'0', _, b' ' | b']' | b',' | b'"', ..]
+            ) =>
+        {
             numeric_zone(rest)
         }
         _ => named_zone(text.strip_prefix(b" ").unwrap_or(text)),
@@ -143,21 +152,30 @@ fn named_zone(text: &[u8]) -> Option<(i32, &[u8])> {
     if let (b"UTC" | b"GMT", [b'+' | b'-', ..]) = (name, after) {
         return numeric_zone(after);
     }
+    let minutes = match name {
+        b"NST" | b"NDT" | b"ACST" | b"ACDT" => 30,
+        _ => 0,
+    };
     let hours = match name {
-        b"PST" => -8,
+        b"HST" => -10,
+        b"HDT" | b"AKST" => -9,
+        b"PST" | b"AKDT" => -8,
         b"PDT" | b"MST" => -7,
         b"MDT" | b"CST" => -6,
         b"CDT" | b"EST" => -5,
-        b"EDT" => -4,
+        b"EDT" | b"AST" | b"NST" => -4,
+        b"ADT" | b"NDT" => -3,
         b"UTC" | b"GMT" | b"WET" => 0,
-        b"BST" | b"WEST" | b"CET" => 1,
-        b"CEST" | b"EET" => 2,
+        b"BST" | b"WEST" | b"CET" | b"MET" => 1,
+        b"CEST" | b"EET" | b"MEST" | b"SAST" => 2,
         b"EEST" => 3,
-        b"AEST" => 10,
+        b"AWST" | b"HKT" => 8,
+        b"ACST" | b"JST" | b"KST" => 9,
+        b"AEST" | b"ACDT" => 10,
         b"AEDT" => 11,
         b"NZST" => 12,
         b"NZDT" => 13,
         _ => return None,
     };
-    ends_apart(after).then_some((hours * HOUR, after))
+    ends_apart(after).then_some((hours * HOUR + minutes * 60, after))
 }

@@ -29,8 +29,8 @@ pub struct Written {
     pub day: Day,
     /// Since the midnight that began `day`, or since the count began.
     pub nanos: i64,
-    /// Seconds east of UTC; 0 if the stamp names no zone.
-    pub offset: i32,
+    /// Seconds east of UTC, if the stamp names a zone.
+    pub offset: Option<i32>,
     pub is_whole_second: bool,
 }
 
