@@ -10,6 +10,7 @@ mod job_output;
 mod jobs;
 mod keys;
 mod limits;
+mod log_formats;
 mod marks;
 mod overflow;
 mod pacing;
