@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::args::Cli;
 use super::fields;
@@ -34,15 +34,24 @@ pub fn options(
         uses_stdin: given.stdin,
         is_batched: given.batch.is_some(),
         format,
+        delimiter: cli.keys.delimiter,
         key: key.clone(),
     };
+    let template = Template::new(cli.command.clone(), placeholders)?;
+    let keys = [&cli.keys.key, &cli.units.cost, &cli.replay.time];
+    let has_field = keys.into_iter().any(|key| matches!(key, Some(Key::Field { .. })));
+    let uses_delimiter = format == Format::Csv || has_field || template.has_columns();
+    ensure!(
+        cli.keys.delimiter.is_none() || uses_delimiter,
+        "--delimiter needs --csv, --key field:N, or a command that takes {{1}}"
+    );
     let backoff = given.backoff.unwrap_or(DEFAULT_BACKOFF);
     let results = given.results.clone().map(|path| match path.to_str() {
         Some("-") => ResultsTo::Stdout,
         _ => ResultsTo::File(path),
     });
     Ok(Some(Options {
-        template: Template::new(cli.command.clone(), placeholders)?,
+        template,
         slots: given.jobs.unwrap_or(1) as usize,
         batch: given.batch.map(|most| most as usize),
         retry: RetryPolicy {

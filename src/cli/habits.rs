@@ -74,7 +74,7 @@ pub fn cure(error: &clap::Error) -> Option<&'static str> {
             Some("a delay is written as the rate: 1/2s is one every 2 seconds")
         }
         ("--colsep" | "-C" | "--header", _) => Some(
-            "--csv splits rows under a header into {name} or {2}; --delimiter sets the separator",
+            "--delimiter C splits lines into {1} and {2}; --csv reads rows under a header, for {name}",
         ),
         ("--joblog", _) => Some(
             "--results FILE logs each finished record, and --resume FILE skips those already done",

@@ -3,9 +3,10 @@
 
 use anyhow::Result;
 
-use super::encoding::{Encoding, Value, is_unencoded};
+use super::code::CodePlace;
+use super::encoding::{Encoding, Value, is_unencoded, leaves_path};
 use super::form::{Form, Part, Placeholder};
-use super::position::{JsonPart, Position};
+use super::position::{JsonPart, Position, UrlPart};
 use super::refusals::{is_bare_record, refuse_as_code, refuse_as_program, refuse_repeating};
 use super::roles::Role;
 use super::shell::ShellPlace;
@@ -32,7 +33,7 @@ pub struct Argument {
 #[derive(Clone, Debug)]
 enum Copies {
     OnePerRecord,
-    /// `:json` gives an array. Anything else is the same for all records, or is the first's.
+    /// `:json` and `:sql` give a list. Anything else is the same for all records, or is the first's.
     OnePerJob(Option<Batching>),
 }
 
@@ -43,7 +44,7 @@ impl Argument {
             refuse_as_code(placeholder, role)?;
             refuse_as_program(placeholder, role)?;
             let is_given_once = placeholder.source == Source::Number
-                || placeholder.encoding == Some(Encoding::Json)
+                || matches!(placeholder.encoding, Some(Encoding::Json | Encoding::Sql))
                 || batching.is_none_or(|batching| batching.is_key(&placeholder.source));
             if !is_given_once {
                 refuse_repeating(placeholder, role)?;
@@ -51,6 +52,10 @@ impl Argument {
             }
         }
         Ok(Argument { form, role, copies })
+    }
+
+    pub fn has_column(&self) -> bool {
+        self.form.placeholders().any(|placeholder| matches!(placeholder.source, Source::Column(_)))
     }
 
     /// Adds this argument to `arguments`, once for each record if it has to be.
@@ -74,9 +79,10 @@ impl Argument {
             Part::Text(text) => text.len(),
             Part::Placeholder(_) => 0,
         });
+        let commas = self.form.placeholders().filter(|it| it.encoding == Some(Encoding::Sql));
         Ok(match self.copies {
             Copies::OnePerRecord => length + ARGUMENT_OVERHEAD,
-            Copies::OnePerJob(_) => length - fixed.sum::<usize>(),
+            Copies::OnePerJob(_) => length + commas.count() - fixed.sum::<usize>(),
         })
     }
 
@@ -86,6 +92,12 @@ impl Argument {
             let text = value.and_then(|value| self.encode(placeholder, &value, before));
             text.map_err(|fault| Unusable::new(fault, &placeholder.name))
         })?;
+        if let Some(last) = self.form.placeholders().last()
+            && last.encoding != Some(Encoding::Raw)
+            && self.role.curl_value().is_some_and(|value| value.is_empty_header(&filled))
+        {
+            return Err(Unusable::new(Fault::CurlEmptyHeader, &last.name));
+        }
         match self.form.parts().first() {
             Some(Part::Placeholder(first))
                 if first.encoding != Some(Encoding::Raw)
@@ -105,6 +117,12 @@ impl Argument {
         layout: &Layout,
     ) -> Result<Value<'a>, Fault> {
         let source = &placeholder.source;
+        let is_list =
+            matches!(&self.copies, Copies::OnePerJob(Some(batching)) if !batching.is_key(source));
+        if is_list && placeholder.encoding == Some(Encoding::Sql) {
+            let literals = records.iter().map(|record| layout.value(source, *record)?.sql());
+            return Ok(Value::Sql(literals.collect::<Result<Vec<_>, _>>()?.join(&b',')));
+        }
         if placeholder.encoding != Some(Encoding::Json) {
             return layout.value(source, records[0]);
         }
@@ -112,11 +130,10 @@ impl Argument {
             Source::Record => layout.json(record.text),
             _ => layout.value(source, *record)?.json(),
         };
-        let written = match &self.copies {
-            Copies::OnePerJob(Some(batching)) if !batching.is_key(source) => {
-                format!("[{}]", records.iter().map(json).collect::<Result<Vec<_>, _>>()?.join(","))
-            }
-            _ => json(&records[0])?,
+        let written = if is_list {
+            format!("[{}]", records.iter().map(json).collect::<Result<Vec<_>, _>>()?.join(","))
+        } else {
+            json(&records[0])?
         };
         Ok(Value::Json(written.into()))
     }
@@ -143,6 +160,13 @@ impl Argument {
         if *encoding == Some(Encoding::Raw) {
             return Ok(text);
         }
+        let is_in_component = placeholder.position.url == Some(UrlPart::Component);
+        if is_bare_record(placeholder)
+            && is_in_component
+            && leaves_path(before, &text, placeholder.position, true)
+        {
+            return Err(Fault::DotSegment);
+        }
         // Quotes hide a dash from the shell, but not from the command that it runs.
         if placeholder.shell_place == ShellPlace::PossibleOption
             && matches!(encoding, None | Some(Encoding::Shell))
@@ -154,9 +178,27 @@ impl Argument {
         let curl_value = self.role.curl_value();
         curl_value.map_or(Ok(()), |value| value.check(before, &text))?;
         match encoding {
-            Some(Encoding::Shell) => Ok(text),
-            _ if self.role.is_remote && text.is_empty() => Err(Fault::EmptyForSsh),
-            _ if self.role.is_remote && has_shell_syntax(&text) => Err(Fault::RemoteShellSyntax),
+            Some(Encoding::Shell) => {
+                let is_read_twice =
+                    self.role.hops > 1 || placeholder.shell_place == ShellPlace::Unquoted;
+                let value = value.text()?;
+                let is_lost = is_read_twice
+                    && (value.is_empty() || has_shell_syntax(&value) || is_like_an_option(&value));
+                if is_lost { Err(Fault::TwoShells) } else { Ok(text) }
+            }
+            _ if self.role.is_remote() && text.is_empty() => Err(Fault::EmptyForSsh),
+            _ if self.role.is_remote() && has_shell_syntax(&text) => Err(Fault::RemoteShellSyntax),
+            Some(Encoding::Json)
+                if placeholder.code_place == Some(CodePlace::Quoted)
+                    && ends_quotes(before, &text) =>
+            {
+                Err(Fault::Code)
+            }
+            None if is_unencoded(position, before)
+                && placeholder.code_place.is_some_and(|place| !place.is_plain(&text)) =>
+            {
+                Err(Fault::Code)
+            }
             None if source.is_field()
                 && self.form.parts().len() > 1
                 && is_unencoded(position, before)
@@ -180,6 +222,11 @@ fn is_like_an_option(text: &[u8]) -> bool {
     let is_number = matches!(text, [_, b'0'..=b'9' | b'.', ..])
         && str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok());
     text.starts_with(b"-") && !is_number
+}
+
+/// Whether JSON could end the quotes that are open in `before`. Only `'…'` can hold any safely.
+fn ends_quotes(before: &[u8], json: &[u8]) -> bool {
+    !before.ends_with(b"'") || json.iter().any(|byte| matches!(byte, b'\'' | b'\\'))
 }
 
 fn has_shell_syntax(text: &[u8]) -> bool {

@@ -32,6 +32,8 @@ pub struct Options {
     pub uses_stdin: bool,
     pub is_batched: bool,
     pub format: Format,
+    /// What `--delimiter` gives.
+    pub delimiter: Option<char>,
     pub key: Option<Key>,
 }
 
@@ -48,7 +50,7 @@ impl Template {
         let words: Vec<Vec<u8>> = command.into_iter().map(OsString::into_vec).collect();
         ensure!(words.first().is_some_and(|program| !program.is_empty()), "COMMAND is empty");
         ensure!(!options.record_token().is_empty(), "-I needs some text to look for, such as -I %");
-        let layout = Layout::new(options.format, None);
+        let layout = Layout::new(options.format, options.delimiter, None);
         let mut template = Template { words, options, layout, arguments: Vec::new() };
         template.arguments = template.parse(None)?;
         Ok(template)
@@ -57,7 +59,7 @@ impl Template {
     /// Finds the columns that the placeholders name. It must come before the first CSV row.
     pub fn bind(&mut self, header: &Header) -> Result<()> {
         self.options.key.iter_mut().try_for_each(|key| key.bind(header))?;
-        self.layout = Layout::new(self.options.format, Some(header));
+        self.layout = Layout::new(self.options.format, None, Some(header));
         self.arguments = self.parse(Some(header)).map_err(|why| Exit::Usage.because(why))?;
         Ok(())
     }
@@ -74,6 +76,10 @@ impl Template {
             }
         }
         columns
+    }
+
+    pub fn has_columns(&self) -> bool {
+        self.arguments.iter().any(Argument::has_column)
     }
 
     pub fn uses_stdin(&self) -> bool {
@@ -134,7 +140,9 @@ impl Template {
         let token = self.options.record_token();
         let has_own_token = token != DEFAULT_RECORD_TOKEN;
         let is_header_known = header.is_some_and(|header| self.names_a_column(header));
-        let names = Names { format, header, has_own_token, is_header_known };
+        let has_fields = matches!(format, Format::Csv | Format::JsonLines);
+        let has_plain_columns = !has_fields && self.options.delimiter.is_some();
+        let names = Names { format, header, has_plain_columns, has_own_token, is_header_known };
         // The record may yet be appended, and that last word needs a role too.
         let roles = roles::of(&[&self.words[..], &[token.to_vec()]].concat());
         let forms =
@@ -147,15 +155,16 @@ impl Template {
             );
         }
         let placeholders = || forms.iter().flat_map(Form::placeholders);
-        let has_fields = matches!(format, Format::Csv | Format::JsonLines);
         let has_record = placeholders().any(|placeholder| placeholder.source == Source::Record);
         if !has_fields && !has_record && !names.has_own_token {
-            self.refuse_fields(&roles)?;
+            self.refuse_fields(&roles, &names)?;
         }
         // Alone, a JSON line is sound where JSON wants a value. A CSV row never is.
         let has_others = placeholders()
             .any(|placeholder| placeholder.spelling != "{}" || placeholder.encoding.is_some());
-        if !has_own_token && (format == Format::Csv || has_fields && has_others) {
+        if !has_own_token
+            && (format == Format::Csv || (has_fields || has_plain_columns) && has_others)
+        {
             placeholders().try_for_each(refuse_as_empty_object)?;
         }
         let awaits_header = format == Format::Csv && header.is_none();
@@ -194,14 +203,15 @@ impl Template {
     }
 
     /// Without this, `{id}` would go to the command as it is, with the record appended.
-    fn refuse_fields(&self, roles: &[Role]) -> Result<()> {
+    fn refuse_fields(&self, roles: &[Role], names: &Names) -> Result<()> {
         let escape =
             if self.uses_stdin() { "move it into a script" } else { "add {} for the record" };
         for (at, word) in self.words.iter().enumerate() {
             form::split::<Source>(word, |braces| {
                 ensure!(
-                    !is_plainly_a_field(braces, &self.words[..=at], roles[at]),
-                    "{{{}}} names a field, but plain records have none; add --csv for columns under a header, or --jsonl for JSON lines\n\
+                    !is_plainly_a_field(braces, &self.words[..=at], roles[at])
+                        || names.resolve(braces, roles[at])?.is_some(),
+                    "{{{}}} names a field, but plain records have none; add --delimiter C alone for numbered columns with no header, --csv for columns under a header, or --jsonl for JSON lines\n\
                      (if these braces belong to the command, {escape})",
                     text::printable(braces.inside.as_bytes()),
                 );

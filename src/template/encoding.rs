@@ -1,6 +1,7 @@
 //! Writes a value so that the place where it stands reads it back as the same value.
 
 use std::borrow::Cow;
+use std::net::Ipv6Addr;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
@@ -18,6 +19,7 @@ pub enum Encoding {
     Url,
     Json,
     Shell,
+    Sql,
     Raw,
 }
 
@@ -27,6 +29,7 @@ impl Encoding {
             "url" => Some(Encoding::Url),
             "json" => Some(Encoding::Json),
             "sh" => Some(Encoding::Shell),
+            "sql" => Some(Encoding::Sql),
             "raw" => Some(Encoding::Raw),
             _ => None,
         }
@@ -42,6 +45,8 @@ pub enum Value<'a> {
     Cell(Cow<'a, [u8]>),
     /// A JSON value, as it is written.
     Json(Cow<'a, str>),
+    /// SQL literals, as they are written.
+    Sql(Vec<u8>),
 }
 
 impl Value<'_> {
@@ -49,6 +54,7 @@ impl Value<'_> {
         match self {
             Value::Text(text) | Value::Cell(text) => Ok(Cow::Borrowed(text)),
             Value::Path(path) => Ok(Cow::Borrowed(path)),
+            Value::Sql(written) => Ok(Cow::Borrowed(written)),
             Value::Json(written) => json::text_of(written).ok_or(if written == "null" {
                 Fault::Null
             } else {
@@ -64,6 +70,19 @@ impl Value<'_> {
         }
     }
 
+    pub fn sql(&self) -> Result<Vec<u8>, Fault> {
+        let text = match self {
+            Value::Sql(written) => return Ok(written.clone()),
+            Value::Json(written) if written == "null" => return Ok(b"NULL".into()),
+            _ => self.text()?,
+        };
+        if text.contains(&b'\\') {
+            return Err(Fault::SqlBackslash);
+        }
+        let pieces = Vec::from_iter(text.split(|&byte| byte == b'\''));
+        Ok([b"'", &pieces.join(&b"''"[..])[..], b"'"].concat())
+    }
+
     /// Encodes as `asked`, and then for `position`. `before` is the argument so far.
     pub fn encode(
         &self,
@@ -76,6 +95,7 @@ impl Value<'_> {
             Some(Encoding::Raw) => return Ok(self.text()?.into_owned()),
             Some(Encoding::Url) => url_component(&self.text()?, URL_SYNTAX, before),
             Some(Encoding::Shell) => shell_word(&self.text()?)?,
+            Some(Encoding::Sql) => self.sql()?,
             Some(Encoding::Json) => self.json()?.into_bytes(),
             None if wants_value => match self {
                 Value::Cell(cell) if is_json_number(cell) => cell.to_vec(),
@@ -87,7 +107,9 @@ impl Value<'_> {
         if position.json == Some(JsonPart::String) {
             let quoted = json_string(&text)?;
             text = quoted[1..quoted.len() - 1].into();
-        } else if wants_value && matches!(asked, Some(Encoding::Url | Encoding::Shell)) {
+        } else if wants_value
+            && matches!(asked, Some(Encoding::Url | Encoding::Shell | Encoding::Sql))
+        {
             text = json_string(&text)?.into_bytes();
         }
         let is_url_already = asked == Some(Encoding::Url) && position.json.is_none();
@@ -98,6 +120,9 @@ impl Value<'_> {
             Some(UrlPart::AfterBase) if after_scheme(before).is_none() => Ok(text),
             Some(_) if text.is_empty() && position.ends_segment && starts_segment(before) => {
                 Err(Fault::EmptySegment)
+            }
+            Some(_) if position.json.is_none() && leaves_path(before, &text, position, is_path) => {
+                Err(Fault::DotSegment)
             }
             Some(UrlPart::Component | UrlPart::AfterBase) if !is_url_already => {
                 let syntax = if is_path { URL_SYNTAX_BUT_SLASH } else { URL_SYNTAX };
@@ -118,11 +143,28 @@ pub fn is_unencoded(position: Position, before: &[u8]) -> bool {
 }
 
 fn changes_host(before: &[u8], text: &[u8]) -> bool {
-    text.iter().any(|byte| match byte {
-        0..=b' ' | b'/' | b'?' | b'#' | b'@' | b'\\' | b'{' | b'}' => true,
-        b'.' | b':' => ends_in_name(before),
-        _ => false,
+    let text = String::from_utf8_lossy(text);
+    let address = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+    let is_ipv6 = address.is_some_and(|(address, _)| address.parse::<Ipv6Addr>().is_ok());
+    !text.chars().all(|letter| match letter {
+        '.' | ':' => !ends_in_name(before),
+        '[' | ']' => is_ipv6,
+        _ => letter.is_alphanumeric() || matches!(letter, '-' | '_'),
     })
+}
+
+/// Whether `text` makes a `.` or `..` segment of a URL's path. Encoding the dots does not help,
+/// since curl and servers decode them before they step through the path.
+pub fn leaves_path(before: &[u8], text: &[u8], position: Position, keeps_slashes: bool) -> bool {
+    let Some(slash) = memchr::memrchr(b'/', before) else { return false };
+    let path = String::from_utf8_lossy(&[&before[slash + 1..], text].concat()).replace("%2E", ".");
+    let segments = Vec::from_iter(path.split(|letter| keeps_slashes && letter == '/'));
+    let Some((last, earlier)) = segments.split_last() else { return false };
+    // `{//}/{/}` gives `./a` for `a`, which names what was meant.
+    let is_harmless = keeps_slashes && position.precedes_slash;
+    memchr::memchr2(b'?', b'#', before).is_none()
+        && (earlier.contains(&"..")
+            || position.ends_segment && (*last == ".." || *last == "." && !is_harmless))
 }
 
 fn starts_segment(url: &[u8]) -> bool {
@@ -132,7 +174,7 @@ fn starts_segment(url: &[u8]) -> bool {
 fn url_component(text: &[u8], syntax: &'static AsciiSet, before: &[u8]) -> Vec<u8> {
     let encoded = percent_encode(text, syntax).to_string();
     match text {
-        // A client would take these for steps through the path, and ask for another resource.
+        // As a file name, these would be a directory.
         b"." | b".." => encoded.replace('.', "%2E"),
         // At the start of an argument, a dash would make an option.
         [b'-', ..] if before.is_empty() => encoded.replacen('-', "%2D", 1),

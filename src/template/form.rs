@@ -5,6 +5,7 @@
 use anyhow::Result;
 use memchr::{memchr, memchr2, memmem};
 
+use super::code::CodePlace;
 use super::encoding::Encoding;
 use super::position::{Outline, Position, STAND_IN};
 use super::roles::Role;
@@ -21,6 +22,7 @@ pub struct Placeholder<S> {
     pub spelling: String,
     pub encoding: Option<Encoding>,
     pub position: Position,
+    pub code_place: Option<CodePlace>,
     pub shell_place: ShellPlace,
 }
 
@@ -32,6 +34,7 @@ impl<S> Placeholder<S> {
             spelling: format!("{{{}}}", text::printable(name.as_bytes())),
             encoding,
             position: Position::default(),
+            code_place: None,
             shell_place: ShellPlace::default(),
         }
     }
@@ -78,14 +81,19 @@ impl<S> Form<S> {
             }
         }
         let starts_with_placeholder = placeholders.first().is_some_and(|&(at, _)| at == 0);
-        let is_form_body = !placeholders.is_empty()
-            && role.curl_value().is_some_and(|value| value.is_form_body(&text));
-        let outline = Outline::new(&text, starts_with_placeholder, is_form_body);
+        let outline = Outline::new(&text, starts_with_placeholder, role.curl_value());
+        let has_sql = placeholders.iter().any(|(_, it)| it.encoding == Some(Encoding::Sql));
         // ssh joins its arguments, so all but the first carry on a command.
-        let command: &[u8] = if role.is_remote && !role.is_program { b"program " } else { b"" };
+        let command: &[u8] = if role.is_remote() && !role.is_program { b"program " } else { b"" };
         for (at, placeholder) in placeholders {
             placeholder.position = outline.position(at);
-            if role.reaches_shell() {
+            if !outline.is_data(at) {
+                placeholder.code_place =
+                    CodePlace::of(&text, at, role.follows_code_option || has_sql);
+            }
+            let is_shell_word = placeholder.encoding == Some(Encoding::Shell);
+            if role.reaches_shell() || is_shell_word && role.follows_code_option && text != STAND_IN
+            {
                 placeholder.shell_place = ShellPlace::after(&[command, &text[..at]].concat());
             }
         }

@@ -81,7 +81,7 @@ fn key_value<'a>(
     let text = match encoding {
         Some(Encoding::Raw | Encoding::Url) => key.to_vec(),
         // A line break in the key must not start a line that could pass for a record.
-        Some(Encoding::Shell) => text::printable(key).into(),
+        Some(Encoding::Shell | Encoding::Sql) => text::printable(key).into(),
         None if is_unencoded(position, before) => text::printable(key).into(),
         Some(Encoding::Json) | None => String::from_utf8_lossy(key).into_owned().into(),
     };

@@ -1,10 +1,10 @@
 //! Decides which braces in COMMAND are placeholders, and which belong to the command itself.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::encoding::Encoding;
 use super::form::{Braces, Placeholder};
-use super::roles::Role;
+use super::roles::{Language, Role};
 use super::source::Source;
 use crate::record::{Format, Header, json};
 use crate::text;
@@ -19,6 +19,8 @@ const AWK_STATEMENTS: &[&str] = &["print", "printf", "next", "exit"];
 pub struct Names<'a> {
     pub format: Format,
     pub header: Option<&'a Header>,
+    /// `--delimiter` divides plain records into numbered columns.
+    pub has_plain_columns: bool,
     /// `-I` chose other text for the record, so `{}`, `{/}` and their kin are the command's own.
     pub has_own_token: bool,
     /// COMMAND names one of the columns, so the header is no title.
@@ -72,6 +74,11 @@ impl Names<'_> {
                 let path = json::path(name).filter(is_name);
                 Ok(path.map(|path| placeholder(Source::JsonPath(path.into()))))
             }
+            _ if self.has_plain_columns && name.bytes().all(|byte| byte.is_ascii_digit()) => {
+                let index = name.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+                let index = index.context("columns are numbered from {1}")?;
+                Ok(Some(placeholder(Source::Column(index))))
+            }
             // Without fields, only a slip such as `{:uri}` is plainly meant for dripfeed.
             _ if name.starts_with(':') && role.script.is_none() && !self.has_own_token => {
                 refuse_unknown_encoding(name, encoding).map(|()| None)
@@ -113,7 +120,7 @@ fn refuse_unknown_encoding(name: &str, encoding: Option<Encoding>) -> Result<()>
         && suffix.chars().all(char::is_alphabetic)
     {
         bail!(
-            "{{{}}} has an unknown encoding; use :url, :json, :sh or :raw\n\
+            "{{{}}} has an unknown encoding; use :url, :json, :sh, :sql or :raw\n\
              (if these braces belong to the command, put a blank after the colon)",
             text::printable(name.as_bytes())
         );
@@ -140,6 +147,6 @@ pub fn is_plainly_a_field(braces: Braces, words: &[Vec<u8>], role: Role) -> bool
     };
     let mut terms = words.iter().flat_map(|word| word.split(|byte| !byte.is_ascii_alphanumeric()));
     stands_apart
-        && role.script.is_none_or(|script| script.is_posix_shell())
+        && role.script.is_none_or(|script| script == Language::Shell)
         && !terms.any(|term| BRACE_USERS.iter().any(|user| user.as_bytes() == term))
 }

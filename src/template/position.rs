@@ -4,6 +4,8 @@
 
 use serde::de::IgnoredAny;
 
+use super::curl::OptionValue;
+
 /// Takes the place of each placeholder while an argument is examined. It is sound both inside a
 /// JSON string and as a value, and is not one when glued to another.
 pub const STAND_IN: &[u8] = b"null";
@@ -14,6 +16,7 @@ pub struct Position {
     pub url: Option<UrlPart>,
     /// Nothing follows it before the next `/`, `?` or `#`.
     pub ends_segment: bool,
+    pub precedes_slash: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,25 +41,62 @@ pub struct Outline<'a> {
     text: &'a [u8],
     starts_with_placeholder: bool,
     is_form_body: bool,
+    /// Where curl's URL starts, if the argument is one.
+    url_start: Option<usize>,
     json_start: Option<usize>,
 }
 
 impl<'a> Outline<'a> {
-    pub fn new(text: &'a [u8], starts_with_placeholder: bool, is_form_body: bool) -> Outline<'a> {
-        Outline { text, starts_with_placeholder, is_form_body, json_start: json_start(text) }
+    pub fn new(
+        text: &'a [u8],
+        starts_with_placeholder: bool,
+        curl: Option<OptionValue>,
+    ) -> Outline<'a> {
+        let is_form_body = curl.is_some_and(|value| value.is_form_body(text));
+        let url_start = curl.filter(|value| value.is_url()).map(|value| value.start);
+        Outline {
+            text,
+            starts_with_placeholder,
+            is_form_body,
+            url_start,
+            json_start: json_start(text),
+        }
     }
 
     pub fn position(&self, at: usize) -> Position {
         let next = self.text.get(at + STAND_IN.len());
-        let ends_segment = matches!(next, None | Some(b'/' | b'?' | b'#'));
+        let ends_segment = !self.is_form_body && matches!(next, None | Some(b'/' | b'?' | b'#'));
+        let precedes_slash = next == Some(&b'/');
         match self.json_start {
             // A URL may hold JSON in its query. One inside a JSON string is only text.
             Some(start) if start < at => Position {
                 json: Some(json_part(&self.text[start..at])),
                 url: self.url_part(start),
-                ends_segment: false,
+                ..Position::default()
             },
-            _ => Position { json: None, url: self.url_part(at), ends_segment },
+            _ => Position { json: None, url: self.url_part(at), ends_segment, precedes_slash },
+        }
+    }
+
+    /// Whether the place is in JSON, a form or an argument that is all one URL, and so is no code.
+    pub fn is_data(&self, at: usize) -> bool {
+        let head = self.text.split(|byte| b":/?".contains(byte)).next().unwrap_or_default();
+        let is_word = !head.iter().any(|byte| b" '\"`([{".contains(byte));
+        let position = self.position(at);
+        position.json.is_some()
+            || self.is_form_body
+            || position.url.is_some_and(|part| part != UrlPart::AfterBase)
+                && is_word
+                && !self.text[..at].contains(&b' ')
+    }
+
+    /// curl's URL so far, after any scheme. `None` while placeholders may still be giving its base.
+    fn curl_address(&self, at: usize) -> Option<&'a [u8]> {
+        let url = self.text.get(self.url_start?..at)?;
+        let has_typed_host = !url.is_empty() && !url.starts_with(STAND_IN);
+        match memchr::memmem::find(url, b"://") {
+            Some(end) => Some(&url[end + 3..]),
+            None => (has_typed_host || url.iter().any(|it| b"/?".contains(it))).then_some(url),
         }
     }
 
@@ -67,7 +107,8 @@ impl<'a> Outline<'a> {
         let ends_url = |byte: &u8| byte.is_ascii_whitespace();
         let start = self.text[..at].iter().rposition(ends_url).map_or(0, |blank| blank + 1);
         let before = &self.text[start..at];
-        let Some(address) = (0..before.len()).find_map(|at| after_scheme(&before[at..])) else {
+        let address = (0..before.len()).find_map(|at| after_scheme(&before[at..]));
+        let Some(address) = address.or_else(|| self.curl_address(at)) else {
             let follows_base = self.starts_with_placeholder
                 && start == 0
                 && matches!(before.get(STAND_IN.len()), Some(b'/' | b'?' | b'&' | b'#'));

@@ -2,10 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::code::CodePlace;
 use super::encoding::Encoding;
 use super::form::Placeholder;
 use super::position::{JsonPart, UrlPart};
-use super::roles::Role;
+use super::roles::{Language, Role};
 use super::shell::ShellPlace;
 use super::source::Source;
 use crate::text;
@@ -21,20 +22,23 @@ pub fn refuse_as_code(placeholder: &Placeholder<Source>, role: Role) -> Result<(
         _ if placeholder.encoding == Some(Encoding::Raw) => Ok(()),
         _ if placeholder.source == Source::Number => Ok(()),
         // A script that ssh carries is read by two shells, and quotes last for only one.
-        Some(script) if !is_quoted || !script.is_posix_shell() || role.is_remote => {
+        Some(language) if !is_quoted || language != Language::Shell || role.is_remote() => {
+            let safe_form = match language {
+                Language::Shell => "sh -c '… \"$1\"' _",
+                Language::Other => "read sys.argv[1], ARGV[1] or the like, and end COMMAND with",
+            };
             let escape = if placeholder.source.is_field() {
                 "(if these braces belong to the script, put it in a file)"
             } else {
                 "(if this belongs to the script, choose another placeholder with -I)"
             };
             bail!(
-                "a record inside a script would run as code; pass it as an argument: {} {}\n{escape}",
-                script.safe_form,
+                "a record inside a script would run as code; pass it as an argument: {safe_form} {}\n{escape}",
                 placeholder.spelling,
             )
         }
         _ if is_quoted && placeholder.shell_place == ShellPlace::Unclear => {
-            let cure = if role.is_remote {
+            let cure = if role.is_remote() {
                 format!("start the command with v={{{name}:sh}}; and use \"$v\"")
             } else {
                 format!("pass it as an argument: sh -c '… \"$1\"' _ {{{name}}}")
@@ -44,6 +48,12 @@ pub fn refuse_as_code(placeholder: &Placeholder<Source>, role: Role) -> Result<(
                  (:sh brings its own quotes, so it must stand outside others, and before any #, <<, backquote, arithmetic or nested quoting)"
             )
         }
+        _ if placeholder.code_place == Some(CodePlace::Quoted)
+            && (placeholder.encoding == Some(Encoding::Sql)
+                || is_quoted && !role.reaches_shell()) =>
+        {
+            bail!("the encoding of {{{name}}} brings its own quotes; take away those around it")
+        }
         _ => Ok(()),
     }
 }
@@ -51,7 +61,7 @@ pub fn refuse_as_code(placeholder: &Placeholder<Source>, role: Role) -> Result<(
 /// For a program that a wrapper or a shell runs. There, `:raw` says that running it is meant.
 pub fn refuse_as_program(placeholder: &Placeholder<Source>, role: Role) -> Result<()> {
     let is_program =
-        role.is_program && !role.is_remote || placeholder.shell_place == ShellPlace::Program;
+        role.is_program && !role.is_remote() || placeholder.shell_place == ShellPlace::Program;
     ensure!(
         !is_program
             || placeholder.encoding == Some(Encoding::Raw)
@@ -86,8 +96,12 @@ pub fn refuse_repeating(placeholder: &Placeholder<Source>, role: Role) -> Result
             "under --batch, give a script its records as arguments: sh -c '… \"$@\"' _ {{{name}}}"
         );
     }
+    ensure!(
+        placeholder.code_place.is_none(),
+        "under --batch, the code around {spelling} would run once for each record; write {{{name}:sql}} for a list, as in IN ({{{name}:sql}}), or {{{name}:json}} for an array"
+    );
     let is_in_url = placeholder.position.url.is_some_and(|part| part != UrlPart::AfterBase);
-    if role.curl_value().is_some()
+    if role.curl_value().is_some_and(|value| !value.is_url())
         || (is_in_url || role.curl.is_some()) && !is_bare_record(placeholder)
     {
         bail!(

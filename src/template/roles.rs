@@ -1,90 +1,25 @@
-//! What the command will make of each of its arguments: code to run, a possible option, or data.
+//! What the words before an argument say about it: that it is a script, a program, or no option.
+//!
+//! The rule in `code` guards every program. The few that are named here get more: a record cannot
+//! be their whole script, and a slip is a usage error before any job has run.
 
+use super::code::brings_code;
 use super::curl::{self, OptionValue};
 use super::wrappers::{self, program_name};
 
-struct Interpreter {
-    names: &'static [&'static str],
-    /// The short options that bring a script, and the long ones.
-    letters: &'static [u8],
-    long: &'static [&'static str],
-    /// Options whose value is the next word.
-    valued: &'static [&'static str],
-    /// Words after the script are never taken for the interpreter's own options.
-    script_ends_options: bool,
-    safe_form: &'static str,
-}
-
-const SHELL: Interpreter = Interpreter {
-    names: &["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "pdksh", "yash", "posh", "rbash"],
-    letters: b"c",
-    long: &[],
-    valued: &["-o", "+o", "-O", "+O", "--rcfile", "--init-file"],
-    script_ends_options: true,
-    safe_form: "sh -c '… \"$1\"' _",
-};
-
-const INTERPRETERS: &[Interpreter] = &[
-    SHELL,
-    Interpreter { names: &["csh", "tcsh"], safe_form: "csh -c '… $1:q'", ..SHELL },
-    Interpreter {
-        names: &["fish"],
-        long: &["--command"],
-        script_ends_options: false,
-        safe_form: "fish -c '… $argv[1]'",
-        ..SHELL
-    },
-    Interpreter {
-        names: &["python", "pypy"],
-        valued: &["-W", "-X"],
-        safe_form: "python3 -c '… sys.argv[1]'",
-        ..SHELL
-    },
-    Interpreter {
-        names: &["perl"],
-        letters: b"eE",
-        valued: &["-I"],
-        script_ends_options: false,
-        safe_form: "perl -e '… $ARGV[0]'",
-        ..SHELL
-    },
-    Interpreter {
-        names: &["ruby"],
-        letters: b"e",
-        valued: &["-I", "-r"],
-        script_ends_options: false,
-        safe_form: "ruby -e '… ARGV[0]'",
-        ..SHELL
-    },
-    Interpreter {
-        names: &["php"],
-        letters: b"r",
-        valued: &["-d"],
-        script_ends_options: false,
-        safe_form: "php -r '… $argv[1]'",
-        ..SHELL
-    },
-    Interpreter {
-        names: &["node", "nodejs"],
-        letters: b"ep",
-        long: &["--eval", "--print"],
-        valued: &["-r"],
-        script_ends_options: false,
-        safe_form: "node -e '… process.argv[1]'",
-    },
-];
-
-/// Programs that hand the word after `-c` to a shell, wherever it stands.
+const SHELLS: &[&str] = &["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh"];
 const SHELL_CALLERS: &[&str] = &["su", "runuser", "flock", "script"];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Role {
-    /// The argument is run as code.
-    pub script: Option<Script>,
+    /// It follows an option such as `-c`, or is attached to one.
+    pub follows_code_option: bool,
+    /// It is certainly run as a script.
+    pub script: Option<Language>,
     /// A leading dash cannot make an option of it.
     pub is_past_options: bool,
-    /// ssh hands it to a shell on another machine.
-    pub is_remote: bool,
+    /// How many times ssh hands it to a shell on another machine.
+    pub hops: usize,
     /// It is the program, or one that a wrapper such as `env` runs.
     pub is_program: bool,
     pub curl: Option<CurlArgument>,
@@ -97,88 +32,112 @@ pub struct CurlArgument {
     pub reports_any_failure: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Script {
-    /// How to give this interpreter a record as an argument instead.
-    pub safe_form: &'static str,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Shell,
+    Other,
 }
 
-impl Script {
-    pub fn is_posix_shell(self) -> bool {
-        self.safe_form == SHELL.safe_form
-    }
-}
-
-/// A role for each word. Any word may be an interpreter, since `env` or `sudo` can come first.
+/// A role for each word. Any word may be a program, since an unknown wrapper can come first.
 pub fn of(command: &[Vec<u8>]) -> Vec<Role> {
     let mut roles = vec![Role::default(); command.len()];
     for at in wrappers::programs(command) {
-        // A wrapper's `--` means nothing to the program that it runs.
-        roles[at..].iter_mut().for_each(|role| role.is_past_options = false);
         roles[at].is_program = true;
-        assign_program_roles(program_name(&command[at]), &command[at + 1..], &mut roles[at + 1..]);
+        // A wrapper's `--` means nothing to the program that it runs.
+        for (later, role) in roles.iter_mut().enumerate().skip(at) {
+            role.is_past_options = command[at..later].iter().any(|word| word == b"--");
+        }
     }
-    // Behind a wrapper, an ssh counts wherever it is, but for the one in `sudo rsync -e ssh`.
-    let is_wrapped = roles[1..].iter().any(|role| role.is_program)
-        && !command.iter().any(|word| program_name(word) == "rsync");
     for (at, word) in command.iter().enumerate() {
-        let (later_words, later_roles) = (&command[at + 1..], &mut roles[at + 1..]);
+        roles[at].follows_code_option = brings_code(command[..at].last(), word);
+        let role = roles[at];
+        let (words, roles) = (&command[at + 1..], &mut roles[at + 1..]);
         match program_name(word) {
-            "ssh" | "autossh" if is_wrapped => {
-                later_roles.iter_mut().for_each(|role| role.is_remote = true);
+            "curl" => assign_curl(words, roles),
+            // `rsync -e ssh` runs no command of the user's, and `grep ssh FILE` has no room for one.
+            "ssh" | "autossh" if !command[..at].iter().any(|it| program_name(it) == "rsync") => {
+                let host = usize::from(!role.is_program);
+                roles.iter_mut().skip(host).for_each(|role| role.hops += 1);
             }
+            "awk" | "gawk" | "mawk" | "nawk" if role.is_program => assign_awk(words, roles),
+            "python" | "pypy" | "csh" | "tcsh" | "fish" => {
+                assign_script(words, roles, b"c", Language::Other);
+            }
+            "perl" | "ruby" => assign_script(words, roles, b"eE", Language::Other),
+            "node" | "nodejs" => assign_script(words, roles, b"ep", Language::Other),
+            "php" => assign_script(words, roles, b"r", Language::Other),
+            name if SHELLS.contains(&name) => assign_script(words, roles, b"c", Language::Shell),
             name if SHELL_CALLERS.contains(&name) => {
-                for (option, role) in later_words.iter().zip(later_roles.iter_mut().skip(1)) {
-                    if matches!(&option[..], b"-c" | b"--command") {
-                        role.script = Some(SHELL.script());
-                    }
-                }
+                let option = words.iter().position(|word| has_letter(word, b"c"));
+                let at = option.unwrap_or(words.len());
+                assign_script(&words[at..], &mut roles[at..], b"c", Language::Shell);
             }
-            name => {
-                if let Some(known) = INTERPRETERS.iter().find(|known| known.names.contains(&name)) {
-                    known.assign_roles(later_words, later_roles);
-                }
-            }
+            _ => {}
         }
     }
     roles
 }
 
-fn assign_program_roles(program: &str, arguments: &[Vec<u8>], roles: &mut [Role]) {
-    if let Some(at) = arguments.iter().position(|word| word == b"--") {
-        roles[at + 1..].iter_mut().for_each(|role| role.is_past_options = true);
-    }
-    match program {
-        "ssh" | "autossh" => roles.iter_mut().for_each(|role| role.is_remote = true),
-        "awk" | "gawk" | "mawk" | "nawk" => {
-            if let Some(at) = awk_script(arguments) {
-                roles[at].script = Some(Script { safe_form: "awk 'BEGIN { … ARGV[1] }'" });
-            }
+/// Marks the word after an option with one of `letters`, unless a file to run comes first.
+fn assign_script(words: &[Vec<u8>], roles: &mut [Role], letters: &[u8], language: Language) {
+    let (mut expects_script, mut may_be_value) = (false, false);
+    let mut words = words.iter().zip(roles);
+    while let Some((word, role)) = words.next() {
+        let is_option = matches!(word[..], [b'-' | b'+', _, ..]);
+        expects_script |= has_letter(word, letters);
+        if expects_script {
+            role.script = Some(language);
         }
-        "curl" => {
-            let reports_any_failure = curl::reports_any_failure(arguments);
-            for (role, value) in
-                roles.iter_mut().zip(curl::option_values(arguments.iter().map(Vec::as_slice)))
-            {
-                role.curl = Some(CurlArgument { value, reports_any_failure });
-                role.is_past_options |= value.is_some();
+        if is_option {
+            may_be_value = word != b"-m";
+        } else if std::mem::take(&mut expects_script) {
+            // Only after `-c` are the remaining words the script's own.
+            if letters == b"c" {
+                return words.for_each(|(_, role)| role.is_past_options = true);
             }
+        } else if !std::mem::take(&mut may_be_value) || word.contains(&b'.') {
+            return;
         }
-        _ => {}
     }
 }
 
-/// The first operand, unless an option names a file for the script.
-fn awk_script(arguments: &[Vec<u8>]) -> Option<usize> {
-    let mut words = arguments.iter().enumerate();
-    loop {
-        let (at, word) = words.next()?;
+/// Whether `word` is a cluster of options with one of `letters`, or a long option for a script.
+fn has_letter(word: &[u8], letters: &[u8]) -> bool {
+    match word {
+        [b'-', b'-', name @ ..] => {
+            [&b"command"[..], b"eval", b"print"].iter().any(|long| name.starts_with(long))
+        }
+        // The rest of such a word is a value, as in `perl -Mstrict` and `python -Wonce`.
+        [b'-', b'M' | b'I' | b'W', _, _, ..] => false,
+        [b'-', cluster @ ..] => cluster
+            .iter()
+            .take_while(|it| it.is_ascii_alphanumeric())
+            .any(|it| letters.contains(it)),
+        _ => false,
+    }
+}
+
+/// awk's script is its first operand, unless an option names a file for it.
+fn assign_awk(words: &[Vec<u8>], roles: &mut [Role]) {
+    let mut words = words.iter().zip(roles);
+    while let Some((word, role)) = words.next() {
         match &word[..] {
-            [b'-', b'f' | b'E', ..] | [b'-', b'-', b'f', b'i', b'l', ..] => return None,
+            [b'-', b'f' | b'E', ..] | [b'-', b'-', b'f' | b's', b'i' | b'o', b'l' | b'u', ..] => {
+                return;
+            }
             b"-v" | b"-F" | b"-i" | b"-W" | b"--assign" => drop(words.next()),
             [b'-', ..] => {}
-            _ => return Some(at),
+            _ => return role.script = Some(Language::Other),
         }
+    }
+}
+
+fn assign_curl(words: &[Vec<u8>], roles: &mut [Role]) {
+    let reports_any_failure = curl::reports_any_failure(words);
+    for (role, value) in roles.iter_mut().zip(curl::option_values(words.iter().map(Vec::as_slice)))
+    {
+        role.curl = Some(CurlArgument { value, reports_any_failure });
+        role.is_past_options |= value.is_some_and(|value| !value.is_url());
     }
 }
 
@@ -187,51 +146,11 @@ impl Role {
         self.curl?.value
     }
 
+    pub fn is_remote(self) -> bool {
+        self.hops > 0
+    }
+
     pub fn reaches_shell(self) -> bool {
-        self.is_remote || self.script.is_some()
-    }
-}
-
-impl Interpreter {
-    fn script(&self) -> Script {
-        Script { safe_form: self.safe_form }
-    }
-
-    fn assign_roles(&self, arguments: &[Vec<u8>], roles: &mut [Role]) {
-        let mut expects_script = false;
-        let mut words = arguments.iter().zip(roles);
-        while let Some((word, role)) = words.next() {
-            let is_option = matches!(word[..], [b'-' | b'+', _, ..]);
-            expects_script |= is_option && self.brings_script(word);
-            if expects_script {
-                role.script = Some(self.script());
-            }
-            if is_option {
-                if self.takes_value(word) {
-                    words.next();
-                }
-            } else if !std::mem::take(&mut expects_script) {
-                return;
-            } else if self.script_ends_options {
-                return words.for_each(|(_, role)| role.is_past_options = true);
-            }
-        }
-    }
-
-    fn takes_value(&self, option: &[u8]) -> bool {
-        // As in `bash -euo pipefail`.
-        let ends_cluster = |name: &str| {
-            name.len() == 2 && option[1] != b'-' && option.ends_with(&name.as_bytes()[1..])
-        };
-        self.valued.iter().any(|name| name.as_bytes() == option || ends_cluster(name))
-    }
-
-    fn brings_script(&self, option: &[u8]) -> bool {
-        if option.starts_with(b"--") {
-            return self.long.iter().any(|name| option.starts_with(name.as_bytes()));
-        }
-        let mut cluster = option[1..].iter().take_while(|byte| byte.is_ascii_alphanumeric());
-        cluster.any(|letter| self.letters.contains(letter))
-            && !matches!(option[1], b'M' | b'I' | b'W')
+        self.is_remote() || self.script.is_some()
     }
 }

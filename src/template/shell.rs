@@ -2,7 +2,7 @@
 //!
 //! This is no parser. It follows plain words and quotes, and gives up at anything else.
 
-use super::wrappers;
+use super::{roles, wrappers};
 
 /// Words after which a command is still to come.
 const PREFIXES: &[&str] =
@@ -13,6 +13,8 @@ pub enum ShellPlace {
     /// Quotes may not protect it.
     Unclear,
     Program,
+    /// The command hands it to a second shell, which gets it without its quotes.
+    Unquoted,
     /// It starts an argument, and no `--` has come.
     PossibleOption,
     #[default]
@@ -32,10 +34,14 @@ impl ShellPlace {
         words.drain(..words.iter().take_while(is_prefix).count());
         let Some((last, earlier)) = words.split_last() else { return ShellPlace::Data };
         let program = wrappers::programs(&words).last().unwrap_or(0);
+        let role = roles::of(&words)[earlier.len()];
+        let is_read_again = role.reaches_shell() || role.follows_code_option && !last.is_empty();
         if matches!(command.trim_ascii_end().last(), Some(b'<' | b'>')) {
             ShellPlace::Data
         } else if program == earlier.len() {
             ShellPlace::Program
+        } else if is_read_again {
+            ShellPlace::Unquoted
         } else if last.is_empty() && !earlier[program..].iter().any(|word| word == b"--") {
             ShellPlace::PossibleOption
         } else {

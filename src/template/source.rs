@@ -5,11 +5,12 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use memchr::memmem::Finder;
 use serde_json::value::RawValue;
 
 use super::encoding::Value;
 use super::unusable::Fault;
-use crate::record::{Dialect, Format, Header, Key, json};
+use crate::record::{Dialect, Format, Header, Key, delimited, json};
 
 /// A record's text, and its number in the input, from 1.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +47,9 @@ impl Source {
 
     pub fn of_key(key: &Key) -> Option<Source> {
         match key {
-            Key::Column { index, .. } => Some(Source::Column(*index)),
+            Key::Column { index, .. } | Key::Field { index, delimiter: Some(_) } => {
+                Some(Source::Column(*index))
+            }
             Key::Json(path) => Some(Source::JsonPath(path.clone())),
             _ => None,
         }
@@ -63,6 +66,8 @@ pub struct Layout {
     format: Format,
     /// Under `--csv`, once the header has been read.
     table: Option<Table>,
+    /// What divides plain columns.
+    delimiter: Option<Finder<'static>>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,7 +79,7 @@ struct Table {
 }
 
 impl Layout {
-    pub fn new(format: Format, header: Option<&Header>) -> Layout {
+    pub fn new(format: Format, delimiter: Option<char>, header: Option<&Header>) -> Layout {
         let table = header.map(|header| {
             let mut seen = HashSet::from([""]);
             let names = header.names().iter().map(|name| seen.insert(name).then(|| name.clone()));
@@ -84,7 +89,8 @@ impl Layout {
                 member_names: names.collect(),
             }
         });
-        Layout { format, table }
+        let delimiter = delimiter.map(|letter| Finder::new(&letter.to_string()).into_owned());
+        Layout { format, table, delimiter }
     }
 
     /// Refuses a record that is not in the format that was asked for.
@@ -102,7 +108,11 @@ impl Layout {
             Source::BaseNameWithoutExtension => Value::Path(without_extension(base_name(text))),
             Source::Number => Value::Json(record.number.to_string().into()),
             Source::Column(index) => {
-                let cell = self.table.as_ref().and_then(|table| table.dialect.field(text, *index));
+                let cell = match (&self.table, &self.delimiter) {
+                    (Some(table), _) => table.dialect.field(text, *index),
+                    (None, Some(delimiter)) => delimited(text, delimiter, *index).map(Into::into),
+                    (None, None) => None,
+                };
                 Value::Cell(cell.ok_or(Fault::Missing)?)
             }
             Source::JsonPath(path) => {

@@ -18,12 +18,18 @@ pub enum Fault {
     NotAHost,
     LikeAnOption,
     LikeAnOptionInScript,
+    Code,
+    TwoShells,
+    SqlBackslash,
+    DotSegment,
     EmptySegment,
     EmptyForSsh,
     RemoteShellSyntax,
     LineBreak,
     CurlBodyFile,
-    CurlHeaderFile,
+    CurlFile,
+    CurlEmptyHeader,
+    CurlVariable,
     CurlUrlencodeSyntax,
     CurlFormSyntax,
 }
@@ -75,6 +81,24 @@ impl fmt::Display for Unusable {
             Fault::LikeAnOptionInScript => format!(
                 "{value} would be taken for an option; put -- before it in the shell's command"
             ),
+            Fault::Code => format!(
+                "{value} is not plain text, and could run as code there; pass it as an argument of its own, or outside quotes write {{{name}:sql}}, {{{name}:sh}} or {{{name}:json}}; if this is not code, write {{{name}:raw}}"
+            ),
+            Fault::TwoShells => format!(
+                "{value} would be read twice, and the quotes of :sh last for only one shell; send it with --stdin"
+            ),
+            Fault::SqlBackslash => format!(
+                "{value} holds a backslash, which databases read in different ways; pass it to a script that binds it as a parameter"
+            ),
+            Fault::DotSegment => format!(
+                "{value} would be a . or .. in the URL's path, which names something else; write {{{name}:raw}} to allow that"
+            ),
+            Fault::CurlEmptyHeader => format!(
+                "{value} is empty, so curl would leave the header out; write {{{name}:raw}} to allow that"
+            ),
+            Fault::CurlVariable => format!(
+                "{value} has {{{{, which curl would take for a variable; use the option without expand-"
+            ),
             Fault::EmptySegment => format!(
                 "{value} is empty, so the URL would name something else; write {{{name}:raw}} to allow that"
             ),
@@ -84,8 +108,8 @@ impl fmt::Display for Unusable {
             Fault::CurlBodyFile => format!(
                 "{value} starts with @, so curl would send a file; use --data-raw for the text, or type the @ in COMMAND"
             ),
-            Fault::CurlHeaderFile => format!(
-                "{value} starts with @, so curl would send a file as headers; write {{{name}:raw}} to allow that"
+            Fault::CurlFile => format!(
+                "{value} starts with @, so curl would read a file; write {{{name}:raw}} to allow that"
             ),
             Fault::CurlUrlencodeSyntax => format!(
                 "{value} has = or @, which curl would take for the end of a name or for a file; write name={{{name}}} or ={{{name}}}"

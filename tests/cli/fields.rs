@@ -1,5 +1,7 @@
 //! CSV, JSON lines and placeholders, through the binary and into real programs.
 
+mod programs;
+
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
@@ -45,7 +47,7 @@ fn any_value_comes_back_from_a_shell() {
 #[ignore = "needs curl"]
 fn any_value_reaches_a_server_in_a_url_and_a_body() {
     let mut values = awkward_values();
-    values.retain(|value| !value.is_empty());
+    values.retain(|value| !matches!(value.as_str(), "" | "." | ".."));
     for input in INPUTS {
         let server = Server::start(|_| (200, Vec::new()));
         let command = r#"curl -fsS http://api.test/users/{v}?q={v} -d '{"v":"{v}","row":{:json}}'"#;
@@ -101,6 +103,17 @@ fn files_as_people_save_them_give_the_same_jobs() {
             .run(&format!("unlimited {format} in -- echo {{#}} {{id}} {{name}}"));
         run.exits(0).prints("1 1 Doe, Jo\n2 2 two\nlines\n");
     }
+}
+
+#[test]
+fn a_delimiter_alone_gives_columns_and_takes_no_header() {
+    let sandbox = Sandbox::new().with("in", "\u{feff}alice\tadmin\r\nbob\tdev\n");
+    sandbox.run("unlimited in -- echo {1} {2}").exits(2).says("--delimiter C alone");
+    sandbox
+        .run("unlimited in --delimiter '\t' -- echo {2} {1}")
+        .exits(0)
+        .prints("admin alice\ndev bob\n");
+    sandbox.run("unlimited in --delimiter , -- echo {}").exits(2).says("--delimiter needs");
 }
 
 #[test]

@@ -45,7 +45,7 @@ pub struct Keys {
     /// of the first URL. Records with no key share one bucket. Order is kept within a key.
     #[arg(short, long, value_parser = fields::key)]
     pub key: Option<Key>,
-    /// Split fields on this character instead of on blanks; with --csv, the separator
+    /// Split lines on this character, for field:N and for {1} in COMMAND; with --csv, the separator
     #[arg(long, value_name = "C", value_parser = values::delimiter, allow_hyphen_values = true)]
     pub delimiter: Option<char>,
     /// Also cap the sum of all keys, which are served in turn

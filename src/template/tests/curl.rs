@@ -60,3 +60,34 @@ fn a_batch_cannot_hide_a_failed_call() {
     assert_eq!(lines().batched().batch("curl -sf --fail-early", &["a", "b"])[2..], ["a", "b"]);
     assert_eq!(csv("a,b").batched().batch("rm {a}/{b}", &["1,2", "3,4"]), ["1/2", "3/4"]);
 }
+
+#[test]
+fn an_option_is_known_however_it_is_spelled() {
+    for option in
+        ["--json={v}", "--form=f={v}", "--data-bin {v}", "-s {v}", "--url={v}", "--head {}"]
+    {
+        csv("v").assert_fails_alone(&format!("unheard-of curl {option}"), "@secret.txt", "file");
+    }
+    for option in ["--data=name={v}", "--expand-data a={v}", "-d cm:title={v}"] {
+        assert!(last(&format!("curl {option}"), "A&admin=1").ends_with("=A%26admin%3D1"));
+    }
+    csv("v").assert_fails_alone("curl --expand-json {v}", "{{key}}", "variable");
+}
+
+#[test]
+fn a_url_needs_no_scheme() {
+    for url in ["localhost:8080/u/", "--silent x.test/u/", "--tcp-nodelay h:80/u/", "ftp://h/u/"] {
+        assert!(last(&format!("curl {url}{{v}}"), "../admin").ends_with("/u/..%2Fadmin"), "{url}");
+    }
+    for option in ["-o", "-sSo", "--output"] {
+        assert_eq!(last(&format!("curl u {option} out.d/{{v}}"), "a b"), "out.d/a b");
+    }
+}
+
+#[test]
+fn an_empty_value_cannot_drop_a_header() {
+    for value in ["", " "] {
+        csv("v").assert_fails_alone("curl -H 'If-Match: {v}'", &quoted(value), "header out");
+    }
+    assert_eq!(last("curl -H 'Note: {v}'", "see:"), "Note: see:");
+}

@@ -167,3 +167,25 @@ fn a_field_cannot_lengthen_a_host() {
     let filled = csv("v").fill("x http://web{v}/ http://a.b{v}.test http://x.test:{v}", "81");
     assert_eq!(filled, ["http://web81/", "http://a.b81.test", "http://x.test:81"]);
 }
+
+#[test]
+fn a_value_cannot_step_through_a_path() {
+    for command in ["x http://h/k/{v}", "x http://h/{v:url}/a", "x http://h/k/{}", "curl h/k/{v}?a"]
+    {
+        for value in [".", ".."] {
+            csv("v").assert_fails_alone(command, value, "names something else");
+        }
+    }
+    lines().assert_fails_alone("x http://h/files/{.}", "../../a.png", "names something else");
+    assert_eq!(lines().fill("x http://h/{//}/{/}", "a..b"), ["http://h/%2E/a..b"]);
+    assert_eq!(csv("v").fill("x http://h/{v}a?p=/{v}", ".."), ["http://h/%2E%2Ea?p=/%2E%2E"]);
+}
+
+#[test]
+fn a_host_is_only_a_name_or_an_address() {
+    for value in ["1%2Eother%2Etest", "a[1-3]", "[1-3]", "1。other。test"] {
+        csv("v").assert_fails_alone("x http://web{v}/", value, "host");
+        csv("v").assert_fails_alone("x http://{v}.x.test/", value, "host");
+    }
+    assert_eq!(csv("v").fill("x http://{v}/", "[::1]:80"), ["http://[::1]:80/"]);
+}

@@ -39,8 +39,9 @@ fn other_braces_belong_to_the_command() {
 
 #[test]
 fn the_bare_record_goes_in_as_it_is_wherever_it_stands() {
-    let filled = lines().fill(r#"x http://h/{} '{"a":{}}' %{}% {{}}"#, "a/b?c");
-    assert_eq!(filled, ["http://h/a/b?c", r#"{"a":a/b?c}"#, "%a/b?c%", "{a/b?c}"]);
+    let filled = lines().fill(r#"x http://h/{} '{"a":{}}' %{}%"#, "a/b?c");
+    assert_eq!(filled, ["http://h/a/b?c", r#"{"a":a/b?c}"#, "%a/b?c%"]);
+    assert_eq!(lines().fill("x {{}}", "a"), ["{a}"]);
 }
 
 #[test]
@@ -63,8 +64,8 @@ fn columns_go_by_name_or_number() {
     assert_eq!(filled, ["1", "Doe, Jo", "u", "u", "9", "1"]);
     setup.assert_refused("x /users/{mail}", r#""id", "First Name", "og:url", "Price ($)""#);
     setup.assert_refused("x {5}", "no column 5");
-    setup.assert_refused("x {id:uri}", ":url, :json, :sh or :raw");
-    lines().assert_refused("x {:uri}", ":url, :json, :sh or :raw");
+    setup.assert_refused("x {id:uri}", ":url, :json, :sh, :sql or :raw");
+    lines().assert_refused("x {:uri}", ":url, :json, :sh, :sql or :raw");
 }
 
 #[test]
@@ -105,7 +106,6 @@ fn a_field_is_encoded_after_the_host_of_a_url() {
     assert_eq!(fill("http://h/ {v}"), "http://h/ a b/c&d");
     assert_eq!(fill("http://h/{v:raw}"), "http://h/a b/c&d");
     assert_eq!(fill(r#"http://h/?q={"v":{v}}"#), r#"http://h/?q={"v":%22a%20b%2Fc%26d%22}"#);
-    assert_eq!(csv("v").fill("x http://h/a/{v}", ".."), ["http://h/a/%2E%2E"]);
     assert_eq!(lines().fill("x http://h/{.}.html", "a b/c.md"), ["http://h/a%20b/c.html"]);
 }
 
@@ -193,4 +193,17 @@ fn the_columns_that_a_command_needs_are_known_before_the_header() {
     let command = r#"sh -c 'f {x} {a:sh}' _ {id} {2} {#} {:json} '{"n":"{First Name}"}' '{ b }'"#;
     let template = of(Format::Csv).template(command).unwrap();
     assert_eq!(template.required_columns(), ["a", "id", "First Name"]);
+}
+
+#[test]
+fn a_delimiter_alone_gives_plain_columns() {
+    let tabs = lines().delimiter('\t');
+    assert_eq!(
+        tabs.fill("x {2} {1} http://h/{1}", "\"a b\tadmin"),
+        ["admin", "\"a b", "http://h/%22a%20b"]
+    );
+    tabs.assert_fails_alone("x {3}", "a\tb", "has no 3");
+    tabs.assert_refused("x {0}", "from {1}");
+    tabs.assert_refused("x {1} {name}", "--csv");
+    lines().assert_refused("echo {1} {2}", "--delimiter C alone");
 }

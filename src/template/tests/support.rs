@@ -13,8 +13,14 @@ pub struct Setup {
 }
 
 pub fn of(format: Format) -> Setup {
-    let options =
-        Options { placeholder: None, uses_stdin: false, is_batched: false, format, key: None };
+    let options = Options {
+        placeholder: None,
+        uses_stdin: false,
+        is_batched: false,
+        format,
+        delimiter: None,
+        key: None,
+    };
     Setup { options, header: None }
 }
 
@@ -38,6 +44,11 @@ impl Setup {
 
     pub fn batched(mut self) -> Setup {
         self.options.is_batched = true;
+        self
+    }
+
+    pub fn delimiter(mut self, letter: char) -> Setup {
+        self.options.delimiter = Some(letter);
         self
     }
 
