@@ -23,7 +23,7 @@ enum Syntax {
     Url,
 }
 
-/// curl also takes any unique start of a name, so a name comes before those that it starts.
+/// Older curls take any unique start of a name, so a name comes before those that it starts.
 const LONG_OPTIONS: &[(&str, Syntax)] = &[
     ("data", Syntax::Data),
     ("data-ascii", Syntax::Data),

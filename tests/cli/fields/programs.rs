@@ -110,14 +110,18 @@ fn a_value_reaches_a_server_as_data_or_fails_alone() {
         "api.test:8080/keys/{v}",
         "api.test/form -d cm:title={v}",
         r#"api.test/json --json '{"v":"{v}"}'"#,
-        "api.test/body --data-bin {v}",
+        "api.test/body --data-binary {v}",
     ];
-    // curl learned these spellings in 8.3 and 8.16.
-    for request in ["api.test/form --expand-data a={v}", "api.test/form --data=a={v}"] {
+    // Each of these spellings is known only to some versions of curl.
+    for request in [
+        "api.test/body --data-bin {v}",
+        "api.test/form --expand-data a={v}",
+        "api.test/form --data=a={v}",
+    ] {
         if sandbox.sh(&format!("curl -s {request}")).status.success() {
             requests.push(request);
         } else {
-            eprintln!("this curl is too old for: {request}");
+            eprintln!("this curl does not know: {request}");
         }
     }
     for request in requests {
