@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::limit::Limits;
 use crate::os::Sleep;
-use crate::record::InputOptions;
+use crate::record::{InputOptions, Restamper};
 use crate::schedule::ScheduleOptions;
 use crate::shared::{Change, Location, NamedBucket};
 use crate::stream::StreamOptions;
@@ -56,6 +56,12 @@ pub struct Flow {
     pub stats: Option<PathBuf>,
     pub watch: watch::Options,
     pub is_quiet: bool,
+}
+
+impl Flow {
+    pub fn restamper(&self) -> Option<Restamper> {
+        self.input.replay.as_ref()?.restamper.clone()
+    }
 }
 
 pub struct Take {

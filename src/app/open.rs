@@ -1,9 +1,10 @@
 //! Checks and opens everything that a run needs, before anything is sent.
 
+use std::fs::File;
 use std::io;
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::host::SystemHost;
 use super::pipeline::{Parts, Pipeline};
@@ -22,12 +23,24 @@ use crate::text;
 use crate::watch::Watch;
 
 pub fn run(Run { flow, destination }: Run) -> Result<Exit> {
-    match destination {
-        Destination::Stdout(options) => {
-            run_with(flow, |stdout, screen, _| Ok(Stream::new(options, stdout, screen)))
+    let restamper = flow.restamper();
+    let preview = flow.input.replay.as_ref().and_then(|replay| replay.preview.clone());
+    match (destination, preview) {
+        (Destination::Stdout(options), Some(preview)) => {
+            let nowhere = File::create("/dev/null").context("cannot open /dev/null")?;
+            let nowhere = Box::new(Descriptor::new(nowhere));
+            let exit = run_with(flow, |_, screen, _| Ok(Stream::new(options, nowhere, screen)))?;
+            if exit == Exit::Done {
+                super::buckets::print(preview.borrow().describe().as_bytes())?;
+            }
+            Ok(exit)
         }
-        Destination::Command(options) => run_with(flow, |stdout, screen, files| {
+        (Destination::Stdout(options), None) => run_with(flow, |stdout, screen, _| {
+            Ok(Stream::new(options, stdout, screen).restamping(restamper))
+        }),
+        (Destination::Command(options), _) => run_with(flow, |stdout, screen, files| {
             Jobs::open(*options, stdout, screen.clone(), files, Box::new(System::new()?))
+                .map(|jobs| jobs.restamping(restamper))
         }),
     }
 }

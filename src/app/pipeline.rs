@@ -116,6 +116,7 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
         let metered = scheduler.advance(Now { time: now, wall: wall.into() }, ready, overridden);
         let advanced = sink.advance(now, ready, &scheduler.pace(), &mut self.events);
         self.events.drain(..).for_each(|event| scheduler.handle(event));
+        self.parts.input.set_time(now, wall);
         self.fail_on_error(now, checked.and(metered).and(advanced));
     }
 

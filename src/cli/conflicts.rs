@@ -36,7 +36,7 @@ pub fn check(cli: &Cli) -> Result<()> {
         ("--results", jobs.results.is_some()),
         ("--batch", jobs.batch.is_some()),
         ("--max-failures", jobs.max_failures.is_some()),
-        ("--dry-run", jobs.dry_run),
+        ("--dry-run", jobs.dry_run && !is_replay),
         ("--keep-order", jobs.keep_order),
         ("--adaptive", jobs.adaptive),
         ("--jobs-per-key", keys.jobs_per_key.is_some()),
@@ -67,7 +67,7 @@ pub fn check(cli: &Cli) -> Result<()> {
     refuse_if(
         jobs.dry_run,
         &for_real_runs,
-        "makes no sense with --dry-run, which lists each command once",
+        "makes no sense with --dry-run, which goes through the input once",
     )?;
 
     let rules = [

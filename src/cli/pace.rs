@@ -123,6 +123,7 @@ fn framing(cli: &Cli, unit: Unit) -> Framing {
 
 fn needs_records(cli: &Cli) -> bool {
     is_replay(cli)
+        || cli.replay.restamp
         || cli.overflow.drop.is_some()
         || cli.overflow.pass.is_some()
         || cli.keys.key.is_some()
@@ -214,6 +215,7 @@ fn without_effects(flow: Flow) -> Result<Flow> {
         shared: None,
         dropped: None,
         stats: None,
+        length: None,
         schedule: ScheduleOptions {
             overflow: Overflow::Wait,
             key,

@@ -1,5 +1,7 @@
 //! From the options for replay and for grouping lines to what the input needs.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -7,8 +9,9 @@ use anyhow::{Result, bail};
 use super::args::Cli;
 use super::fields;
 use super::speed::Tempo;
+use crate::control::local_zone;
 use crate::limit::{Ramp, Schedule};
-use crate::record::{EventStart, Format, Grouping, Key, ReplayOptions};
+use crate::record::{EventStart, Format, Grouping, Key, Preview, ReplayOptions, Restamper};
 
 /// Refuses what makes no sense with a speed or with `--multiline`, or without them.
 pub fn check(cli: &Cli) -> Result<()> {
@@ -60,17 +63,24 @@ pub fn check(cli: &Cli) -> Result<()> {
             ramps_to(true),
             "--ramp can go to a speed only from a speed, as in: dripfeed 1x --ramp 50x:1min",
         ),
-        (replay.time.is_some(), "--time is for replay; give a speed like 1x instead of a rate"),
+        (
+            replay.time.is_some() && !replay.restamp,
+            "--time is for replay or --restamp; give a speed like 1x instead of a rate",
+        ),
         (
             replay.max_gap.is_some(),
             "--max-gap is for replay; give a speed like 1x instead of a rate",
         ),
         (
-            replay.time_format.is_some() && !finds_events_by_stamp,
-            "--time-format is for replay, or for --multiline with no REGEX; give a speed like 1x instead of a rate",
+            replay.time_format.is_some() && !finds_events_by_stamp && !replay.restamp,
+            "--time-format is for replay, --restamp, or --multiline with no REGEX; give a speed like 1x instead of a rate",
         ),
     ];
     let always = [
+        (
+            replay.restamp && units.chunk.is_some(),
+            "--chunk cuts records anywhere, so they have no stamps for --restamp",
+        ),
         (
             is_multiline && (units.null || units.chunk.is_some()),
             "--multiline groups lines, so it cannot be used with -0 or --chunk",
@@ -93,22 +103,32 @@ pub fn times_by_field(cli: &Cli) -> bool {
     matches!(cli.replay.time, Some(Key::Field { .. }))
 }
 
-/// `None` unless RATE is a speed. `tick` is the shortest time between wake-ups.
+/// `None` unless stamps are needed. `tick` is the shortest time between wake-ups.
 pub fn options(cli: &Cli, format: Format, tick: Duration) -> Result<Option<ReplayOptions>> {
-    let Some(first) = cli.rate.and_then(Tempo::speed) else { return Ok(None) };
+    let first = cli.rate.and_then(Tempo::speed);
+    if first.is_none() && !cli.replay.restamp {
+        return Ok(None);
+    }
     let stages = cli.testing.ramp.iter().filter_map(|&(to, length)| Some((to.speed()?, length)));
     let stages: Vec<_> = stages.collect();
+    let speed = || {
+        first.map(|first| match stages[..] {
+            [] => Schedule::Even(first),
+            _ => Schedule::Ramp(Ramp::new(first, &stages)),
+        })
+    };
+    let preview = speed().filter(|_| cli.jobs.dry_run && cli.command.is_empty());
+    let zone = cli.replay.restamp.then(local_zone).transpose()?;
     let fit = |key| fields::fit_key(key, format, cli.keys.delimiter, "--time");
     Ok(Some(ReplayOptions {
-        speed: if stages.is_empty() {
-            Schedule::Even(first)
-        } else {
-            Schedule::Ramp(Ramp::new(first, &stages))
-        },
+        // A dry run of commands finds the stamps as the real one would, but has no use for them.
+        speed: speed().filter(|_| preview.is_some() || !cli.jobs.dry_run),
+        preview: preview
+            .map(|speed| Rc::new(RefCell::new(Preview::new(speed, cli.replay.max_gap)))),
+        restamper: zone.map(|zone| Restamper::new(zone, cli.units.csv)),
         time: cli.replay.time.clone().map(fit).transpose()?,
         format: cli.replay.time_format.clone(),
-        // A dry run reads the stamps as the real one would, but waits for none.
-        max_gap: if cli.jobs.dry_run { Some(Duration::ZERO) } else { cli.replay.max_gap },
+        max_gap: cli.replay.max_gap,
         tick,
     }))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::processes::ExitStatus;
 use super::reply::{Reply, Wait};
-use crate::record::{OwnedRecords, Records, Tag};
+use crate::record::{OwnedRecords, Records, Restamper, Tag};
 use crate::template::Numbered;
 use crate::text;
 
@@ -62,6 +62,16 @@ impl Job {
     pub fn numbered(&self) -> Vec<Numbered<'_>> {
         let records = self.records.iter();
         records.map(|record| Numbered { number: record.number, text: record.text() }).collect()
+    }
+
+    /// A copy for one attempt. The job keeps its records as they were read.
+    pub fn restamped(&self, restamper: &Restamper) -> Job {
+        let restamp = |Record { number, data }: &Record| {
+            let (old, mut new) = (data.as_records(), Vec::new());
+            restamper.append(old, &mut new);
+            Record { number: *number, data: Records::new(&new, 1, old.framing).to_owned() }
+        };
+        Job { records: self.records.iter().map(restamp).collect(), tag: self.tag }
     }
 
     /// Roughly what it takes in memory.

@@ -24,7 +24,7 @@ use crate::counters::Counters;
 use crate::limit::{Allowance, Late};
 use crate::os::{Ready, Waits};
 use crate::output::{Port, Purpose, Screen, SideFiles};
-use crate::record::{Header, Records, Tag};
+use crate::record::{Header, Records, Restamper, Tag};
 use crate::sink::{
     Abandoned, Absorb, Ended, Event, Feedback, Note, Pace, Receipt, Sink, Status, Stop, Unfinished,
 };
@@ -57,6 +57,7 @@ pub struct Jobs {
     /// Under `--keep-order --resume`, what cannot be printed in order is left for the next run.
     saves_output: bool,
     unfinished: Vec<Record>,
+    restamper: Option<Restamper>,
 }
 
 impl Jobs {
@@ -93,8 +94,13 @@ impl Jobs {
             events: Vec::new(),
             is_stopping: false,
             unfinished: Vec::new(),
+            restamper: None,
             options,
         })
+    }
+
+    pub fn restamping(self, restamper: Option<Restamper>) -> Jobs {
+        Jobs { restamper, ..self }
     }
 
     /// Gives the simulation a `--failed` file that is not on disk.
@@ -130,7 +136,8 @@ impl Jobs {
 
     fn start(&mut self, now: Time, job: Job, receipt: Receipt, is_late: bool) -> Result<()> {
         let owes_charge = is_late && !job.tag().is_free;
-        match self.options.template.fill(&job.numbered()) {
+        let restamped = self.restamper.as_ref().map(|restamper| job.restamped(restamper));
+        match self.options.template.fill(&restamped.as_ref().unwrap_or(&job).numbered()) {
             Err(why) => self.refuse(job, why),
             Ok(invocation) if self.options.is_dry_run => {
                 self.queue.add_line(&curl::describe(invocation), &self.spools);

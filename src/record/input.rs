@@ -3,7 +3,7 @@
 //! `read` has the `Source` fill the `Buffer`, and shows the new lines to the `Grouper` and to any
 //! `Replay`. Those two keep only sizes and times. `peek` then offers the records where they lie.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
@@ -98,6 +98,11 @@ impl Input {
             blank: Cost::ZERO,
             error: None,
         }
+    }
+
+    /// Tells `--restamp` the time that the records of this turn are to get.
+    pub fn set_time(&self, now: Time, wall: SystemTime) {
+        self.replay.iter().for_each(|replay| replay.set_time(now, wall));
     }
 
     /// Reads once, if more is needed.

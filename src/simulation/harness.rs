@@ -246,16 +246,20 @@ impl Simulation {
         let Run { flow, destination } = self.settings.take().unwrap();
         let screen = Rc::new(Screen::on(Box::new(self.stderr.clone()), flow.is_quiet));
         let (stdout, mut files) = (Box::new(StdoutPipe(self.world.clone())), SideFiles::default());
+        let restamper = flow.restamper();
         match destination {
-            Destination::Stdout(options) => {
-                self.assemble(flow, Stream::new(options, stdout, &screen), screen, files)
-            }
+            Destination::Stdout(options) => self.assemble(
+                flow,
+                Stream::new(options, stdout, &screen).restamping(restamper),
+                screen,
+                files,
+            ),
             Destination::Command(options) => {
                 let processes = Box::new(self.processes.take().unwrap());
                 let jobs =
                     Jobs::open(*options, stdout, screen.clone(), &mut files, processes).unwrap();
                 let failed = side_file(&mut files, "failed", &self.failed, Purpose::Keep);
-                self.assemble(flow, jobs.with_failed(failed), screen, files)
+                self.assemble(flow, jobs.with_failed(failed).restamping(restamper), screen, files)
             }
         }
     }

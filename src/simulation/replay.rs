@@ -1,7 +1,7 @@
 //! Records that go when their own stamps say.
 
 use std::iter::repeat_n;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use proptest::prelude::*;
 
@@ -298,6 +298,56 @@ fn the_counters_follow_the_log() {
     let replay = run.counters().replay.as_ref().unwrap();
     assert_eq!((replay.speed, replay.played), (10.0, 20 * SECOND));
     assert_eq!(replay.log_time, "07:00:00");
+}
+
+/// Its wall clock starts where `log` counts from.
+fn restamping(options: &str) -> Simulation {
+    let start = SystemTime::UNIX_EPOCH + 1_800_000_000 * SECOND;
+    Simulation::new(&format!("--restamp {options}"))
+        .wall_clock(move |now| start + (now - Time::START))
+}
+
+#[test]
+fn records_get_the_time_at_which_they_are_sent() {
+    let output = |options| restamping(options).input(0, log([7000, 9000, 8000])).run().output();
+    assert_eq!(output("2x"), log([0, 1000, 1000]));
+    assert_eq!(output("10/s"), log([0, 100, 200]));
+    assert_eq!(output("10/s --repeat --for 0.45"), log([0, 100, 200, 300, 400]));
+    assert_eq!(output("10/s --queue 5"), log([0, 100, 200]));
+}
+
+#[test]
+fn only_the_stamp_of_a_row_or_an_event_is_rewritten() {
+    let rows = |ts| format!("note,ts\n\"a\n1700000000\",{ts}\n");
+    assert_eq!(
+        restamping("1x --csv").input(0, rows(1_700_000_000)).run().output(),
+        rows(1_800_000_000)
+    );
+    let event = |ts| format!("{ts} a\n 1700000000 b\n");
+    let run = restamping("5/s --multiline").input(0, event(1_700_000_000)).run();
+    assert_eq!(run.output(), event(1_800_000_000));
+}
+
+#[test]
+fn a_stop_saves_records_as_they_were_read() {
+    let line = |at| format!("{}.5 {at:0100}\n", 100_000 + at);
+    let input: String = (0..5000).map(line).collect();
+    let run = restamping("unlimited --time field:1 --for 1 --dropped d").input(0, input.clone());
+    let run = run.with(|world| world.pipe_size = 42_000).reader(|_, _| 2 * SECOND).run();
+    let (sent, saved) = (run.output().lines().count(), run.dropped.text());
+    assert!(sent > 0 && !saved.is_empty() && run.output().starts_with("0.0 "));
+    assert!(input[sent * line(0).len()..].starts_with(&saved));
+}
+
+#[test]
+fn stamps_that_change_in_length_do_not_upset_the_count_of_what_is_unread() {
+    let input = |start: u64| (0..400).map(|at| format!("{}.5 x\n", start + at)).collect::<String>();
+    let reads = |start| {
+        let mut stall = once(ms(1000), 3 * SECOND);
+        let run = restamping("100/s --time field:1").input(0, input(start));
+        busiest(&run.reader(move |now, _| stall(now)).run().reads(), SECOND)
+    };
+    assert_eq!(reads(1_000_000), reads(1_700_000_000));
 }
 
 proptest! {

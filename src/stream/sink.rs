@@ -6,12 +6,13 @@ use anyhow::{Context, Result};
 
 use super::backlog::Delivery;
 use super::reader_model::{Cap, ReaderModel};
+use super::restamping::Restamping;
 use super::unwritten::Unwritten;
 use crate::counters::Counters;
 use crate::limit::Allowance;
 use crate::os::{BULK, Medium, Ready, Waits};
 use crate::output::{Port, Screen, Writer};
-use crate::record::{Header, Records, Tag};
+use crate::record::{Header, Records, Restamper, Tag};
 use crate::sink::{
     Abandoned, Ended, Event, LaneId, Note, Pace, Receipt, Sink, Status, Stop, Unfinished,
 };
@@ -45,6 +46,7 @@ pub struct Stream {
     last_byte: Option<u8>,
     now: Time,
     recalled: Vec<Unfinished>,
+    restamping: Option<Box<Restamping>>,
 }
 
 impl Stream {
@@ -71,7 +73,12 @@ impl Stream {
             last_byte: None,
             now: Time::START,
             recalled: Vec::new(),
+            restamping: None,
         }
+    }
+
+    pub fn restamping(self, restamper: Option<Restamper>) -> Stream {
+        Stream { restamping: restamper.map(|it| Box::new(Restamping::new(it))), ..self }
     }
 
     /// Adds text that is no record of the input, and costs nothing.
@@ -94,6 +101,28 @@ impl Stream {
         let end = [self.terminator];
         let start = if is_mid_record { &end[..] } else { &[] };
         self.add_text(&[start, &mark.render(count, key), &end].concat());
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, records: Records, tag: Tag, receipt: Receipt) {
+        let (lane, sent) = (receipt.lane, receipt.sent);
+        self.reader.note_sent(Delivery { lane, cost: records.cost, sent, is_free: tag.is_free });
+        if records.cost.bytes >= BULK as u64 && self.screen.is_none() && !self.takes_datagrams {
+            self.send_bulk(records);
+        } else {
+            if self.unwritten.len() >= GATHERED {
+                self.write();
+            }
+            self.unwritten.push_records(records);
+        }
+        self.last_byte = records.bytes().last().copied();
+    }
+
+    #[inline(never)]
+    fn deliver_restamped(&mut self, records: Records, tag: Tag, receipt: Receipt) {
+        let Some(mut restamping) = self.restamping.take() else { return };
+        self.deliver(restamping.rewrite(records, self.unwritten.len()), tag, receipt);
+        self.restamping = Some(restamping);
     }
 
     #[inline(never)]
@@ -165,17 +194,10 @@ impl Sink for Stream {
 
     #[inline(always)]
     fn send(&mut self, records: Records, tag: Tag, receipt: Receipt) {
-        let (lane, sent) = (receipt.lane, receipt.sent);
-        self.reader.note_sent(Delivery { lane, cost: records.cost, sent, is_free: tag.is_free });
-        if records.cost.bytes >= BULK as u64 && self.screen.is_none() && !self.takes_datagrams {
-            self.send_bulk(records);
-        } else {
-            if self.unwritten.len() >= GATHERED {
-                self.write();
-            }
-            self.unwritten.push_records(records);
+        match self.restamping {
+            None => self.deliver(records, tag, receipt),
+            Some(_) => self.deliver_restamped(records, tag, receipt),
         }
-        self.last_byte = records.bytes().last().copied();
     }
 
     #[inline(always)]
@@ -225,6 +247,8 @@ impl Sink for Stream {
 
     fn abandon(&mut self) -> Abandoned {
         let unfinished = self.unwritten.abandon().into_iter().chain(self.recalled.drain(..));
-        Abandoned { unfinished: unfinished.collect(), file: None }
+        let unfinished: Vec<_> = unfinished.collect();
+        let restored = self.restamping.as_ref().map(|it| it.restore(&unfinished));
+        Abandoned { unfinished: restored.unwrap_or(unfinished), file: None }
     }
 }

@@ -102,6 +102,33 @@ fn a_dry_run_waits_for_no_stamp() {
 }
 
 #[test]
+fn a_dry_run_with_no_command_tells_of_the_replay_and_sends_nothing() {
+    let log = "{\"ts\":1798871000.5}\n{}\n{\"ts\":1798871010.5}\n{\"ts\":1798871050.5}\n";
+    let sandbox = Sandbox::new().with("log", log).with("plain", "a\n");
+    sandbox.run("2x --max-gap 15 --dry-run log").exits(0).prints(
+        "stamp         `1798871000.5`, in the JSON member `ts`\n\
+         records       3 of 4 have it\n\
+         first         2027-01-02 06:23:20Z\n\
+         last          2027-01-02 06:24:10Z\n\
+         longest gap   40s, before 2027-01-02 06:24:10Z\n\
+         replay takes  20s\n",
+    );
+    sandbox.run("2x --dry-run plain").exits(1).says("found no timestamp").prints("");
+    sandbox.run("2/s --dry-run log").exits(2).says("needs a command");
+}
+
+#[test]
+fn a_command_gets_the_new_stamp_and_a_failure_is_saved_with_the_old() {
+    let sandbox = Sandbox::new().with("rows", "id,ts\na,1500000000\n").with("plain", "a\n");
+    let finished = sandbox.run("9/s --restamp --csv rows -- echo {ts}").exits(0);
+    let stamp = Duration::from_secs(finished.text().trim().parse().unwrap());
+    assert!(std::time::UNIX_EPOCH.elapsed().unwrap() - stamp < Duration::from_secs(600));
+    sandbox.run("9/s --restamp --csv rows --failed left -- false {ts}").exits(123);
+    assert_eq!(sandbox.read("left"), sandbox.read("rows"));
+    sandbox.run("9/s --restamp plain").exits(1).says("found no timestamp").prints("");
+}
+
+#[test]
 fn a_stop_in_a_long_wait_explains_the_wait_and_keeps_what_was_not_sent() {
     let sandbox = Sandbox::new().with("log", "06:00:00 a\n07:00:00 b\n");
     let finished = sandbox.run("1x --for 1 --dropped rest log").exits(0).prints("06:00:00 a\n");

@@ -75,6 +75,8 @@ pub struct Jobs {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub max_failures: Option<u64>,
     /// Print the commands at once, quoted, and run none
+    ///
+    /// With a speed and no COMMAND, print which stamp a replay would go by, and how long it would take.
     #[arg(long)]
     pub dry_run: bool,
     /// Print outputs in input order

@@ -36,10 +36,10 @@ impl Testing {
 
 #[derive(Args)]
 pub struct Replay {
-    /// With a speed like 10x: where the stamp is, written as for --key
+    /// With a speed like 10x or --restamp: where the stamp is, written as for --key
     ///
-    /// The default is the first stamp that stands apart from the text around it. An epoch is found
-    /// by itself only at the start of a record.
+    /// The default is the time that the log puts in the same place in its records. In JSON, logfmt
+    /// and CSV that is the top-level ts, time, timestamp, @timestamp or the like.
     #[arg(long, value_name = "KEY", value_parser = fields::key)]
     pub time: Option<Key>,
     /// The stamp's strptime format, if it is not a known one
@@ -48,6 +48,12 @@ pub struct Replay {
     /// of day, and epochs in s, ms, µs and ns.
     #[arg(long, value_name = "FORMAT", value_parser = TimeFormat::new)]
     pub time_format: Option<TimeFormat>,
+    /// Rewrite each record's stamp to the time at which it is sent
+    ///
+    /// The stamp keeps its style, zone and precision, and no other byte changes. A stamp that names
+    /// no zone gets the local time. It works with a speed or a rate.
+    #[arg(long)]
+    pub restamp: bool,
     /// With a speed like 10x: shorten any longer wait to this
     #[arg(long, value_name = "DURATION", value_parser = number::duration)]
     pub max_gap: Option<Duration>,

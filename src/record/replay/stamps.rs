@@ -12,7 +12,9 @@ use super::held::{Held, Occasion};
 use super::timeline::{InputState, Timeline};
 use crate::notice;
 use crate::record::csv::Header;
-use crate::record::stamp::{Calendar, Hints, StampLayout, Survey, is_indented, may_have_stamp};
+use crate::record::stamp::{
+    Calendar, Hints, Stamp, StampLayout, Survey, is_indented, may_have_stamp,
+};
 use crate::units::{Cost, Time};
 
 /// How long a live input may go without a first stamp before the notice, and before the error.
@@ -28,6 +30,11 @@ pub struct Stamps {
     held: Option<Box<Held>>,
     patience: Patience,
     doubts: Doubts,
+    /// With a rate, stamps are only looked for, and no record waits for its own.
+    sets_pace: bool,
+    /// The layouts that `take_layouts` has not given yet, each with a stamp.
+    new_layouts: Vec<(StampLayout, Vec<u8>)>,
+    stamped: u64,
 }
 
 /// The wait for the first stamp of all.
@@ -41,7 +48,7 @@ enum Patience {
 }
 
 impl Stamps {
-    pub fn new(hints: Hints) -> Stamps {
+    pub fn new(hints: Hints, sets_pace: bool) -> Stamps {
         Stamps {
             held: Some(Held::new(Occasion::Start, &hints)),
             hints,
@@ -50,6 +57,9 @@ impl Stamps {
             calendar: Calendar::default(),
             patience: Patience::Untried,
             doubts: Doubts::default(),
+            sets_pace,
+            new_layouts: Vec::new(),
+            stamped: 0,
         }
     }
 
@@ -59,6 +69,15 @@ impl Stamps {
             held.survey = Survey::new(&self.hints, true);
         }
         Ok(())
+    }
+
+    pub fn take_layouts(&mut self) -> Vec<(StampLayout, Vec<u8>)> {
+        std::mem::take(&mut self.new_layouts)
+    }
+
+    /// How many records have had a stamp.
+    pub fn stamped(&self) -> u64 {
+        self.stamped
     }
 
     /// Whether records are held that quiet input would let go.
@@ -83,8 +102,7 @@ impl Stamps {
             let written = layout.find(text);
             if written.is_some() || is_indented(text) || !may_have_stamp(text) {
                 let stamp = written.and_then(|written| self.calendar.stamp(written));
-                self.doubts.see(stamp);
-                return timeline.add(through, stamp);
+                return self.pass_on(through, stamp, timeline);
             }
         }
         self.hold(through, text, timeline);
@@ -130,6 +148,15 @@ impl Stamps {
         }
     }
 
+    #[inline]
+    fn pass_on(&mut self, through: Cost, stamp: Option<Stamp>, timeline: &mut Timeline) {
+        self.stamped += u64::from(stamp.is_some());
+        if self.sets_pace {
+            self.doubts.see(stamp);
+        }
+        timeline.add(through, stamp.filter(|_| self.sets_pace));
+    }
+
     #[cold]
     fn hold(&mut self, through: Cost, text: &[u8], timeline: &mut Timeline) {
         let ends_unmatched = |held: &mut Box<Held>| {
@@ -149,12 +176,14 @@ impl Stamps {
         if held.occasion == Occasion::Start || held.survey.shows_change() {
             match held.layout(&self.hints) {
                 Ok(layout) => return self.read_with(layout, held, timeline),
-                Err(why) => doubts::raise(|| format!("some records go at once: {why}")),
+                Err(why) if self.sets_pace => {
+                    doubts::raise(|| format!("some records go at once: {why}"))
+                }
+                Err(why) => doubts::raise(|| format!("some records are not restamped: {why}")),
             }
         }
         for (through, _) in held.take_records() {
-            self.doubts.see(None);
-            timeline.add(through, None);
+            self.pass_on(through, None, timeline);
         }
     }
 
@@ -166,12 +195,19 @@ impl Stamps {
         }
         if self.layout.as_ref().is_some_and(|old| old.style != layout.style) {
             // Stamps of two styles may differ in zone, or in what they count from.
-            timeline.start_log();
+            if self.sets_pace {
+                timeline.start_log();
+            }
             self.calendar = Calendar::default();
         }
         self.has_changed_layout |= self.layout.as_ref().is_some_and(|old| *old != layout);
+        let records = held.take_records();
+        let example = records.iter().find_map(|(_, text)| {
+            layout.find(text).map(|stamp| text[stamp.start..stamp.end].to_vec())
+        });
+        self.new_layouts.push((layout.clone(), example.unwrap_or_default()));
         self.layout = Some(layout);
-        held.take_records().iter().for_each(|(through, text)| self.add(*through, text, timeline));
+        records.iter().for_each(|(through, text)| self.add(*through, text, timeline));
     }
 
     fn wait_for_first_stamp(&mut self, now: Time) -> Result<()> {

@@ -9,14 +9,15 @@ use super::format::TimeFormat;
 use super::layout::StampLayout;
 use super::style::Style;
 use super::survey::{Hints, Survey};
-use super::written::{Written, starts_apart};
+use super::written::{Written, ends_apart, starts_apart};
 use crate::record::key::Key;
 use crate::record::pattern::Pattern;
 use crate::text;
 
-/// Dates and times from which a `--time-format` is put together. A `_` is any one sign or blank.
+/// Dates and times from which a `--time-format` is put together. A `_` is any one sign, or
+/// beside the name of a month a blank.
 const DATES: &str = "%Y_%m_%d %d_%m_%Y %m_%d_%Y %d_%m_%y %m_%d_%y %y_%m_%d %Y%m%d %y%m%d %d_%b_%Y \
-    %d_%b_%y %Y_%b_%d %b_%d_%Y %d%b%Y %d%b%y %Y年%m月%d日 %m_%d %d_%m %d_%b %b_%d %m%d";
+    %d_%b_%y %Y_%b_%d %b_%d_%Y %d%b%Y %d%b%y %Y年%m月%d日 %m_%d %d_%m %d_%b %b_%d";
 const TIMES: [&str; 8] =
     ["%H:%M:%S", "%I:%M:%S %p", "%H.%M.%S", "%H-%M-%S", "%H_%M_%S", "%H%M%S", "%H:%M", "%I:%M %p"];
 const FRACTIONS: [&str; 3] = [".%f", ",%f", ":%f"];
@@ -95,14 +96,17 @@ fn follows_year((record, stamp): &(&[u8], Written)) -> bool {
 
 fn cures(hints: &Hints, records: &[&[u8]]) -> Vec<Cure> {
     let examples: Vec<_> = records.iter().step_by(records.len() / EXAMPLES + 1).copied().collect();
-    let mut cures = format_cures(hints, records, &examples, records.len() / 2 + 1);
+    let mut cures = Vec::new();
     if hints.time.is_none() {
         let keys = examples.iter().map(|record| keys(hints, record)).find(|keys| !keys.is_empty());
         let tried = keys.into_iter().flatten().filter_map(|(spelling, key)| {
             let options = format!("--time {}", text::shell_word(spelling.as_bytes()));
             try_on(records, Hints { time: Some(key), ..hints.clone() }, options)
         });
-        cures.splice(..0, tried.filter(|cure| cure.count * 2 > records.len()));
+        cures.extend(tried.filter(|cure| cure.count * 2 > records.len()));
+    }
+    if cures.is_empty() {
+        cures = format_cures(hints, records, &examples, records.len() / 2 + 1);
     }
     cures
 }
@@ -183,7 +187,11 @@ fn format_cures(hints: &Hints, records: &[&[u8]], examples: &[&[u8]], least: usi
 fn formats_at(text: &[u8]) -> Vec<String> {
     let dates = || {
         let with_signs = |date: &'static str| {
-            let signs = if date.contains('_') { &["-", "/", ".", " ", "_"][..] } else { &[""] };
+            let signs: &[&str] = match (date.contains('_'), date.contains('b')) {
+                (false, _) => &[""],
+                (true, false) => &["-", "/", ".", "_"],
+                (true, true) => &["-", "/", ".", " "],
+            };
             signs.iter().map(move |sign| date.replace('_', sign))
         };
         DATES.split(' ').flat_map(with_signs)
@@ -201,8 +209,7 @@ fn formats_at(text: &[u8]) -> Vec<String> {
         let gap = rest.iter().take(3).take_while(|byte| b" ,-".contains(byte)).count();
         let joint = String::from_utf8_lossy(&rest[..gap]);
         let whole = dates().filter(|date| date.contains(['y', 'Y']) && date.len() > 6);
-        let fitting =
-            whole.filter(|date| !date.contains("%m ") && read(date, &rest[gap..]).is_some());
+        let fitting = whole.filter(|date| read(date, &rest[gap..]).is_some_and(ends_apart));
         formats.extend(fitting.map(|date| format!("{time}{joint}{date}")));
     }
     formats
@@ -233,6 +240,7 @@ fn read<'a>(format: &str, text: &'a [u8]) -> Option<&'a [u8]> {
     let is_compact = format.len() > 2 && format.bytes().step_by(2).all(|byte| byte == b'%');
     let is_full = !is_compact || parts.to_string(format).is_ok_and(|full| full.len() == length);
     let has_its_blanks = !format.contains(' ') || text[..length].contains(&b' ');
+    let is_decimal = matches!(format, "%m.%d" | "%d.%m") && length < "10.30".len();
     let is_recent = parts.year().is_none_or(|year| (1969..2100).contains(&year));
-    (is_full && has_its_blanks && is_recent).then(|| &text[length..])
+    (is_full && has_its_blanks && is_recent && !is_decimal).then(|| &text[length..])
 }

@@ -46,7 +46,7 @@ pub fn day_then_month_name(text: &[u8]) -> Found<'_> {
     let separator = text.byte(b"/ -")?;
     let month = text.name(&MONTHS)?;
     text.byte(&[separator])?;
-    Some((dated(year, month, text.number(1..=2)?)?, text.0))
+    Some((dated(year, month, text.number(1..=2)?)?, text.before_weekday()))
 }
 
 /// `Jan 02, 2027 `
@@ -55,7 +55,7 @@ pub fn month_name_first(text: &[u8]) -> Found<'_> {
     text.gap()?;
     let year = text.number(4..=4)?;
     let (month, day) = text.month_and_day()?;
-    Some((dated(year, month, day)?, text.0))
+    Some((dated(year, month, day)?, text.before_weekday()))
 }
 
 /// `Jan  2 `
@@ -65,16 +65,20 @@ pub fn syslog(text: &[u8]) -> Found<'_> {
     Some((yearless(month, day)?, text.0))
 }
 
-/// `Tue Mar 07 `, with its year in the text `after` the time, perhaps behind the name of a zone.
-pub fn ctime<'a>(text: &'a [u8], after: &[u8]) -> Found<'a> {
+/// `Tue Mar 07 `, whose `year` stands after the time.
+pub fn ctime(text: &[u8], year: i64) -> Found<'_> {
     let mut text = Backwards(text);
     let (month, day) = text.month_and_day()?;
     text.gap()?;
     text.name(&WEEKDAYS)?;
-    let mut words = after.strip_prefix(b" ")?.split(|&byte| byte == b' ').take(2);
-    let year =
-        words.find_map(|word| Some(leading_digits(word).0).filter(|year| year.len() == 4))?;
-    Some((dated(value(year), month, day)?, text.0))
+    Some((dated(year, month, day)?, text.0))
+}
+
+/// The year in the text `after` a time, perhaps behind the name of a zone, and where it ends there.
+pub fn year_after(after: &[u8]) -> Option<(i64, usize)> {
+    let words = after.strip_prefix(b" ")?.split(|&byte| byte == b' ').take(2);
+    let year = words.map(|word| leading_digits(word).0).find(|year| year.len() == 4)?;
+    Some((value(year), super::field::offset(after, year) + year.len()))
 }
 
 /// `I0102 `, where the letter is the severity.
@@ -205,6 +209,13 @@ impl<'a> Backwards<'a> {
         let index = names.iter().position(|name| name.as_bytes().starts_with(&start))?;
         let is_same = names[index].as_bytes().get(..word.len())?.eq_ignore_ascii_case(word);
         is_same.then_some(index as i64 + 1)
+    }
+
+    /// A weekday before a date belongs to the stamp, so that `--restamp` keeps it right.
+    #[inline]
+    fn before_weekday(mut self) -> &'a [u8] {
+        let whole = self.0;
+        self.gap().and_then(|_| self.name(&WEEKDAYS)).map_or(whole, |_| self.0)
     }
 
     fn month_and_day(&mut self) -> Option<(i64, i64)> {

@@ -34,6 +34,22 @@ impl TimeFormat {
         &self.format
     }
 
+    /// The format, with a fraction of as many digits as `stamp` has.
+    pub fn as_precise_as(&self, stamp: &str) -> String {
+        let with_digits = |digits: usize| match digits {
+            0 => self.format.replace("%.f", ""),
+            _ => self
+                .format
+                .replace("%.f", &format!("%.{digits}f"))
+                .replace("%f", &format!("%{digits}f")),
+        };
+        let parts = strtime::parse(&self.format, stamp).ok();
+        let length = |format: &String| Some(parts.as_ref()?.to_string(format).ok()?.len());
+        let fitting =
+            (0..=9).rev().map(with_digits).find(|format| length(format) == Some(stamp.len()));
+        fitting.unwrap_or_else(|| with_digits(3))
+    }
+
     /// The first stamp that starts within `reach` bytes.
     pub fn find(&self, text: &[u8], reach: usize) -> Option<Written> {
         let could_start = |&start: &usize| match text[start] {

@@ -24,14 +24,19 @@ pub fn chosen_epoch(text: &[u8]) -> Option<Written> {
 #[inline]
 fn epoch(text: &[u8]) -> Option<Written> {
     let start = usize::from(matches!(text, [b'[' | b'(' | b'"' | b'@', ..]));
-    // Its size tells an epoch's unit, for any year from 1973 on.
-    let unit = match leading_digits(&text[start..]).0.len() {
+    count(text, start, unit(leading_digits(&text[start..]).0.len()))
+        .filter(|epoch| !matches!(text[epoch.end..], [b'-', b'0'..=b'9', ..]))
+}
+
+/// The nanoseconds that an epoch of so many digits counts in, for any year from 1973 on.
+#[inline]
+pub fn unit(digits: usize) -> i64 {
+    match digits {
         0..=11 => SECOND,
         12..=14 => 1_000_000,
         15..=17 => 1_000,
         _ => 1,
-    };
-    count(text, start, unit).filter(|epoch| !matches!(text[epoch.end..], [b'-', b'0'..=b'9', ..]))
+    }
 }
 
 /// `[   12.345678]`, perhaps behind the `<6>` that `dmesg --raw` prints.

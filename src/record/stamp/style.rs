@@ -79,12 +79,16 @@ impl Style {
     /// The stamp whose time of day has its first colon at `colon`.
     #[inline]
     fn around(&self, text: &[u8], colon: usize) -> Option<Written> {
-        let time = time_of_day::around(text, colon)?;
+        let mut time = time_of_day::around(text, colon)?;
         let (before, after) = (&text[..time.start], &text[time.end..]);
         let (day, before) = match self {
             Style::Iso => date::year_first(before)?,
             Style::Access => date::day_then_month_name(before)?,
-            Style::Ctime => date::ctime(before, after)?,
+            Style::Ctime => {
+                let (year, length) = date::year_after(after)?;
+                time.end += length;
+                date::ctime(before, year)?
+            }
             Style::MonthNameFirst => date::month_name_first(before)?,
             Style::Syslog => date::syslog(before)?,
             Style::Klog => date::klog(before)?,

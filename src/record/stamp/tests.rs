@@ -1,6 +1,9 @@
+use std::time::{Duration, SystemTime};
+
 use proptest::prelude::*;
 
 use super::style::Style;
+use super::written::Day;
 use super::*;
 use crate::record::Key;
 use crate::record::records::{Framing, Records};
@@ -198,6 +201,14 @@ fn a_date_in_no_known_style_is_refused_with_formats_that_work() {
 }
 
 #[test]
+fn a_number_or_an_address_beside_a_time_of_day_is_no_date() {
+    for line in ["1204 06:00:0N a", "1.5 06:00:0N a", "06:00:0N 10.1.20.4 a"] {
+        let lines = ["0", "2"].map(|second| line.replace('N', second));
+        assert_eq!(offsets(&[&lines[0], &lines[1]], None, Scope::Record), [0, 2000], "{line}");
+    }
+}
+
+#[test]
 fn a_banner_in_another_style_is_passed_over() {
     let lines = ["Log opened Tue Mar 07 09:12:30 2006", "09:12:31 a", "09:12:33 b"];
     assert_eq!(offsets(&lines, None, Scope::Record), [0, 2000]);
@@ -292,6 +303,30 @@ fn a_stamp_is_shown_as_the_log_has_it() {
     }
 }
 
+#[test]
+fn a_new_stamp_is_written_as_the_old_one_was() {
+    let cases = [
+        ("2020-11-12T13:14:15,678+02:00", None, "2027-01-02T08:04:05,120+02:00"),
+        ("2020-11-12 13:14:15 a", None, "2027-01-02 07:04:05 a"),
+        ("Nov 12 13:14:15", None, "Jan  2 07:04:05"),
+        ("Thu Nov 12 13:14:15 UTC 2020", None, "Sat Jan  2 06:04:05 UTC 2027"),
+        ("Thu, 12 Nov 2020 13:14:15 GMT", None, "Sat, 02 Jan 2027 06:04:05 GMT"),
+        ("Nov 12, 2020 1:14:15 PM", None, "Jan 02, 2027 7:04:05 AM"),
+        ("<6>[  812.500000] a", None, "<6>[    3.000000] a"),
+        ("1605186855678 a", None, "1798869845120 a"),
+        ("201112 131415.67 a", Some("%y%m%d %H%M%S%.f"), "270102 070405.12 a"),
+    ];
+    for (old, format, new) in cases {
+        let zone = jiff::tz::Offset::from_seconds(3600).unwrap().to_time_zone();
+        let (restamper, mut out) = (Restamper::new(zone, false), Vec::new());
+        restamper.add_layout(&layout(&[old], format, Scope::Record).unwrap());
+        let wall = SystemTime::UNIX_EPOCH + Duration::from_millis(1_798_869_845_120);
+        restamper.set_time(Duration::from_secs(3), wall);
+        restamper.append(Records::counted(old.as_bytes(), Framing::LINES), &mut out);
+        assert_eq!(String::from_utf8(out).unwrap(), new);
+    }
+}
+
 /// A sample line with a few bytes changed, added or cut.
 fn damaged_line() -> impl Strategy<Value = Vec<u8>> {
     let byte =
@@ -332,6 +367,45 @@ proptest! {
         if let Ok(mut layout) = settle(&survey, &Hints::default(), &records) {
             prop_assert!(lines.iter().any(|line| layout.find(line).is_some()));
         }
+    }
+
+    #[test]
+    fn restamping_changes_only_the_stamp_and_the_result_replays_again(
+        sample in prop::sample::select(SAMPLES),
+        // Dates whose numbers can be in only one order.
+        (year, month, day) in (2032..2068, 1..=12, 13..=27),
+        (second, nanosecond) in (0..86_400u64, 0..1_000_000_000u32),
+        ending in prop::sample::select(&["\n", "\r\n", ""][..]),
+    ) {
+        let midnight: jiff::Timestamp = format!("{year}-{month:02}-{day}T00:00:00Z").parse().unwrap();
+        let start = SystemTime::try_from(midnight).unwrap() + Duration::new(second, nanosecond);
+        let mut old_layout = layout(&sample, None, Scope::Record).unwrap();
+        let restamper = Restamper::new(jiff::tz::TimeZone::UTC, false);
+        restamper.add_layout(&old_layout);
+        let mut lines = Vec::new();
+        // Whole minutes, since a stamp may have no seconds.
+        for (line, since) in sample.iter().zip([0, 60, 180].map(Duration::from_secs)) {
+            let mut out = Vec::new();
+            restamper.set_time(since, start + since);
+            restamper.append(Records::counted(format!("{line}{ending}").as_bytes(), Framing::LINES), &mut out);
+            let out = String::from_utf8(out).unwrap();
+            let new_line = out.strip_suffix(ending).unwrap();
+            let (old, new) = (old_layout.find(line.as_bytes()).unwrap(), old_layout.find(new_line.as_bytes()).expect(new_line));
+            prop_assert_eq!((&line[..old.start], &line[old.end..]), (&new_line[..new.start], &new_line[new.end..]));
+            prop_assert_eq!((old.offset, old.is_whole_second), (new.offset, new.is_whole_second));
+            if matches!(new.day, Day::Dated { .. }) || old_layout.style == Style::Epoch {
+                let stamp = SystemTime::UNIX_EPOCH + Duration::from_nanos(Calendar::default().stamp(new).unwrap().nanos as u64);
+                let age = (start + since).duration_since(stamp).expect(new_line);
+                let unit = if new.is_whole_second { 60_000 } else { 100 };
+                prop_assert!(age.as_millis() < unit, "{}", new_line);
+            }
+            lines.push(new_line.to_owned());
+        }
+        let again = offsets(&Vec::from_iter(lines.iter().map(String::as_str)), None, Scope::Record);
+        prop_assert_eq!(again.len(), 3, "{:?}", lines);
+        // The lines of a sample may differ in precision.
+        let slack = if sample[1].contains("06:25 b") { 60_000 } else { 1000 };
+        prop_assert!(again.iter().zip([0, 60_000, 180_000]).all(|(at, due)| (at - due).abs() < slack), "{:?}", lines);
     }
 
     #[test]
