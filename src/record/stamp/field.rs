@@ -137,12 +137,13 @@ pub fn pairs(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 /// The inside of the double-quoted string that `text` starts with, and what follows it.
 #[inline]
 fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    // Most strings before a stamp are too short for memchr to pay.
     let (inside, mut at) = (text.strip_prefix(b"\"")?, 0);
     loop {
-        at += memchr::memchr2(b'"', b'\\', inside.get(at..)?)?;
-        if inside[at] == b'"' {
-            return Some((&inside[..at], &inside[at + 1..]));
+        match inside.get(at)? {
+            b'"' => return Some((&inside[..at], &inside[at + 1..])),
+            b'\\' => at += 2,
+            _ => at += 1,
         }
-        at += 2;
     }
 }

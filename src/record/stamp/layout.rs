@@ -32,7 +32,7 @@ impl Place {
     /// The place of a stamp that follows `before`. What is in brackets counts as one word.
     #[inline]
     pub fn after(before: &[u8]) -> Place {
-        if leads(before) {
+        if !before.first().is_some_and(u8::is_ascii_alphanumeric) && leads(before) {
             return Place::Leading;
         } else if before.ends_with(b"[") {
             return Place::Bracketed;
