@@ -22,8 +22,9 @@ pub struct Units {
     pub chunk: Option<usize>,
     /// Records are CSV rows under a header; {name} in COMMAND is a column
     ///
-    /// The separator is --delimiter, or the comma, semicolon or tab that the header uses. The header
-    /// is never a job, is never dropped and costs nothing; --failed and --dropped start with it.
+    /// The header is the first row with every column that COMMAND names. It is never a job, is never
+    /// dropped and costs nothing; --failed and --dropped start with it. The separator is
+    /// --delimiter, or the comma, semicolon, tab or | that the header uses.
     #[arg(long, group = "format")]
     pub csv: bool,
     /// Records are JSON lines; {user.id} in COMMAND is that value
