@@ -12,6 +12,7 @@ mod files;
 mod jobs;
 mod overflow;
 mod readers;
+mod real_logs;
 mod replay;
 mod sharing;
 mod signals;
