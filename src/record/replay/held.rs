@@ -23,6 +23,8 @@ pub enum Occasion {
 pub struct Held {
     pub occasion: Occasion,
     pub survey: Survey,
+    /// The log's layout is so unsure that one stamp at the start of a record overrules it.
+    pub is_layout_tentative: bool,
     /// Where each record ends, and its text.
     records: Vec<(Cost, Vec<u8>)>,
 }
@@ -31,7 +33,7 @@ impl Held {
     pub fn new(occasion: Occasion, hints: &Hints) -> Box<Held> {
         // Among unmatched records, a small number is more likely a part of a stack trace than a new style.
         let survey = Survey::new(hints, occasion == Occasion::Start);
-        Box::new(Held { occasion, survey, records: Vec::new() })
+        Box::new(Held { occasion, survey, is_layout_tentative: false, records: Vec::new() })
     }
 
     pub fn add(&mut self, through: Cost, text: &[u8]) {
@@ -66,9 +68,14 @@ impl Held {
             (InputState::Quiet, Occasion::Start) => {
                 self.survey.chosen().is_some() || seen >= SURVEYED_LIVE_RECORDS
             }
-            (InputState::Quiet, Occasion::Unmatched) => self.survey.shows_change(),
+            (InputState::Quiet, Occasion::Unmatched) => self.shows_change(),
             (InputState::Full | InputState::Ended, _) => true,
         }
+    }
+
+    pub fn shows_change(&self) -> bool {
+        let leads = || self.survey.chosen().is_some_and(|it| !it.layout.is_mid_line());
+        self.survey.shows_change() || self.is_layout_tentative && leads()
     }
 
     /// The layout of the records, or why there is none to go by.

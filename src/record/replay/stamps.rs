@@ -168,12 +168,16 @@ impl Stamps {
             return self.add(through, text, timeline);
         }
         let unmatched = || Held::new(Occasion::Unmatched, &self.hints);
-        self.held.get_or_insert_with(unmatched).add(through, text);
+        let held = self.held.get_or_insert_with(unmatched);
+        // A live log may open with a banner that only mentions a time.
+        held.is_layout_tentative =
+            self.stamped == 1 && self.layout.as_ref().is_some_and(StampLayout::is_mid_line);
+        held.add(through, text);
     }
 
     /// Takes the layout that a survey has found, if any, and lets its records go.
     fn conclude(&mut self, mut held: Held, timeline: &mut Timeline) {
-        if held.occasion == Occasion::Start || held.survey.shows_change() {
+        if held.occasion == Occasion::Start || held.shows_change() {
             match held.layout(&self.hints) {
                 Ok(layout) => return self.read_with(layout, held, timeline),
                 Err(why) if self.sets_pace => {
@@ -193,7 +197,9 @@ impl Stamps {
                 "the first records all start with the same stamp; to go by their later one, point --time at it, as in --time field:3".into()
             });
         }
-        if self.layout.as_ref().is_some_and(|old| old.style != layout.style) {
+        if self.layout.as_ref().is_some_and(|old| old.style != layout.style)
+            || held.is_layout_tentative
+        {
             // Stamps of two styles may differ in zone, or in what they count from.
             if self.sets_pace {
                 timeline.start_log();

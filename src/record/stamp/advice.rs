@@ -103,7 +103,7 @@ fn cures(hints: &Hints, records: &[&[u8]]) -> Vec<Cure> {
             let options = format!("--time {}", text::shell_word(spelling.as_bytes()));
             try_on(records, Hints { time: Some(key), ..hints.clone() }, options)
         });
-        cures.extend(tried.filter(|cure| cure.count * 2 > records.len()));
+        cures.extend(tried.filter(|cure| cure.count * 2 >= records.len()));
     }
     if cures.is_empty() {
         cures = format_cures(hints, records, &examples, records.len() / 2 + 1);
@@ -135,7 +135,8 @@ fn keys(hints: &Hints, record: &[u8]) -> Vec<(String, Key)> {
             keys.push((format!("field:{}", index + 1), Key::Field { index, delimiter: None }));
         }
         // An epoch inside a word is found by what comes before it, as in `audit(1798871010.123:4)`.
-        let labelled = Regex::new(r"(?-u)([A-Za-z_]+[[:punct:]]+)[0-9]{10}").expect("it is valid");
+        let labelled =
+            Regex::new(r"(?-u)([A-Za-z_]+[[:punct:]]+|^#)[0-9]{10}").expect("it is valid");
         for found in labelled.captures_iter(record) {
             let source = regex::escape(&String::from_utf8_lossy(&found[1])) + "([0-9.]+)";
             let key = Pattern::new(&source).ok().map(|pattern| Key::Regex(Box::new(pattern)));

@@ -9,6 +9,8 @@ use super::written::{Written, leads};
 
 /// A stamp that leads its line shows itself within this many bytes, colour codes included.
 const LEADING_REACH: usize = 64;
+/// A stamp that is placed from the end of its line is within this many bytes of it.
+const TRAILING_REACH: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StampLayout {
@@ -24,6 +26,8 @@ pub enum Place {
     /// Behind a `[`, as in an access log, where the words before it vary in number.
     Bracketed,
     AfterWords(usize),
+    /// The last time in the field, for a log that writes its message first.
+    BeforeWords(usize),
     /// The first time in the field, for a log that has one in every record but in no fixed place.
     First,
 }
@@ -45,18 +49,45 @@ impl Place {
         }
         Place::AfterWords(words)
     }
+
+    /// The place of a stamp that `after` follows.
+    pub fn before(after: &[u8]) -> Place {
+        let starts_word =
+            |pair: &&[u8]| pair[0].is_ascii_whitespace() && !pair[1].is_ascii_whitespace();
+        Place::BeforeWords(after.windows(2).filter(starts_word).count())
+    }
+}
+
+/// The last time in `style` that is near the end of `text`.
+pub fn last_time(style: &Style, text: &[u8]) -> Option<Written> {
+    let (mut from, mut last) = (text.len().saturating_sub(TRAILING_REACH), None);
+    while let Some(time) = style.find(&text[from..], usize::MAX).filter(|time| time.end > 0) {
+        last = Some(Written { start: from + time.start, end: from + time.end, ..time });
+        from += time.end;
+    }
+    last
 }
 
 impl StampLayout {
+    /// Whether the stamp is somewhere in a line's text, where a message could mention a time too.
+    pub fn is_mid_line(&self) -> bool {
+        self.field == Field::Whole && self.place != Place::Leading
+    }
+
     /// The stamp's bounds are in `record`. They are empty if it is written there with escapes.
     #[inline]
     pub fn find(&mut self, record: &[u8]) -> Option<Written> {
         let text = self.field.within(record);
-        let reach = if self.place == Place::Leading { LEADING_REACH } else { usize::MAX };
-        let stamp = self.style.find(&text, reach)?;
-        if self.place != Place::First && self.place != Place::after(&text[..stamp.start]) {
-            return None;
-        }
+        let stamp = match self.place {
+            Place::First => self.style.find(&text, usize::MAX),
+            Place::BeforeWords(_) => last_time(&self.style, &text)
+                .filter(|time| self.place == Place::before(&text[time.end..])),
+            place => {
+                let reach = if place == Place::Leading { LEADING_REACH } else { usize::MAX };
+                let first = self.style.find(&text, reach);
+                first.filter(|time| place == Place::after(&text[..time.start]))
+            }
+        }?;
         let Cow::Borrowed(text) = text else { return Some(Written { start: 0, end: 0, ..stamp }) };
         let skipped = offset(record, text);
         Some(Written { start: skipped + stamp.start, end: skipped + stamp.end, ..stamp })
@@ -70,6 +101,7 @@ impl fmt::Display for StampLayout {
             Place::Leading => write!(out, "at the start of the record"),
             Place::Bracketed => write!(out, "in brackets"),
             Place::AfterWords(words) => write!(out, "from word {} of the record", words + 1),
+            Place::BeforeWords(_) => write!(out, "the last time in the record"),
             Place::First => write!(out, "the first time in the record"),
         }
     }

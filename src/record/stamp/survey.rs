@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::field::{self, Field};
 use super::format::TimeFormat;
-use super::layout::{Place, StampLayout};
+use super::layout::{Place, StampLayout, last_time};
 use super::style::Style;
 use super::written::{Written, is_indented};
 use crate::record::csv::Header;
@@ -16,7 +16,8 @@ use crate::record::key::Key;
 /// further along a line needs more, since messages mention times.
 const LEADING_FOR_CHANGE: usize = 5;
 const OTHERS_FOR_CHANGE: usize = 10;
-/// Where most lines carry on an entry and have no stamp, the stamp is within this many words.
+/// Where most lines carry on an entry and have no stamp, a time past this many words is a stamp
+/// only if the log starts with one.
 const HEADING_WORDS: usize = 4;
 
 /// What the command line and a CSV header say about the stamps.
@@ -74,13 +75,15 @@ pub struct Survey {
     entries: usize,
 }
 
-/// The records whose first time has one layout.
+/// The records whose first or last time has one layout.
 pub struct Tally {
     pub layout: StampLayout,
     pub count: usize,
     /// A time in single quotes is data, as in SQL, unless most records have it.
     pub is_quoted: bool,
     starts_log: bool,
+    /// The records in which no other time comes first.
+    firsts: usize,
 }
 
 impl Survey {
@@ -99,7 +102,13 @@ impl Survey {
         let (mut has_time, mut is_led) = (false, false);
         for mut field in self.hints.fields(record) {
             let text = field.within(record);
-            for (style, stamp) in self.first_times(&text) {
+            let firsts = self.first_times(&text);
+            if let Some(&(_, first)) = firsts.first()
+                && Place::after(&text[..first.start]) != Place::Leading
+            {
+                self.count_last_times(&field, &text, first);
+            }
+            for (style, stamp) in firsts {
                 let before = &text[..stamp.start];
                 let (place, is_quoted) = (Place::after(before), before.ends_with(b"'"));
                 let layout = StampLayout { field: field.clone(), place, style };
@@ -128,6 +137,7 @@ impl Survey {
             // A few stray times must not loosen a place that is fixed.
             let weight = match layout.place {
                 Place::First => (count * 9).saturating_sub(30),
+                Place::BeforeWords(_) => count * 10 - 5,
                 _ => count * 10,
             };
             (rank.is_none(), *is_quoted, Reverse(weight), layout.style == Style::TimeOfDay, rank)
@@ -163,12 +173,18 @@ impl Survey {
         let is_common = tally.count * 10 > self.entries;
         let is_named = tally.layout.field.name().and_then(field::rank).is_some();
         match tally.layout.place {
+            // A time that usually follows another is part of the message.
+            Place::BeforeWords(_) if tally.firsts * 2 <= tally.count => false,
+            // One record to spare lets a short table have a header.
+            Place::BeforeWords(_) => tally.count >= 3 && (tally.count + 1) * 10 >= self.entries * 9,
             Place::First => tally.count >= 2 && tally.count * 10 >= self.entries * 9,
             _ if self.is_in_most(tally) => true,
             _ if tally.is_quoted => false,
             _ if is_named => is_common,
             Place::Leading => tally.starts_log || is_common || tally.count >= 2,
-            Place::AfterWords(words) if words > HEADING_WORDS => false,
+            Place::AfterWords(words) if words > HEADING_WORDS => {
+                tally.starts_log && is_common && tally.count >= 3
+            }
             _ => tally.starts_log && tally.count >= 2 || is_common && tally.count >= 3,
         }
     }
@@ -186,11 +202,34 @@ impl Survey {
         times
     }
 
-    fn count(&mut self, layout: StampLayout, is_quoted: bool) {
-        let starts_log = self.entries == 0;
-        match self.tallies.iter_mut().find(|tally| tally.layout == layout) {
-            Some(tally) => tally.count += 1,
-            None => self.tallies.push(Tally { layout, count: 1, is_quoted, starts_log }),
+    /// Counts each reading of the last time in `text`.
+    fn count_last_times(&mut self, field: &Field, text: &[u8], first: Written) {
+        let read = |style: &Style| Some((style.clone(), last_time(style, text)?));
+        let times: Vec<_> = self.styles.iter().filter_map(read).collect();
+        let Some(latest) = times.iter().map(|(_, time)| time.start).max() else { return };
+        // The time of day inside a date is no reading of its own.
+        let overlapping = times.iter().filter(|(_, time)| time.end > latest);
+        let start = overlapping.map(|(_, time)| time.start).min();
+        for (style, time) in times.into_iter().filter(|(_, time)| Some(time.start) == start) {
+            let layout = StampLayout {
+                field: field.clone(),
+                place: Place::before(&text[time.end..]),
+                style,
+            };
+            if !text[..time.start].ends_with(b"'") {
+                self.count(layout, false).firsts += usize::from(time.start == first.start);
+            }
         }
+    }
+
+    fn count(&mut self, layout: StampLayout, is_quoted: bool) -> &mut Tally {
+        let starts_log = self.entries == 0;
+        let known = self.tallies.iter().position(|tally| tally.layout == layout);
+        let index = known.unwrap_or_else(|| {
+            self.tallies.push(Tally { layout, count: 0, is_quoted, starts_log, firsts: 0 });
+            self.tallies.len() - 1
+        });
+        self.tallies[index].count += 1;
+        &mut self.tallies[index]
     }
 }
