@@ -7,7 +7,9 @@ use super::code::CodePlace;
 use super::encoding::{Encoding, Value, is_unencoded, leaves_path};
 use super::form::{Form, Part, Placeholder};
 use super::position::{JsonPart, Position, UrlPart};
-use super::refusals::{is_bare_record, refuse_as_code, refuse_as_program, refuse_repeating};
+use super::refusals::{
+    is_bare_record, refuse_as_code, refuse_as_program, refuse_repeating, refuse_two_lists,
+};
 use super::roles::Role;
 use super::shell::ShellPlace;
 use super::source::{Layout, Numbered, Source};
@@ -50,6 +52,9 @@ impl Argument {
                 refuse_repeating(placeholder, role)?;
                 copies = Copies::OnePerRecord;
             }
+        }
+        if let Some(batching) = batching {
+            refuse_two_lists(form.placeholders().filter(|it| !batching.is_key(&it.source)))?;
         }
         Ok(Argument { form, role, copies })
     }

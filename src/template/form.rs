@@ -141,12 +141,11 @@ pub fn split<S>(
             at += memmem::find(rest, b"}}").unwrap_or(1);
             continue;
         }
-        // `%{http_code}` is curl's, and `${name}` a shell's.
         let byte_before = text[..open].last().copied();
         if let Some(length) = memchr2(b'{', b'}', rest)
             && rest[length] == b'}'
-            && !matches!(byte_before, Some(b'%' | b'$'))
             && let Ok(inside) = str::from_utf8(&rest[..length])
+            && !is_commands_own(byte_before, inside, &rest[length + 1..])
             && let Some(placeholder) = resolve(Braces { inside, byte_before })?
         {
             parts.push(Part::Text(text[text_start..open].to_vec()));
@@ -157,4 +156,11 @@ pub fn split<S>(
     }
     parts.push(Part::Text(text[text_start..].to_vec()));
     Ok(parts)
+}
+
+/// `${name}` is a shell's and `%{http_code}` curl's, but SQL's `LIKE '%{name}%'` has a field.
+fn is_commands_own(byte_before: Option<u8>, inside: &str, after: &[u8]) -> bool {
+    let has_encoding = inside.rsplit_once(':').is_some_and(|it| Encoding::named(it.1).is_some());
+    let is_pattern = after.starts_with(b"%") && !after.starts_with(b"%{");
+    byte_before == Some(b'$') || byte_before == Some(b'%') && !has_encoding && !is_pattern
 }

@@ -82,6 +82,23 @@ pub fn refuse_as_empty_object(placeholder: &Placeholder<Source>) -> Result<()> {
     Ok(())
 }
 
+/// SQL would not pair the values of two lists, so `VALUES ({a:sql}, {b:sql})` would be one long row.
+pub fn refuse_two_lists<'a>(
+    placeholders: impl Iterator<Item = &'a Placeholder<Source>>,
+) -> Result<()> {
+    let mut lists = placeholders.filter(|it| it.encoding == Some(Encoding::Sql));
+    if let Some(first) = lists.next()
+        && let Some(second) = lists.find(|it| it.source != first.source)
+    {
+        bail!(
+            "under --batch, {} and {} would be two lists, not rows; leave out --batch, or give the rows to the command with --stdin",
+            first.spelling,
+            second.spelling
+        );
+    }
+    Ok(())
+}
+
 /// A second copy of a JSON body or of a script would not be read as more of the first, and a second
 /// URL is a second call.
 pub fn refuse_repeating(placeholder: &Placeholder<Source>, role: Role) -> Result<()> {

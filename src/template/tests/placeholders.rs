@@ -38,6 +38,12 @@ fn other_braces_belong_to_the_command() {
 }
 
 #[test]
+fn a_field_in_a_like_pattern_is_filled() {
+    assert_eq!(csv("id").fill("x %{id}% %{id:url}", "7"), ["%7%", "%7"]);
+    assert_eq!(csv("id").fill("x %{id}%{id}", "7"), ["%{id}%{id}", "7"]);
+}
+
+#[test]
 fn the_bare_record_goes_in_as_it_is_wherever_it_stands() {
     let filled = lines().fill(r#"x http://h/{} '{"a":{}}' %{}%"#, "a/b?c");
     assert_eq!(filled, ["http://h/a/b?c", r#"{"a":a/b?c}"#, "%a/b?c%"]);
