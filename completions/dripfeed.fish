@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_dripfeed_global_optspecs
-    string join \n generate= l/lines 0/null chunk= csv jsonl cost= b/burst= spacing= quota= seed= sleep= backlog= during= while= d/drop= queue= dropped= pass= mark= k/key= delimiter= total= limits= jobs-per-key= j/jobs= I= stdin fail-if= retries= retry-on= backoff= max-backoff= timeout= failed= resume= force results= n/batch= max-failures= dry-run keep-order adaptive shared= store= time= time-format= max-gap= multiline= ramp= repeat for= p/progress s/size= stats= report expect= q/quiet h/help V/version
+    string join \n generate= l/lines 0/null chunk= csv jsonl cost= b/burst= spacing= quota= seed= sleep= backlog= during= while= d/drop= queue= dropped= pass= mark= k/key= delimiter= total= limits= jobs-per-key= j/jobs= I= stdin fail-if= retries= retry-on= backoff= max-backoff= timeout= failed= resume= force results= n/batch= max-failures= dry-run keep-order adaptive shared= store= time= time-format= restamp max-gap= multiline= ramp= repeat for= p/progress s/size= stats= report expect= q/quiet h/help V/version
 end
 
 function __fish_dripfeed_needs_command
@@ -48,7 +48,7 @@ complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l dro
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l pass -d 'Matching records are never dropped and cost nothing' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l mark -d 'Put a line in the output where records were dropped' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s k -l key -d 'A bucket per field:N, regex:RE, json:a.b or host' -r
-complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l delimiter -d 'Split fields on this character instead of on blanks; with --csv, the separator' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l delimiter -d 'Split lines on this character, for field:N and for {1} in COMMAND; with --csv, the separator' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l total -d 'Also cap the sum of all keys, which are served in turn' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l limits -d 'Give named keys other limits, from a file' -r -F
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l jobs-per-key -d 'Run at most N of a key\'s jobs at a time; with 1, strictly in order' -r
@@ -67,7 +67,7 @@ complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s n -
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l max-failures -d 'Start nothing new after N jobs have failed for good' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l shared -d 'Share one bucket with all that use NAME' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l store -d 'Where shared buckets live: a directory, or a redis:// or rediss:// URL' -r -f -a "(__fish_complete_directories)"
-complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l time -d 'With a speed like 10x: where the stamp is, written as for --key' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l time -d 'With a speed like 10x or --restamp: where the stamp is, written as for --key' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l time-format -d 'The stamp\'s strptime format, if it is not a known one' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l max-gap -d 'With a speed like 10x: shorten any longer wait to this' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l multiline -d 'Keep stack traces and other events of several lines whole' -r
@@ -85,6 +85,7 @@ complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l for
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l dry-run -d 'Print the commands at once, quoted, and run none'
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l keep-order -d 'Print outputs in input order'
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l adaptive -d 'Halve the rate on a failure that is about rate, and climb back on successes'
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l restamp -d 'Rewrite each record\'s stamp to the time at which it is sent'
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l repeat -d 'Start the input again when it ends'
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s p -l progress -d 'Show progress on stderr'
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l report -d 'At the end, chart asked against achieved rate, and say what the limit was'

@@ -11,15 +11,27 @@ use trial::{HEADER, Options, Trial, name};
 
 use crate::support::*;
 
+fn without_new_stamps(trial: &Trial, text: String) -> String {
+    if !trial.has("--restamp") {
+        return text;
+    }
+    let stamp = regex::Regex::new(r"[0-9]{2}[:h][0-9]{2}[:m][0-9.]+").unwrap();
+    stamp.replace_all(&text, "").into()
+}
+
 /// What holds with any options: whole records, each once, none lost unasked and none too soon.
 fn common_fault(trial: &Trial) -> Option<&'static str> {
     let is_mark = |line: &&str| line.starts_with("[dripfeed");
     let lines = trial.run.text().split_inclusive(['\n', '\0', ';']).filter(|line| !is_mark(line));
     let output = lines.collect::<String>().replace(HEADER, "");
+    let output = without_new_stamps(trial, output);
     let is_whole = match trial.has("--") {
-        false => output == trial.options.terminated(trial.sent.iter().copied()),
+        false => {
+            output
+                == without_new_stamps(trial, trial.options.terminated(trial.sent.iter().copied()))
+        }
         true => trial.sent.iter().all(|&id| {
-            let record = trial.options.record(id);
+            let record = without_new_stamps(trial, trial.options.record(id));
             trial.has("--jsonl") || record.lines().all(|line| output.contains(line))
         }),
     };

@@ -44,6 +44,20 @@ fn the_header_is_the_first_row_with_the_named_columns() {
 }
 
 #[test]
+fn a_mistyped_column_is_named_though_a_title_comes_first() {
+    let sandbox = Sandbox::new().with("in", format!("Users,\n{CLEAN}"));
+    let run = sandbox.run("unlimited --csv in -- echo {id} {nmae}");
+    run.exits(2).prints("").says("there is no column nmae");
+}
+
+#[test]
+fn a_batch_is_not_poured_into_one_sql_row() {
+    let sandbox = Sandbox::new().with("in", CLEAN);
+    let run = sandbox.run("unlimited --csv in -n 2 -- echo 'VALUES ({id:sql}, {name:sql})'");
+    run.exits(2).prints("").says("leave out --batch");
+}
+
+#[test]
 fn a_missing_column_is_reported_though_the_input_stays_open() {
     let sandbox = Sandbox::new();
     let mut process = sandbox.spawn("unlimited --csv -- echo {mail}");

@@ -65,6 +65,10 @@ impl Header {
         names.iter().all(|name| !matches!(self.find(name), Ok(None)))
     }
 
+    pub fn has_any(&self, names: &[String]) -> bool {
+        names.chunks(1).any(|name| self.has_all(name))
+    }
+
     pub fn has_same_columns(&self, other: &Header) -> bool {
         let folded = |name: &String| name.to_lowercase();
         self.names.iter().map(folded).eq(other.names.iter().map(folded))

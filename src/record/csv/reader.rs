@@ -125,28 +125,23 @@ impl Csv {
             self.declared_separator = Some(separator);
             return Ok(Some(first_line));
         }
-        match self.lines_above_header(lines) {
-            Some(title) if title.lines > 0 => {
-                if lines[..title.bytes].iter().any(u8::is_ascii_alphanumeric) {
-                    let (skipped, line) =
-                        (text::count(title.lines, "line"), self.line + title.lines);
-                    notice::post(format!(
-                        "the header is line {line} of {}; skipped {skipped} above it",
-                        self.file
-                    ));
-                }
-                self.is_seeking = false;
-                return Ok(Some(title));
+        let title = self.lines_above(lines, Header::has_all);
+        let is_whole = is_file_end || count(b'\n', lines) >= MOST_TITLE_LINES as u64;
+        self.is_seeking = title.is_none() && self.may_seek && !is_whole;
+        if self.is_seeking {
+            return Ok(None);
+        }
+        // Where a name is mistyped, the command's error should list the true header's columns.
+        let title = title.or_else(|| self.lines_above(lines, Header::has_any));
+        if let Some(title) = title.filter(|title| title.lines > 0) {
+            if lines[..title.bytes].iter().any(u8::is_ascii_alphanumeric) {
+                let (skipped, line) = (text::count(title.lines, "line"), self.line + title.lines);
+                let file = &self.file;
+                notice::post(format!(
+                    "the header is line {line} of {file}; skipped {skipped} above it"
+                ));
             }
-            None if self.may_seek
-                && !is_file_end
-                && count(b'\n', lines) < MOST_TITLE_LINES as u64 =>
-            {
-                self.is_seeking = true;
-                return Ok(None);
-            }
-            // With no such row, the first is the header, and the command's error lists its columns.
-            _ => self.is_seeking = false,
+            return Ok(Some(title));
         }
         let separator = self.separator_of(lines);
         let check = &mut ShapeCheck::default();
@@ -200,22 +195,18 @@ impl Csv {
         self.named_columns.as_ref().is_some_and(|names| !names.is_empty() && header.has_all(names))
     }
 
-    /// The lines above the first row that has all the named columns. `None` if no row at hand has.
-    fn lines_above_header(&self, lines: &[u8]) -> Option<Piece> {
+    /// The lines above the first row that `has` the named columns. `None` if no row at hand has.
+    fn lines_above(&self, lines: &[u8], has: fn(&Header, &[String]) -> bool) -> Option<Piece> {
         let mut above = Piece { kind: Kind::Surplus, lines: 0, bytes: 0 };
-        if self.named_columns.as_ref().is_none_or(Vec::is_empty) {
+        let Some(names) = self.named_columns.as_ref().filter(|names| !names.is_empty()) else {
             return Some(above);
-        }
+        };
         for line in lines.split_inclusive(|&byte| byte == b'\n').take(MOST_TITLE_LINES) {
             let (rest, separator) =
                 (&lines[above.bytes..], self.separator_of(&lines[above.bytes..]));
             let shape = ShapeCheck::default().advance(rest, Separator::bare(separator), true);
             if let Shape::Row { length, .. } = shape
-                && self.is_known_by_its_names(&Header::new(
-                    &rest[..length],
-                    separator,
-                    String::new(),
-                ))
+                && has(&Header::new(&rest[..length], separator, String::new()), names)
             {
                 return Some(above);
             }

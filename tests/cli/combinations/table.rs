@@ -133,6 +133,9 @@ pub const ROWS: &[Row] = &[
     ("1x", is_replayed),
     (r"--time 'regex:then ([0-9:.hm]+)' | 1x", is_replayed),
     ("--time-format %Hh%Mm%S%.f | 1x", is_replayed),
+    ("--restamp | 1x", |trial| {
+        trial.sent.iter().all(|&id| !trial.run.text().contains(&trial.options.record(id)))
+    }),
     ("--max-gap 20ms | 1x", |trial| is_replayed(trial) && !trial.took(5000)),
     ("--repeat | --for 0.2", |trial| trial.took(200) || trial.has("--max-failures")),
     ("--for 0.2 | --quota 2/2s", |trial| {
@@ -170,6 +173,7 @@ pub const CONFLICTS: &[(&str, &str)] = &[
     ("--chunk", "--jsonl"),
     ("--chunk", "--multiline"),
     ("--chunk", "--mark"),
+    ("--chunk", "--restamp"),
     ("--csv", "--jsonl"),
     ("--csv", "--multiline"),
     ("--jsonl", "--multiline"),

@@ -13,7 +13,7 @@ pub const FLAKY: usize = 0;
 /// Always fails or hangs, when failures or timeouts are being tested.
 pub const BROKEN: usize = 3;
 
-pub const HEADER: &str = "key,id\n";
+pub const HEADER: &str = "key,time\n";
 
 /// Logs each attempt, misbehaves as its variables say, and prints what it was given.
 const JOB: &str = r##"input=
@@ -84,7 +84,7 @@ impl Options {
             false => String::new(),
         };
         match (self.has("--jsonl"), self.has("--multiline")) {
-            (true, _) => format!(r##"{{"key":"{key}","id":"#{id}","note":"{stamp}"}}"##),
+            (true, _) => format!(r##"{{"key":"{key}","id":"#{id}","time":"{stamp}"}}"##),
             (_, true) => format!("{key},#{id}{stamp}\n more"),
             _ => format!("{key},#{id}{stamp}"),
         }
