@@ -21,6 +21,20 @@ pub fn value_at<'a>(line: &'a [u8], path: &str) -> Option<&'a str> {
     str::from_utf8(written.filter(|_| cursor.0.trim_ascii().is_empty())?).ok()
 }
 
+/// The top-level names and values of an object, as written. It reads no further than it is asked to,
+/// since a stamp is usually near the front.
+#[inline]
+pub fn members(line: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let (mut cursor, mut opener) = (Cursor(line), b'{');
+    std::iter::from_fn(move || {
+        (cursor.eat(std::mem::replace(&mut opener, b',')) && cursor.peek()? == b'"')
+            .then_some(())?;
+        let (name, _) = cursor.string()?;
+        cursor.eat(b':').then_some(())?;
+        Some((&name[1..name.len() - 1], cursor.value()?))
+    })
+}
+
 /// Whether the first line of `text` opens an array that goes on below it.
 pub fn opens_an_array(text: &[u8]) -> bool {
     let mut lines =

@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 use jiff::fmt::strtime::BrokenDownTime;
 use regex::bytes::Regex;
 
-use super::field::{self, Field};
+use super::field::Field;
 use super::format::TimeFormat;
 use super::layout::StampLayout;
 use super::style::Style;
 use super::survey::{Hints, Survey};
 use super::written::{Written, ends_apart, starts_apart};
+use crate::record::json;
 use crate::record::key::Key;
 use crate::record::pattern::Pattern;
 use crate::text;
@@ -128,7 +129,7 @@ fn keys(hints: &Hints, record: &[u8]) -> Vec<(String, Key)> {
             let dialect = Box::new(header.dialect().clone());
             keys.push((format!("field:{name}"), Key::Column { index, dialect }));
         }
-    } else if field::members(record).next().is_some() {
+    } else if json::members(record).next().is_some() {
         add_paths("", record, &mut keys);
     } else {
         for index in 0..record.split(u8::is_ascii_whitespace).take(20).count() {
@@ -151,7 +152,7 @@ fn keys(hints: &Hints, record: &[u8]) -> Vec<(String, Key)> {
 }
 
 fn add_paths(parent: &str, object: &[u8], keys: &mut Vec<(String, Key)>) {
-    for (name, value) in field::members(object) {
+    for (name, value) in json::members(object) {
         let path = format!("{parent}{}", String::from_utf8_lossy(name));
         if path.len() < EXAMPLE_LENGTH {
             add_paths(&format!("{path}."), value, keys);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use crate::record::json;
 use crate::record::key::Key;
 
 /// What logs call their stamp, the surest first. Letter case and signs, as in `@timestamp`, do not count.
@@ -41,7 +42,7 @@ impl Field {
         };
         let found = match self {
             Field::Whole => return record.into(),
-            Field::Member(name) => members(record).find_map(|member| named(name, member)),
+            Field::Member(name) => json::members(record).find_map(|member| named(name, member)),
             Field::Pair(name) => pairs(record).find_map(|pair| named(name, pair)),
             Field::Columns { first, last, .. } => match (first.find(record), last.find(record)) {
                 (Some(Cow::Borrowed(first)), Some(Cow::Borrowed(last))) => {
@@ -89,32 +90,6 @@ impl fmt::Display for Field {
 #[inline]
 pub fn offset(whole: &[u8], part: &[u8]) -> usize {
     part.as_ptr().addr() - whole.as_ptr().addr()
-}
-
-/// The top-level names and values of a JSON object, as written. Unlike a parser, it reads no further
-/// than it is asked to, and a stamp is usually near the front.
-#[inline]
-pub fn members(record: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    let mut rest = record.trim_ascii_start().strip_prefix(b"{").unwrap_or_default();
-    std::iter::from_fn(move || {
-        let (name, after) = quoted(rest.trim_ascii_start())?;
-        let value = after.trim_ascii_start().strip_prefix(b":")?.trim_ascii_start();
-        let (mut after, mut depth) = (value, 0);
-        loop {
-            after = match after {
-                [b'"', ..] => quoted(after)?.1,
-                [b',' | b'}', ..] if depth == 0 => break,
-                [byte, more @ ..] => {
-                    depth += i32::from(matches!(byte, b'{' | b'['));
-                    depth -= i32::from(matches!(byte, b'}' | b']'));
-                    more
-                }
-                [] => return None,
-            };
-        }
-        rest = &after[1..];
-        Some((name, &value[..value.len() - after.len()]))
-    })
 }
 
 /// The names and values that a logfmt record starts with.

@@ -10,6 +10,7 @@ use super::layout::{Place, StampLayout, last_time};
 use super::style::Style;
 use super::written::{Written, is_indented};
 use crate::record::csv::Header;
+use crate::record::json;
 use crate::record::key::Key;
 
 /// How many records must have another layout before a log is taken to have changed to it. A stamp
@@ -42,8 +43,8 @@ impl Hints {
         let (mut fields, is_text): (Vec<_>, _) = match (&self.time, &self.header) {
             (Some(key), _) => return vec![Field::Given(key.clone())],
             (None, Some(header)) => (columns(header), false),
-            _ if field::members(record).next().is_some() => {
-                (field::members(record).filter_map(named).map(Field::Member).collect(), false)
+            _ if json::members(record).next().is_some() => {
+                (json::members(record).filter_map(named).map(Field::Member).collect(), false)
             }
             _ => (field::pairs(record).filter_map(named).map(Field::Pair).collect(), true),
         };
