@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::args::Cli;
+use super::conflicts::{UNUSED_DELIMITER, is_delimiter_unused};
 use super::fields;
 use crate::jobs::{Options, ResultsTo, RetryPolicy};
 use crate::record::{Format, Key};
@@ -38,13 +39,7 @@ pub fn options(
         key: key.clone(),
     };
     let template = Template::new(cli.command.clone(), placeholders)?;
-    let keys = [&cli.keys.key, &cli.units.cost, &cli.replay.time];
-    let has_field = keys.into_iter().any(|key| matches!(key, Some(Key::Field { .. })));
-    let uses_delimiter = format == Format::Csv || has_field || template.has_columns();
-    ensure!(
-        cli.keys.delimiter.is_none() || uses_delimiter,
-        "--delimiter needs --csv, --key field:N, or a command that takes {{1}}"
-    );
+    ensure!(template.has_columns() || !is_delimiter_unused(cli), UNUSED_DELIMITER);
     let backoff = given.backoff.unwrap_or(DEFAULT_BACKOFF);
     let results = given.results.clone().map(|path| match path.to_str() {
         Some("-") => ResultsTo::Stdout,

@@ -9,6 +9,16 @@ use super::speed::Tempo;
 use crate::record::Key;
 use crate::schedule::Victim;
 
+pub const UNUSED_DELIMITER: &str =
+    "--delimiter needs --csv, --key field:N, or a command that takes {1}";
+
+/// Whether `--delimiter` is given and no option splits by it. A command still may.
+pub fn is_delimiter_unused(cli: &Cli) -> bool {
+    let keys = [&cli.keys.key, &cli.units.cost, &cli.replay.time];
+    let has_field = keys.into_iter().any(|key| matches!(key, Some(Key::Field { .. })));
+    cli.keys.delimiter.is_some() && !cli.units.csv && !has_field
+}
+
 pub fn check(cli: &Cli) -> Result<()> {
     let Cli { limits, shaping, overflow, keys, jobs, sharing, testing, seeing, .. } = cli;
     let is_unlimited = cli.rate == Some(Tempo::Limit(Limit(None)));
@@ -108,16 +118,7 @@ pub fn check(cli: &Cli) -> Result<()> {
             overflow.drop == Some(Victim::Oldest) && drops_at_once,
             "--drop=oldest needs --queue AMOUNT, or no older record is waiting",
         ),
-        (
-            keys.delimiter.is_some()
-                && !replay::times_by_field(cli)
-                && !cli.units.csv
-                && !has_command
-                && ![&keys.key, &cli.units.cost]
-                    .iter()
-                    .any(|key| matches!(key, Some(Key::Field { .. }))),
-            "--delimiter needs --csv, --key field:N, or a command that takes {1}",
-        ),
+        (!has_command && is_delimiter_unused(cli), UNUSED_DELIMITER),
         (
             keys.total.is_some() && !has_key && !is_replay,
             "--total needs --key; without keys, RATE is the total",

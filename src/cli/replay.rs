@@ -11,7 +11,7 @@ use super::fields;
 use super::speed::Tempo;
 use crate::control::local_zone;
 use crate::limit::{Ramp, Schedule};
-use crate::record::{EventStart, Format, Grouping, Key, Preview, ReplayOptions, Restamper};
+use crate::record::{EventStart, Format, Grouping, Preview, ReplayOptions, Restamper};
 
 /// Refuses what makes no sense with a speed or with `--multiline`, or without them.
 pub fn check(cli: &Cli) -> Result<()> {
@@ -96,11 +96,6 @@ pub fn check(cli: &Cli) -> Result<()> {
     ];
     let mut rules = always.iter().chain(if is_replay { &with_speed[..] } else { &with_rate });
     rules.find(|(is_broken, _)| *is_broken).map_or(Ok(()), |(_, why)| bail!("{why}"))
-}
-
-/// Whether `--delimiter` has a field of `--time` to find.
-pub fn times_by_field(cli: &Cli) -> bool {
-    matches!(cli.replay.time, Some(Key::Field { .. }))
 }
 
 /// `None` unless stamps are needed. `tick` is the shortest time between wake-ups.
