@@ -1,6 +1,7 @@
 //! The examples in the manual run as written.
 
 use std::fs::{self, File, Metadata};
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::json;
@@ -34,6 +35,61 @@ fn the_http_recipe_answers_429_to_one_user_and_not_to_another() {
     );
     let seconds = answers[2].lines().find_map(|line| line.strip_prefix("Retry-After: ")).unwrap();
     assert!((1..=60).contains(&seconds.parse::<u32>().unwrap()));
+}
+
+/// Runs the one recipe that has these words on a log that ends, and gives what it printed.
+fn recipe_output(words: &str, log: &str) -> String {
+    let recipe = scripts("docs/recipes.md").into_iter().find(|script| script.contains(words));
+    let sandbox = Sandbox::new().with("app.log", log);
+    sandbox.sh(&recipe.unwrap().replace("tail -f", "cat")).exits(0).text().to_owned()
+}
+
+#[test]
+fn the_duplicates_recipe_passes_each_message_once() {
+    let log = "09:00:00 disk full\n09:00:01 ok\n09:00:02 disk full\n09:00:03 disk full\n";
+    assert_eq!(
+        recipe_output("1/min --drop", log),
+        "09:00:00 disk full\n09:00:01 ok\n[dripfeed: dropped 2 lines from disk full]\n"
+    );
+}
+
+#[test]
+fn the_storm_recipe_limits_errors_apart_from_the_rest() {
+    let log = "09:00:00 ERROR x\n".repeat(5000) + &"09:00:01 INFO y\n".repeat(10);
+    let output = recipe_output("levels.txt", &log);
+    assert!((100..2500).contains(&output.matches("ERROR x").count()));
+    assert_eq!(output.matches("INFO y").count(), 10);
+}
+
+/// The README, and the pages under `docs`.
+fn pages() -> impl Iterator<Item = String> {
+    let files =
+        fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path().display().to_string());
+    files.filter(|file| file.ends_with(".md")).chain(["README.md".into()])
+}
+
+/// What follows `#` in a link to this heading.
+fn anchor(heading: &str) -> String {
+    let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+    words.chars().filter(|&letter| letter.is_alphanumeric() || letter == '-').collect()
+}
+
+#[test]
+fn links_lead_to_a_page_and_a_heading() {
+    for page in pages().chain(["CHANGELOG.md".into()]) {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => page.clone().into(),
+                _ => Path::new(&page).with_file_name(file),
+            };
+            let target = fs::read_to_string(target).unwrap_or_else(|_| panic!("{page}: {link}"));
+            let mut anchors = target.lines().filter(|line| line.starts_with('#')).map(anchor);
+            assert!(wanted.is_empty() || anchors.any(|found| found == wanted), "{page}: {link}");
+        }
+    }
 }
 
 /// An example with one of these is meant to run for long, or for ever.
@@ -149,12 +205,7 @@ fn try_example(example: &str) -> Result<(), String> {
 #[test]
 #[ignore = "needs bash, curl, jq, sqlite3 and redis-server"]
 fn examples_run() {
-    let pages =
-        fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path().display().to_string());
-    let blocks = pages
-        .filter(|page| page.ends_with(".md"))
-        .chain(["README.md".into()])
-        .flat_map(|page| scripts(&page));
+    let blocks = pages().flat_map(|page| scripts(&page));
     // A blank line divides examples, except in a whole script.
     let mut examples: Vec<String> = blocks
         .flat_map(|block| {
