@@ -32,7 +32,7 @@ _dripfeed() {
 
     case "${cmd}" in
         dripfeed)
-            opts="-l -0 -b -d -k -j -I -n -p -s -q -h -V --generate --lines --null --chunk --csv --jsonl --cost --burst --spacing --quota --seed --sleep --backlog --during --while --drop --queue --dropped --pass --mark --key --delimiter --total --limits --jobs-per-key --jobs --stdin --fail-if --retries --retry-on --backoff --max-backoff --timeout --failed --resume --force --results --batch --max-failures --dry-run --keep-order --adaptive --shared --store --time --time-format --restamp --max-gap --multiline --ramp --repeat --for --progress --size --stats --report --expect --quiet --help --version take status set"
+            opts="-l -0 -b -d -k -j -I -n -p -s -q -h -V --generate --lines --null --chunk --csv --jsonl --cost --burst --spacing --quota --seed --sleep --backlog --during --while --drop --queue --dropped --pass --mark --key --delimiter --total --limits --jobs-per-key --jobs --workers --stdin --fail-if --retries --retry-on --backoff --max-backoff --timeout --failed --resume --force --results --batch --max-failures --dry-run --keep-order --adaptive --shared --store --time --time-format --restamp --max-gap --multiline --ramp --repeat --for --progress --size --stats --report --expect --quiet --help --version take status set"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -161,6 +161,10 @@ _dripfeed() {
                     return 0
                     ;;
                 -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workers)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

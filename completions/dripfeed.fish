@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_dripfeed_global_optspecs
-    string join \n generate= l/lines 0/null chunk= csv jsonl cost= b/burst= spacing= quota= seed= sleep= backlog= during= while= d/drop= queue= dropped= pass= mark= k/key= delimiter= total= limits= jobs-per-key= j/jobs= I= stdin fail-if= retries= retry-on= backoff= max-backoff= timeout= failed= resume= force results= n/batch= max-failures= dry-run keep-order adaptive shared= store= time= time-format= restamp max-gap= multiline= ramp= repeat for= p/progress s/size= stats= report expect= q/quiet h/help V/version
+    string join \n generate= l/lines 0/null chunk= csv jsonl cost= b/burst= spacing= quota= seed= sleep= backlog= during= while= d/drop= queue= dropped= pass= mark= k/key= delimiter= total= limits= jobs-per-key= j/jobs= workers= I= stdin fail-if= retries= retry-on= backoff= max-backoff= timeout= failed= resume= force results= n/batch= max-failures= dry-run keep-order adaptive shared= store= time= time-format= restamp max-gap= multiline= ramp= repeat for= p/progress s/size= stats= report expect= q/quiet h/help V/version
 end
 
 function __fish_dripfeed_needs_command
@@ -53,6 +53,7 @@ complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l tot
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l limits -d 'Give named keys other limits, from a file' -r -F
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l jobs-per-key -d 'Run at most N of a key\'s jobs at a time; with 1, strictly in order' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s j -l jobs -d 'Run up to N commands at a time [default: 1]' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l workers -d 'Keep up to N copies of COMMAND running, each answering a line with a line' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s I -d 'Use TEXT as the placeholder instead of {}' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l fail-if -d 'Fail an attempt whose stdout matches REGEX, whatever its status' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l retries -d 'Retry a failed command up to N times' -r

@@ -10,7 +10,7 @@ use super::conflicts::{UNUSED_DELIMITER, is_delimiter_unused};
 use super::fields;
 use crate::jobs::{Options, ResultsTo, RetryPolicy};
 use crate::record::{Format, Key};
-use crate::template::{self, Template};
+use crate::template::{self, Channel, Template};
 use crate::units::Rate;
 
 const DEFAULT_BACKOFF: Duration = Duration::from_millis(400);
@@ -27,12 +27,17 @@ pub fn options(
         return Ok(None);
     }
     let given = &cli.jobs;
-    if !given.stdin && !cli.units.lines {
+    let channel = match given.workers {
+        Some(_) => Channel::Worker,
+        None if given.stdin => Channel::Stdin,
+        None => Channel::Arguments,
+    };
+    if channel == Channel::Arguments && !cli.units.lines {
         fields::refuse_byte_limits(limits.iter().copied())?;
     }
     let placeholders = template::Options {
         placeholder: given.placeholder.clone().map(OsStringExt::into_vec),
-        uses_stdin: given.stdin,
+        channel,
         is_batched: given.batch.is_some(),
         format,
         delimiter: cli.keys.delimiter,
@@ -47,7 +52,7 @@ pub fn options(
     });
     Ok(Some(Options {
         template,
-        slots: given.jobs.unwrap_or(1) as usize,
+        slots: given.jobs.or(given.workers).unwrap_or(1) as usize,
         batch: given.batch.map(|most| most as usize),
         retry: RetryPolicy {
             retries: given.retries.unwrap_or(0),
@@ -62,6 +67,7 @@ pub fn options(
         is_adaptive: given.adaptive,
         is_dry_run: given.dry_run,
         shares_screen: cli.seeing.progress,
+        is_load_test: cli.seeing.report || cli.seeing.expect.iter().len() > 0,
         format,
         key,
         has_events: cli.replay.multiline.is_some(),

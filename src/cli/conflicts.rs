@@ -30,10 +30,18 @@ pub fn check(cli: &Cli) -> Result<()> {
     let retries = jobs.retries.is_some_and(|retries| retries > 0);
 
     replay::check(cli)?;
-    let for_command = [
+    let for_processes = [
         ("--jobs", jobs.jobs.is_some()),
         ("-I", jobs.placeholder.is_some()),
         ("--stdin", jobs.stdin),
+    ];
+    refuse_if(
+        jobs.workers.is_some(),
+        &for_processes,
+        "cannot be used with --workers N, which runs N at a time and gives them each record on stdin",
+    )?;
+    let for_command = [
+        ("--workers", jobs.workers.is_some()),
         ("--retries", jobs.retries.is_some()),
         ("--retry-on", !jobs.retry_on.is_empty()),
         ("--fail-if", jobs.fail_if.is_some()),
@@ -53,7 +61,7 @@ pub fn check(cli: &Cli) -> Result<()> {
     ];
     refuse_if(
         !has_command,
-        &for_command,
+        &[&for_processes[..], &for_command].concat(),
         "needs a command; add one at the end, as in -- curl -fsSLg {} -o {:url}",
     )?;
     let for_key =
@@ -84,6 +92,12 @@ pub fn check(cli: &Cli) -> Result<()> {
         (
             matches!(cli.units.cost, Some(Key::Host)),
             "--cost must find a number: field:N, regex:RE or json:PATH",
+        ),
+        (
+            jobs.workers.is_some()
+                && jobs.batch.is_none()
+                && (cli.replay.multiline.is_some() || cli.units.chunk.is_some()),
+            "--workers read one line, and records of --multiline or --chunk may have several; add --batch 1 to send each in a JSON array",
         ),
         (jobs.force && jobs.resume.is_none(), "--force needs --resume FILE"),
         (

@@ -35,6 +35,7 @@ pub fn options(
         record: record_name(cli, framing),
         has_keys,
         has_jobs,
+        has_workers: cli.jobs.workers.is_some(),
         is_shared,
         total: cli.keys.total.and_then(|total| total.0),
         unshared_quota: if is_shared || cli.jobs.dry_run { None } else { longest_quota },

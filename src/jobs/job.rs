@@ -98,6 +98,12 @@ impl Job {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum End {
     Exited(ExitStatus),
+    /// A worker printed its line.
+    Answered,
+    /// A worker exited first.
+    Unanswered(ExitStatus),
+    /// A worker exited without reading the record, which has therefore not been tried.
+    Unread,
     TimedOut,
     /// dripfeed was stopped. Even with status 0, a job that was told to stop may not have done its
     /// work.
@@ -125,9 +131,19 @@ impl Outcome {
 
     /// The one test of success, which retries, results and the journal all go by.
     ///
-    /// Without `-f`, curl exits with 0 even when the server has refused to do anything.
+    /// Without `-f`, curl exits with 0 even when the server has refused to do anything. A
+    /// worker has no status, so its reply decides.
     pub fn is_success(&self) -> bool {
-        self.exit_code() == Some(0) && self.reply.status != Some(429) && !self.matches_fail_if
+        !self.matches_fail_if
+            && match self.end {
+                End::Exited(ExitStatus::Code(0)) => self.reply.status != Some(429),
+                End::Answered => self.reply.error_status().is_none() && !self.only_asks_to_wait(),
+                _ => false,
+            }
+    }
+
+    fn only_asks_to_wait(&self) -> bool {
+        self.end == End::Answered && self.reply.status.is_none() && self.wait().is_some()
     }
 
     /// The wait that the server asked for.
@@ -145,15 +161,18 @@ impl Outcome {
     /// As a shell would give it, if the job ended by itself.
     pub fn exit_code(&self) -> Option<i32> {
         match self.end {
-            End::Exited(ExitStatus::Code(code)) => Some(code),
-            End::Exited(ExitStatus::Signal(signal)) => Some(128 + signal),
+            End::Answered => Some(0),
+            End::Exited(status) | End::Unanswered(status) => Some(match status {
+                ExitStatus::Code(code) => code,
+                ExitStatus::Signal(signal) => 128 + signal,
+            }),
             _ => None,
         }
     }
 
     /// Whether its output may stop in the middle of something.
     pub fn is_cut_short(&self) -> bool {
-        !matches!(self.end, End::Exited(ExitStatus::Code(_)))
+        !matches!(self.end, End::Exited(ExitStatus::Code(_)) | End::Answered)
     }
 }
 
@@ -161,7 +180,9 @@ impl fmt::Display for Outcome {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let reasons = [
             self.reply.error_status().map(|status| format!("HTTP {status}")),
-            (self.exit_code() != Some(0)).then(|| self.end.to_string()),
+            self.only_asks_to_wait().then(|| "told to wait".to_owned()),
+            (!matches!(self.end, End::Exited(ExitStatus::Code(0)) | End::Answered))
+                .then(|| self.end.to_string()),
             self.matches_fail_if.then(|| MATCHES_FAIL_IF.to_owned()),
         ];
         formatter.write_str(&Vec::from_iter(reasons.into_iter().flatten()).join(", "))
@@ -171,14 +192,13 @@ impl fmt::Display for Outcome {
 impl fmt::Display for End {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            End::Exited(ExitStatus::Code(code)) => write!(formatter, "exit status {code}"),
-            End::Exited(ExitStatus::Signal(signal)) => write!(formatter, "signal {signal}"),
+            End::Exited(status) => status.fmt(formatter),
+            End::Answered => formatter.write_str("answered"),
+            End::Unanswered(status) => write!(formatter, "{status} with no answer"),
+            End::Unread => formatter.write_str("not read"),
             End::TimedOut => formatter.write_str("timed out"),
             End::Interrupted => formatter.write_str("interrupted"),
-            End::Overflowed(reason) => {
-                write!(formatter, "{reason}; make room, set TMPDIR, or have jobs write to files")
-            }
-            End::Unusable(reason) => formatter.write_str(reason),
+            End::Overflowed(reason) | End::Unusable(reason) => formatter.write_str(reason),
         }
     }
 }

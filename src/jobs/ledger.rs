@@ -71,8 +71,8 @@ impl Ledger {
     }
 
     #[cfg(test)]
-    pub fn with_failed(failed: SideFile) -> Ledger {
-        Ledger { failed: Some(failed), ..Ledger::default() }
+    pub fn with_failed(self, failed: SideFile) -> Ledger {
+        Ledger { failed: Some(failed), ..self }
     }
 
     pub fn failed_file(&self) -> Option<SideFile> {

@@ -8,7 +8,7 @@ use super::fail_if::FailIf;
 use super::results;
 use super::retry::RetryPolicy;
 use crate::record::{Format, Key};
-use crate::template::Template;
+use crate::template::{Channel, Template};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -25,6 +25,8 @@ pub struct Options {
     pub is_dry_run: bool,
     /// stderr must pass through dripfeed even when only one job runs at a time.
     pub shares_screen: bool,
+    /// `--report`: failures are expected, so those that repeat are only counted.
+    pub is_load_test: bool,
     pub format: Format,
     pub key: Option<Key>,
     /// `--multiline`: a record may be several lines.
@@ -39,8 +41,10 @@ pub struct Options {
 impl Options {
     /// A job that runs alone, and whose output always counts, can write it as it goes.
     pub(super) fn capturing(&self) -> Capturing {
-        let stderr = self.slots > 1 || self.shares_screen;
+        let has_workers = self.template.channel() == Channel::Worker;
+        let stderr = self.shares_screen || !has_workers && (self.slots > 1 || self.is_load_test);
         let stdout = stderr
+            || has_workers
             || self.retry.retries > 0
             || self.fail_if.is_some()
             || self.keeps_order

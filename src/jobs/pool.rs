@@ -1,125 +1,221 @@
-//! The attempts that are running: it starts them, reads their output, and ends those that must end.
+//! The children that are running: it starts them, gives them attempts, and ends those that must end.
 
 use std::collections::VecDeque;
 use std::io::ErrorKind;
-use std::rc::Rc;
 use std::time::Duration;
 
+use anyhow::Result;
 use rustix::process::Signal;
 
 use super::attempt::{Attempt, Attempted, Capturing};
+use super::child::Child;
 use super::job::{End, Job};
-use super::processes::{AttemptId, Launch, Processes, StartError, Stream};
-use super::spool::Spools;
+use super::options::Options;
+use super::processes::{ChildId, ExitStatus, Launch, Processes, StartError, Stream};
+use super::worker::{Health, TIME_TO_EXIT, Worker};
 use crate::os::{Ready, Waits};
 use crate::record::Tag;
-use crate::sink::Receipt;
-use crate::template::Invocation;
+use crate::template::{Channel, Invocation};
 use crate::units::Time;
+use crate::{notice, text};
 
 pub struct Pool {
     processes: Box<dyn Processes>,
     timeout: Option<Duration>,
     capturing: Capturing,
-    spools: Rc<Spools>,
+    has_workers: bool,
+    health: Health,
     /// In the order of their ids.
-    running: Vec<Attempt>,
-    /// Finished attempts whose daemons hold stderr open. Closing it would kill them when they write.
-    daemons: VecDeque<AttemptId>,
-    next_id: AttemptId,
+    children: Vec<Child>,
+    /// Finished children whose daemons hold stderr open. Closing it would kill them when they write.
+    daemons: VecDeque<ChildId>,
+    next_id: ChildId,
     buffer: Vec<u8>,
 }
 
 impl Pool {
-    pub fn new(
-        processes: Box<dyn Processes>,
-        timeout: Option<Duration>,
-        capturing: Capturing,
-        spools: Rc<Spools>,
-    ) -> Pool {
+    pub fn new(processes: Box<dyn Processes>, options: &Options) -> Pool {
         Pool {
             processes,
-            timeout,
-            capturing,
-            spools,
-            running: Vec::new(),
+            timeout: options.timeout,
+            capturing: options.capturing(),
+            has_workers: options.template.channel() == Channel::Worker,
+            health: Health::default(),
+            children: Vec::new(),
             daemons: VecDeque::new(),
-            next_id: AttemptId(1),
+            next_id: ChildId(1),
             buffer: vec![0; 64 * 1024],
         }
     }
 
-    pub fn running(&self) -> usize {
-        self.running.len()
+    /// The numbers of the jobs that are being attempted.
+    pub fn running(&self) -> impl Iterator<Item = u64> {
+        self.children.iter().filter_map(|child| Some(child.attempt.as_ref()?.job.number()))
     }
 
-    /// The lowest number of a running job.
-    pub fn first_number(&self) -> Option<u64> {
-        self.running.iter().map(Attempt::number).min()
-    }
-
-    pub fn is_running(&self, number: u64) -> bool {
-        self.running.iter().any(|attempt| attempt.number() == number)
+    /// Whether no child is left, not even an idle worker.
+    pub fn is_empty(&self) -> bool {
+        self.children.is_empty()
     }
 
     pub fn captures_stdout(&self) -> bool {
         self.capturing.captured[Stream::Stdout as usize]
     }
 
-    /// Starts the process of an attempt, which `watch` is then given with its job.
+    /// Gives the invocation to an idle worker or a new child. Returns where `watch` will find that.
     pub fn launch(
         &mut self,
         now: Time,
-        invocation: Invocation,
+        mut invocation: Invocation,
         tag: Tag,
-    ) -> Result<AttemptId, StartError> {
-        let id = self.next_id;
-        self.processes
-            .start(now, Launch { id, invocation, captured: self.capturing.captured, tag })?;
-        self.next_id.0 += 1;
-        Ok(id)
+    ) -> Result<usize, StartError> {
+        let line = invocation.stdin.take_if(|_| self.has_workers).map(|pieces| pieces.concat());
+        let index = self.children.iter().position(Child::is_idle).unwrap_or(self.children.len());
+        if index == self.children.len() {
+            let (id, captured) = (self.next_id, self.capturing.captured);
+            let is_worker = self.has_workers;
+            self.processes.start(now, Launch { id, invocation, captured, is_worker, tag })?;
+            self.next_id.0 += 1;
+            self.children.push(Child::new(id, is_worker.then(Worker::default), captured));
+        }
+        if let (Child { id, worker: Some(worker), .. }, Some(line)) =
+            (&mut self.children[index], line)
+        {
+            self.health.note_start(now);
+            worker.ask(line);
+            worker.write(&mut *self.processes, *id);
+        }
+        Ok(index)
     }
 
-    pub fn watch(&mut self, now: Time, id: AttemptId, sent: (Job, Receipt)) {
-        self.running.push(Attempt::new(id, sent, now, self.timeout, &self.capturing, &self.spools));
+    pub fn watch(&mut self, index: usize, attempt: Attempt) {
+        self.children[index].attempt = Some(attempt);
+        self.children[index].limit_time(self.timeout);
     }
 
     /// Gathers exits and output, and only then looks at the time: a job that ended while dripfeed
-    /// was held up has not timed out.
-    pub fn advance(&mut self, now: Time, ready: &Ready) {
+    /// was held up has not timed out. The stderr of workers and daemons is read only if `may_print`.
+    pub fn advance(
+        &mut self,
+        now: Time,
+        ready: &Ready,
+        may_print: bool,
+        print: &dyn Fn(&[u8]),
+    ) -> Result<()> {
+        if may_print {
+            self.read_daemons(ready, print);
+        }
         while let Some((id, status)) = self.processes.next_exit(now) {
-            if let Ok(index) = self.running.binary_search_by_key(&id, Attempt::id) {
-                self.running[index].note_exit(status);
+            if let Ok(index) = self.children.binary_search_by_key(&id, |child| child.id) {
+                self.children[index].exit = Some(status);
             }
         }
-        for attempt in &mut self.running {
-            attempt.read(
-                &mut *self.processes,
-                ready,
-                &mut self.buffer,
-                self.capturing.fail_if.as_ref(),
-            );
+        let mut strays = Ok(());
+        for child in &mut self.children {
+            for &stream in streams_to_read(child, may_print) {
+                let (source, store) =
+                    ((&mut *self.processes as _, ready), (&mut self.buffer[..], &self.capturing));
+                child.read(stream, source, store, print);
+            }
+            let is_terminating = child.is_terminating();
+            if let Some(worker) = child.worker.as_mut().filter(|_| !is_terminating) {
+                worker.write(&mut *self.processes, child.id);
+                strays = strays.and(worker.check_for_strays());
+            }
         }
-        self.terminate(now, Signal::TERM, End::TimedOut, |it| it.is_overdue(now));
-        self.terminate(now, Signal::TERM, End::Interrupted, |it| it.has_overflowed());
+        self.terminate(now, Signal::TERM, End::Interrupted, |child| {
+            child.has_overflowed() || child.worker.as_ref().is_some_and(Worker::has_strayed)
+        });
+        self.terminate(now, Signal::TERM, End::TimedOut, |child| child.is_overdue(now));
         self.advance_terminations(now);
+        self.health.advance(now);
+        strays
     }
 
-    pub fn take_ended(&mut self, now: Time) -> Option<Attempted> {
-        let mut attempts = self.running.iter().enumerate();
-        let (index, end) = attempts.find_map(|(at, it)| Some((at, it.end()?)))?;
-        let attempt = self.running.remove(index);
-        let reply = self.processes.take_reply(attempt.id());
-        if attempt.is_stderr_open() && !attempt.is_terminating() {
-            self.daemons.push_back(attempt.id());
-        } else {
-            self.processes.forget(attempt.id());
+    /// The next attempt that has ended, and whether the run can go on.
+    pub fn take_ended(&mut self, now: Time) -> Option<(Attempted, Result<()>)> {
+        loop {
+            let mut children = self.children.iter().enumerate();
+            let (index, mut end) = children.find_map(|(at, it)| Some((at, it.end()?)))?;
+            let child = &mut self.children[index];
+            let (attempt, reply) = (child.attempt.take(), self.processes.take_reply(child.id));
+            let mut health = Ok(());
+            match (&mut child.worker, &attempt) {
+                (Some(worker), _) if end == End::Answered => {
+                    worker.accept_answer();
+                    child.limit_time(None);
+                    self.health.note_answer();
+                }
+                (Some(worker), Some(Attempt { job, .. })) if end != End::Interrupted => {
+                    let is_unread = matches!(end, End::Unanswered(_))
+                        && worker.has_read_nothing(self.processes.unread_input(child.id));
+                    // One record that kills each worker it meets says nothing about the command.
+                    if !worker.has_ever_answered && (is_unread || !job.tag().is_retry()) {
+                        health = self.health.note_false_start(&end);
+                    }
+                    end = if is_unread { End::Unread } else { end };
+                }
+                (Some(worker), None) if worker.is_dismissed => self.note_last_exit(&end),
+                _ => {}
+            }
+            if end != End::Answered {
+                self.remove(index);
+            }
+            if let Some(attempt) = attempt {
+                let mut attempted =
+                    attempt.conclude(now, end, reply, self.capturing.fail_if.as_ref());
+                if self.has_workers && attempted.outcome.end != End::Answered {
+                    attempted.output.stdout.clear();
+                }
+                return Some((attempted, health));
+            }
         }
-        Some(attempt.conclude(now, end, reply, self.capturing.fail_if.as_ref()))
+    }
+
+    fn remove(&mut self, index: usize) {
+        let child = self.children.remove(index);
+        if child.is_open(Stream::Stderr) && !child.is_terminating() && child.worker.is_none() {
+            self.daemons.push_back(child.id);
+        } else {
+            self.processes.forget(child.id);
+        }
+    }
+
+    /// Closes the stdin of the workers that are idle, which tells them to exit.
+    pub fn dismiss_idle_workers(&mut self) {
+        let limit = self.time_to_exit();
+        for child in self.children.iter_mut().filter(|child| child.attempt.is_none()) {
+            if let Some(worker) = child.worker.as_mut().filter(|it| !it.is_dismissed) {
+                worker.is_dismissed = true;
+                self.processes.close_input(child.id);
+                child.limit_time(Some(limit));
+            }
+        }
+    }
+
+    fn time_to_exit(&self) -> Duration {
+        self.timeout.unwrap_or_default().max(TIME_TO_EXIT)
+    }
+
+    /// A worker that ends badly may have lost work that it had put off until then.
+    fn note_last_exit(&self, end: &End) {
+        match end {
+            End::Unanswered(ExitStatus::Code(0)) | End::Interrupted => {}
+            End::Unanswered(status) => {
+                notice::once(|| format!("a worker ended with {status} after its stdin was closed"))
+            }
+            _ => notice::once(|| {
+                let limit = text::span(self.time_to_exit());
+                format!(
+                    "a worker was stopped, as it had not exited {limit} after its stdin was closed; \
+                     a longer --timeout would wait for it"
+                )
+            }),
+        }
     }
 
     /// Passes on what the daemons of finished jobs have written to stderr.
-    pub fn read_daemons(&mut self, ready: &Ready, mut print: impl FnMut(&[u8])) {
+    fn read_daemons(&mut self, ready: &Ready, print: &dyn Fn(&[u8])) {
         self.daemons.retain(|&id| {
             if !self.processes.is_readable(id, Stream::Stderr, ready) {
                 return true;
@@ -153,21 +249,30 @@ impl Pool {
 
     pub fn resume(&mut self, paused: Duration) {
         self.processes.signal(&self.ids_where(|_| true), Signal::CONT);
-        self.running.iter_mut().for_each(|attempt| attempt.extend_time(paused));
+        self.children.iter_mut().for_each(|child| child.extend_time(paused));
     }
 
     /// Kills whatever still runs.
     pub fn abandon(&mut self) -> impl Iterator<Item = Job> {
         let all = self.ids_where(|_| true);
         self.processes.signal(&all, Signal::KILL);
-        self.running.drain(..).map(Attempt::into_job)
+        self.children.drain(..).filter_map(|child| Some(child.attempt?.job))
     }
 
-    /// Daemons are read only if `may_print`, since their stderr is not captured.
     pub fn waits<'a>(&'a self, now: Time, may_print: bool, waits: &mut Waits<'a>) {
         self.processes.waits_for_exits(waits);
-        for attempt in &self.running {
-            attempt.waits(now, &*self.processes, waits);
+        waits.until(self.health.notice_is_due(now));
+        for child in &self.children {
+            child.waits(now, waits);
+            for &stream in streams_to_read(child, may_print).iter().filter(|it| child.is_open(**it))
+            {
+                self.processes.waits_for_output(child.id, stream, waits);
+            }
+            if !child.is_terminating()
+                && child.worker.as_ref().is_some_and(Worker::has_more_to_write)
+            {
+                self.processes.waits_for_room(child.id, waits);
+            }
         }
         if may_print {
             for &id in &self.daemons {
@@ -181,13 +286,13 @@ impl Pool {
         now: Time,
         signal: Signal,
         why: End,
-        mut is_chosen: impl FnMut(&mut Attempt) -> bool,
+        mut is_chosen: impl FnMut(&mut Child) -> bool,
     ) {
         let mut ids = Vec::new();
-        for attempt in &mut self.running {
-            if !attempt.is_terminating() && is_chosen(attempt) {
-                attempt.begin_termination(now, why.clone());
-                ids.push(attempt.id());
+        for child in &mut self.children {
+            if !child.is_terminating() && is_chosen(child) {
+                child.begin_termination(now, why.clone());
+                ids.push(child.id);
             }
         }
         if !ids.is_empty() {
@@ -198,17 +303,25 @@ impl Pool {
     }
 
     fn advance_terminations(&mut self, now: Time) {
-        let mut over = self.ids_where(|attempt| attempt.is_due_to_be_killed(now));
+        let mut over = self.ids_where(|child| child.is_due_to_be_killed(now));
         self.processes.signal(&over, Signal::KILL);
-        let awaited = self.ids_where(Attempt::awaits_descendants);
+        let awaited = self.ids_where(Child::awaits_descendants);
         let survivors = self.processes.survivors(&awaited);
         over.extend(awaited.into_iter().filter(|id| !survivors.contains(id)));
-        for attempt in self.running.iter_mut().filter(|attempt| over.contains(&attempt.id())) {
-            attempt.finish_termination();
+        for child in self.children.iter_mut().filter(|child| over.contains(&child.id)) {
+            child.finish_termination();
         }
     }
 
-    fn ids_where(&self, is_chosen: impl Fn(&Attempt) -> bool) -> Vec<AttemptId> {
-        self.running.iter().filter(|attempt| is_chosen(attempt)).map(Attempt::id).collect()
+    fn ids_where(&self, is_chosen: impl Fn(&Child) -> bool) -> Vec<ChildId> {
+        self.children.iter().filter(|child| is_chosen(child)).map(|child| child.id).collect()
+    }
+}
+
+/// A worker's stderr is printed as it is read, so it waits until that is possible.
+fn streams_to_read(child: &Child, may_print: bool) -> &'static [Stream] {
+    match may_print || child.worker.is_none() || child.exit.is_some() {
+        true => &[Stream::Stdout, Stream::Stderr],
+        false => &[Stream::Stdout],
     }
 }

@@ -3,17 +3,19 @@
 //! The journal follows stdout and the results, so that a resumed run never skips a job whose output
 //! was lost.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::job::Job;
+use super::job::{Job, Outcome};
 use super::ledger::Ledger;
 use super::options::Options;
 use super::order::{PrintQueue, Printout};
 use super::results::ResultLines;
 use crate::os::{Ready, Waits};
 use crate::output::{Outbox, Port, Screen, SideFile};
+use crate::text;
 
 /// Printing pauses after this many steps, so that a huge output holds up nothing else.
 const STEPS_PER_TURN: usize = 256;
@@ -36,6 +38,8 @@ pub struct Printer {
     progress: Progress,
     /// Jobs that succeeded, but whose output was lost.
     undelivered: Vec<Job>,
+    /// In a load test: how often each reason for failing has come up since it was shown.
+    repeats: BTreeMap<String, u64>,
 }
 
 /// How far the printing of one job has got.
@@ -58,6 +62,7 @@ impl Printer {
             buffer: vec![0; 64 * 1024],
             progress: Progress::default(),
             undelivered: Vec::new(),
+            repeats: BTreeMap::new(),
         }
     }
 
@@ -129,6 +134,9 @@ impl Printer {
                 self.screen.say(&format!("{error:#}"));
             }
         }
+        for (reason, &count) in self.repeats.iter().filter(|(_, count)| **count > 0) {
+            self.screen.say(&format!("{} failed ({reason})", text::count(count, "more job")));
+        }
         std::mem::take(&mut self.undelivered)
     }
 
@@ -149,7 +157,15 @@ impl Printer {
             let progress = std::mem::take(&mut self.progress);
             match queue.pop().and_then(|printout| printout.finished) {
                 Some((job, outcome)) if !outcome.is_success() => {
-                    self.complain(&job.complaint(&outcome))
+                    if !self.is_repeat(&outcome) {
+                        self.complain(&job.complaint(&outcome));
+                    }
+                    if options.is_load_test {
+                        self.repeats
+                            .entry(outcome.to_string())
+                            .and_modify(|it| *it += 1)
+                            .or_insert(0);
+                    }
                 }
                 Some((job, _)) if !progress.is_journalled => self.undelivered.push(job),
                 _ => {}
@@ -194,6 +210,9 @@ impl Printer {
                 ledger.add_success(job, &output.stdout)?;
             }
         }
+        if finished.as_ref().is_some_and(|(_, outcome)| self.is_repeat(outcome)) {
+            return Ok(false);
+        }
         let bytes =
             output.stderr.read_at(self.progress.stderr, &mut self.buffer).context(UNREADABLE)?;
         self.progress.stderr += bytes.len() as u64;
@@ -201,6 +220,10 @@ impl Printer {
             self.screen.write(bytes);
         }
         Ok(!bytes.is_empty())
+    }
+
+    fn is_repeat(&self, outcome: &Outcome) -> bool {
+        !outcome.is_success() && self.repeats.contains_key(&outcome.to_string())
     }
 
     fn has_stdout_left(&self, length: u64) -> bool {

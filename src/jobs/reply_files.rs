@@ -1,4 +1,4 @@
-//! The private directory that holds each attempt's `$DRIPFEED_REPLY`.
+//! The private directory that holds each child's `$DRIPFEED_REPLY`.
 //!
 //! Only a name is handed out, so a job that leaves no reply costs one failed `open`. A name is
 //! never used twice, so a finished job's daemon cannot write a later job's reply.
@@ -40,22 +40,22 @@ impl ReplyFiles {
         self.handle.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
     }
 
-    pub fn path(&self, attempt: u64) -> PathBuf {
-        self.directory.path().join(attempt.to_string())
+    pub fn path(&self, child: u64) -> PathBuf {
+        self.directory.path().join(child.to_string())
     }
 
-    /// Reads an attempt's reply and removes it. Anything but a regular file is an empty reply.
-    pub fn take(&self, attempt: u64) -> Vec<u8> {
-        let path = self.path(attempt);
+    /// Reads a child's reply and removes it. Anything but a regular file is an empty reply.
+    pub fn take(&self, child: u64) -> Option<Vec<u8>> {
+        let name = child.to_string();
         // Without NONBLOCK, opening a FIFO would wait for a writer.
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let opened = rustix::fs::open(&path, flags, Mode::empty());
+        let opened = rustix::fs::openat(&self.handle, &name, flags, Mode::empty());
         if matches!(opened, Err(rustix::io::Errno::NOENT)) {
-            return Vec::new();
+            return None;
         }
         // What cannot be removed now goes with the directory.
-        let _ = fs::remove_file(&path);
-        opened.ok().and_then(|fd| last_lines(&fd.into()).ok()).unwrap_or_default()
+        let _ = fs::remove_file(self.path(child));
+        opened.ok().and_then(|fd| last_lines(&fd.into()).ok())
     }
 }
 

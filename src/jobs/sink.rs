@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::attempt::{Attempted, Output};
+use super::attempt::{Attempt, Attempted, Output};
 use super::curl;
 use super::job::{End, Job, Outcome, Record};
 use super::ledger::{Earlier, Ledger};
@@ -82,7 +82,7 @@ impl Jobs {
         Ok(Jobs {
             starts: Starts::new(options.batch.unwrap_or(1)),
             slots: JobSlots::new(if options.is_dry_run { STARTS_PER_TURN } else { options.slots }),
-            pool: Pool::new(processes, options.timeout, options.capturing(), spools.clone()),
+            pool: Pool::new(processes, &options),
             spools,
             saves_output,
             retries: Retries::default(),
@@ -106,7 +106,11 @@ impl Jobs {
     /// Gives the simulation a `--failed` file that is not on disk.
     #[cfg(test)]
     pub fn with_failed(self, failed: crate::output::SideFile) -> Jobs {
-        Jobs { ledger: Ledger::with_failed(failed), ..self }
+        Jobs { ledger: self.ledger.with_failed(failed), ..self }
+    }
+
+    fn running(&self) -> usize {
+        self.pool.running().count()
     }
 
     fn free_slots(&self) -> usize {
@@ -117,21 +121,20 @@ impl Jobs {
         {
             return 0;
         }
-        self.slots.usable().saturating_sub(self.pool.running() + self.starts.waiting())
+        self.slots.usable().saturating_sub(self.running() + self.starts.waiting())
     }
 
     /// Whether too much output waits for one job. Unless that job is under way it needs a slot
     /// itself, so none can be withheld.
     fn is_far_ahead(&self) -> bool {
         self.queue.output_length() >= MOST_WAITING_OUTPUT
-            && self
-                .queue
-                .awaited()
-                .is_some_and(|it| self.pool.is_running(it) || self.retries.is_backing_off(it))
+            && self.queue.awaited().is_some_and(|it| {
+                self.pool.running().any(|number| number == it) || self.retries.is_backing_off(it)
+            })
     }
 
     fn may_start(&self) -> bool {
-        self.starts.waiting() > 0 && self.pool.running() < self.slots.usable()
+        self.starts.waiting() > 0 && self.running() < self.slots.usable()
     }
 
     fn start(&mut self, now: Time, job: Job, receipt: Receipt, is_late: bool) -> Result<()> {
@@ -143,8 +146,8 @@ impl Jobs {
                 self.queue.add_line(&curl::describe(invocation), &self.spools);
             }
             Ok(invocation) => match self.pool.launch(now, invocation, job.tag()) {
-                Ok(id) => {
-                    self.pool.watch(now, id, (job, receipt));
+                Ok(child) => {
+                    self.pool.watch(child, Attempt::new(job, receipt, now, &self.spools));
                     self.slots.note_start(now);
                     // A start that a shortage delayed is charged again as of now, or the next
                     // job could start at the same moment.
@@ -158,10 +161,10 @@ impl Jobs {
                 Err(StartError::TooLong) => self.refuse(job, TOO_LONG),
                 Err(StartError::Shortage(what)) => {
                     self.starts.put_back(job, receipt);
-                    if self.pool.running() == 0 && self.pool.close_oldest_daemon() {
+                    if self.running() == 0 && self.pool.close_oldest_daemon() {
                         return Ok(());
                     }
-                    return self.slots.note_shortage(now, self.pool.running(), what);
+                    return self.slots.note_shortage(now, self.running(), what);
                 }
                 Err(StartError::Fatal(error)) => {
                     self.starts.put_back(job, receipt);
@@ -184,6 +187,10 @@ impl Jobs {
     /// Decides what follows an attempt: a retry, a later run, or nothing.
     fn judge(&mut self, now: Time, attempted: Attempted) -> Result<()> {
         let Attempted { job, receipt, outcome, output } = attempted;
+        if outcome.end == End::Unread && !self.is_stopping {
+            self.starts.put_back(job, receipt);
+            return Ok(());
+        }
         let retries = job.tag().retries;
         let pause = self.pauses.after(now, &job, receipt, &outcome);
         if !pause.is_zero() {
@@ -197,7 +204,8 @@ impl Jobs {
 
         // A job that writes straight to a pipe with no reader is killed by it, and has not failed.
         let has_lost_reader = self.printer.is_reader_gone() && !self.pool.captures_stdout();
-        let is_undone = outcome.end == End::Interrupted || has_lost_reader && !outcome.is_success();
+        let is_undone = matches!(outcome.end, End::Interrupted | End::Unread)
+            || has_lost_reader && !outcome.is_success();
         let backoff = self.options.retry.wait(retries, &outcome).filter(|_| !is_undone);
         self.events.push(Event::Finished { receipt, feedback, will_retry: backoff.is_some() });
         if is_undone {
@@ -241,7 +249,7 @@ impl Jobs {
     /// After a stop, gives up on the jobs that will not run, and on waiting for them.
     fn give_up_waiting(&mut self) {
         self.unfinished.extend(self.retries.abandon());
-        let first_running = self.pool.first_number();
+        let first_running = self.pool.running().min();
         if !self.saves_output {
             self.queue.skip_to(first_running.unwrap_or(u64::MAX));
         } else if first_running.is_none() {
@@ -294,16 +302,13 @@ impl Sink for Jobs {
         events: &mut Vec<Event>,
     ) -> Result<()> {
         self.printer.advance(ready);
-        if self.has_nothing_to_print() {
-            self.pool.read_daemons(ready, |bytes| self.printer.print_stderr_now(bytes));
+        let print = |bytes: &[u8]| self.printer.print_stderr_now(bytes);
+        let mut judged = self.pool.advance(now, ready, self.has_nothing_to_print(), &print);
+        while let Some((attempted, health)) = self.pool.take_ended(now) {
+            judged = judged.and(health).and(self.judge(now, attempted));
         }
-        self.pool.advance(now, ready);
-        let mut judged = Ok(());
-        while let Some(attempted) = self.pool.take_ended(now) {
-            judged = judged.and(self.judge(now, attempted));
-        }
-        if self.is_stopping {
-            self.give_up_waiting();
+        if self.is_stopping || judged.is_err() {
+            self.stop(now, Stop::Finish);
         }
         let printed = self.printer.print(&mut self.queue, &self.options, &mut self.ledger);
         self.pauses.advance(now, &mut self.events);
@@ -386,21 +391,24 @@ impl Sink for Jobs {
 
     fn publish(&mut self, counters: &mut Counters) {
         self.tally.publish(counters);
-        counters.jobs.running = self.pool.running() as u64;
+        counters.jobs.running = self.running() as u64;
         counters.jobs.retrying = self.retries.backing_off() as u64;
     }
 
     fn status(&self) -> Status {
         let has_failed_too_often =
             self.options.max_failures.is_some_and(|most| self.tally.failed_jobs() >= most);
+        // Idle workers are waited for only once they have been told to exit.
+        let is_working = if self.is_stopping { !self.pool.is_empty() } else { self.running() > 0 };
         Status {
             holds_for: if self.printer.is_blocked() { Hold::Reader } else { Hold::Slot },
             accepts_input: self.retries.size() + self.queue.memory() < MOST_WAITING_MEMORY,
             is_idle: self.starts.is_empty()
-                && self.pool.running() + self.retries.backing_off() == 0
+                && !is_working
+                && self.retries.backing_off() == 0
                 && self.queue.is_empty()
                 && self.printer.is_flushed(),
-            is_working: self.pool.running() > 0,
+            is_working,
             ended: match self.printer.is_reader_gone() {
                 true => Some(Ended::ReaderGone),
                 false => has_failed_too_often.then_some(Ended::TooManyFailures),
@@ -417,6 +425,7 @@ impl Sink for Jobs {
             self.events.push(not_run(receipt));
         }
         self.give_up_waiting();
+        self.pool.dismiss_idle_workers();
         if let Stop::Interrupt(signal) = how {
             self.pool.interrupt(now, signal);
         }

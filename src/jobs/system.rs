@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::io::{self, PipeReader, Read};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
 
@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::curl;
 use super::process_tree::ProcessTree;
-use super::processes::{AttemptId, ExitStatus, Launch, Processes, StartError, Stream};
+use super::processes::{ChildId, ExitStatus, Launch, Processes, StartError, Stream};
 use super::reply::Reply;
 use super::reply_files::ReplyFiles;
 use crate::exit::Exit;
@@ -28,9 +28,9 @@ const RESERVED_FILES: u64 = 24;
 
 pub struct System {
     spawner: Spawner,
-    children: HashMap<AttemptId, Child>,
-    /// The attempts whose first process has not exited.
-    leaders: HashMap<Pid, AttemptId>,
+    children: HashMap<ChildId, Child>,
+    /// The children whose first process has not exited.
+    leaders: HashMap<Pid, ChildId>,
     replies: Replies,
     open_pipes: u64,
     most_open_files: u64,
@@ -39,6 +39,14 @@ pub struct System {
 struct Child {
     tree: ProcessTree,
     pipes: [Option<PipeReader>; 2],
+    /// A worker's stdin. The reading end is kept to ask how much is unread.
+    input: Option<(PipeReader, PipeWriter)>,
+}
+
+impl Child {
+    fn open_files(&self) -> u64 {
+        (self.pipes.iter().flatten().count() + 2 * self.input.iter().len()) as u64
+    }
 }
 
 enum Replies {
@@ -61,7 +69,7 @@ impl System {
         })
     }
 
-    fn reply_path(&mut self, id: AttemptId) -> Option<CString> {
+    fn reply_path(&mut self, id: ChildId) -> Option<CString> {
         let needs_directory = match &self.replies {
             Replies::NotYet => true,
             Replies::Files(files) => files.is_gone(),
@@ -82,19 +90,23 @@ impl System {
 
     /// Raises the limit on open files only as far as needed, since jobs inherit it.
     fn has_files_for_a_job(&mut self) -> bool {
-        let needed = self.open_pipes + 2 + RESERVED_FILES;
+        let needed = self.open_pipes + 4 + RESERVED_FILES;
         if 2 * needed > self.most_open_files {
             self.most_open_files = spawn::allow_open_files(2 * needed);
         }
         needed <= self.most_open_files || self.open_pipes == 0
     }
 
-    fn pipe(&self, id: AttemptId, stream: Stream) -> Option<&PipeReader> {
+    fn pipe(&self, id: ChildId, stream: Stream) -> Option<&PipeReader> {
         self.children.get(&id)?.pipes[stream as usize].as_ref()
     }
 
-    /// Finds the descendants that have left these attempts' process groups, in one scan.
-    fn find_strays(&mut self, ids: &[AttemptId]) {
+    fn input(&self, id: ChildId) -> Option<&(PipeReader, PipeWriter)> {
+        self.children.get(&id)?.input.as_ref()
+    }
+
+    /// Finds the descendants that have left these children's process groups, in one scan.
+    fn find_strays(&mut self, ids: &[ChildId]) {
         if !ids.is_empty() {
             let table = ProcessTable::read(REPLY_VARIABLE);
             for id in ids {
@@ -103,14 +115,14 @@ impl System {
         }
     }
 
-    fn is_alive(&self, id: AttemptId) -> bool {
+    fn is_alive(&self, id: ChildId) -> bool {
         self.children.get(&id).is_some_and(|child| child.tree.is_alive())
     }
 }
 
 impl Processes for System {
     fn start(&mut self, _now: Time, launch: Launch) -> Result<(), StartError> {
-        let Launch { id, mut invocation, captured, .. } = launch;
+        let Launch { id, mut invocation, captured, is_worker, .. } = launch;
         if !self.has_files_for_a_job() {
             return Err(StartError::Shortage(FILES));
         }
@@ -122,20 +134,22 @@ impl Processes for System {
 
         let stdin = invocation.stdin.as_deref().map(spawn::prefilled_input).transpose();
         let stdin = stdin.map_err(cannot_give_input)?;
-        let spawned =
-            self.spawner.spawn(&invocation.arguments, &variable, stdin.as_ref(), captured);
+        let input = is_worker.then(spawn::fed_input).transpose().map_err(cannot_give_input)?;
+        let stdin = stdin.as_ref().map(AsFd::as_fd).or(input.as_ref().map(|it| it.0.as_fd()));
+        let spawned = self.spawner.spawn(&invocation.arguments, &variable, stdin, captured);
         let spawn::Child { pid, pipes } =
             spawned.map_err(|error| cannot_start(invocation.arguments[0].as_bytes(), error))?;
 
-        self.open_pipes += pipes.iter().flatten().count() as u64;
         let tree = ProcessTree::new(pid, own_path.is_some().then(|| variable.into_bytes()));
         self.leaders.insert(pid, id);
-        self.children.insert(id, Child { tree, pipes });
+        let child = Child { tree, pipes, input };
+        self.open_pipes += child.open_files();
+        self.children.insert(id, child);
         Ok(())
     }
 
     /// Adopted orphans are reaped here too.
-    fn next_exit(&mut self, _now: Time) -> Option<(AttemptId, ExitStatus)> {
+    fn next_exit(&mut self, _now: Time) -> Option<(ChildId, ExitStatus)> {
         loop {
             let (pid, status) = rustix::process::wait(WaitOptions::NOHANG).ok()??;
             if let Some(id) = self.leaders.remove(&pid) {
@@ -145,41 +159,62 @@ impl Processes for System {
         }
     }
 
-    fn is_readable(&self, id: AttemptId, stream: Stream, ready: &Ready) -> bool {
+    fn is_readable(&self, id: ChildId, stream: Stream, ready: &Ready) -> bool {
         self.pipe(id, stream).is_some_and(|pipe| ready.has(pipe.as_fd()))
     }
 
-    fn read(&mut self, id: AttemptId, stream: Stream, buffer: &mut [u8]) -> io::Result<usize> {
+    fn read(&mut self, id: ChildId, stream: Stream, buffer: &mut [u8]) -> io::Result<usize> {
         self.pipe(id, stream).map_or(Ok(0), |mut pipe| pipe.read(buffer))
     }
 
-    fn waits_for_output<'a>(&'a self, id: AttemptId, stream: Stream, waits: &mut Waits<'a>) {
+    fn waits_for_output<'a>(&'a self, id: ChildId, stream: Stream, waits: &mut Waits<'a>) {
         if let Some(pipe) = self.pipe(id, stream) {
             waits.readable(pipe.as_fd());
         }
     }
 
-    fn signal(&mut self, ids: &[AttemptId], signal: Signal) {
+    fn write(&mut self, id: ChildId, bytes: &[u8]) -> usize {
+        self.input(id).and_then(|(_, writer)| (&*writer).write(bytes).ok()).unwrap_or(0)
+    }
+
+    fn waits_for_room<'a>(&'a self, id: ChildId, waits: &mut Waits<'a>) {
+        if let Some((_, writer)) = self.input(id) {
+            waits.writable(writer.as_fd());
+        }
+    }
+
+    fn unread_input(&self, id: ChildId) -> usize {
+        let unread = self.input(id).and_then(|(reader, _)| rustix::io::ioctl_fionread(reader).ok());
+        unread.unwrap_or(0) as usize
+    }
+
+    fn close_input(&mut self, id: ChildId) {
+        if self.children.get_mut(&id).and_then(|child| child.input.take()).is_some() {
+            self.open_pipes -= 2;
+        }
+    }
+
+    fn signal(&mut self, ids: &[ChildId], signal: Signal) {
         self.find_strays(ids);
         for id in ids {
             self.children.entry(*id).and_modify(|child| child.tree.signal(signal));
         }
     }
 
-    fn survivors(&mut self, ids: &[AttemptId]) -> Vec<AttemptId> {
+    fn survivors(&mut self, ids: &[ChildId]) -> Vec<ChildId> {
         let seem_gone = Vec::from_iter(ids.iter().copied().filter(|&id| !self.is_alive(id)));
         self.find_strays(&seem_gone);
         ids.iter().copied().filter(|&id| self.is_alive(id)).collect()
     }
 
-    fn take_reply(&mut self, id: AttemptId) -> Reply {
+    fn take_reply(&mut self, id: ChildId) -> Reply {
         let Replies::Files(files) = &self.replies else { return Reply::default() };
-        Reply::parse(&files.take(id.0), jiff::Timestamp::now())
+        files.take(id.0).map(|dump| Reply::parse(&dump, jiff::Timestamp::now())).unwrap_or_default()
     }
 
-    fn forget(&mut self, id: AttemptId) {
+    fn forget(&mut self, id: ChildId) {
         if let Some(child) = self.children.remove(&id) {
-            self.open_pipes -= child.pipes.iter().flatten().count() as u64;
+            self.open_pipes -= child.open_files();
         }
     }
 }

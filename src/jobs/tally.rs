@@ -1,6 +1,6 @@
 //! What jobs have to tell the user: their figures and their notices.
 
-use super::job::{Job, Outcome};
+use super::job::{End, Job, Outcome};
 use crate::counters::{self, Counters};
 use crate::sink::Receipt;
 use crate::units::Time;
@@ -67,7 +67,10 @@ impl Tally {
 /// Tells of a job that exited with 0 though the server refused or redirected it. A 304 is an answer
 /// that the job asked for.
 fn note_doubtful_success(job: &Job, success: &Outcome) {
-    let Some(status @ (300..=303 | 305..)) = success.reply.status else { return };
+    let (End::Exited(_), Some(status @ (300..=303 | 305..))) = (&success.end, success.reply.status)
+    else {
+        return;
+    };
     notice::once(|| {
         let cure =
             if status < 400 { "-L to follow redirects" } else { "-f to make that a failure" };

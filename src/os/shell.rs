@@ -42,7 +42,7 @@ impl ShellCommand {
         let variable = CString::new(format!("{VARIABLE}={}", fastrand::u64(..)))?;
         let (stdin, _supervisors_stdin) = io::pipe()?;
         let Child { pid, pipes: [status, stderr] } =
-            Spawner::new(VARIABLE)?.spawn(&arguments, &variable, Some(&stdin.into()), [true; 2])?;
+            Spawner::new(VARIABLE)?.spawn(&arguments, &variable, Some(stdin.as_fd()), [true; 2])?;
         Ok(ShellCommand {
             leader: pid,
             variable,

@@ -2,10 +2,11 @@
 //!
 //! posix_spawn, unlike `std::process`, can start a session without the cost of a fork.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, CString};
 use std::fs::File;
-use std::io::{self, PipeReader, Seek, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::io::{self, PipeReader, PipeWriter, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
@@ -45,11 +46,11 @@ impl Spawner {
         &self,
         arguments: &[CString],
         variable: &CStr,
-        stdin: Option<&OwnedFd>,
+        stdin: Option<BorrowedFd>,
         captured: [bool; 2],
     ) -> io::Result<Child> {
         let mut actions = PosixSpawnFileActions::init()?;
-        actions.add_dup2(stdin.map_or(self.empty_input.as_raw_fd(), AsRawFd::as_raw_fd), 0)?;
+        actions.add_dup2(stdin.unwrap_or(self.empty_input.as_fd()).as_raw_fd(), 0)?;
         let mut pipes = [None, None];
         // The writing ends must stay open until the child has them.
         let mut writers = Vec::new();
@@ -68,7 +69,7 @@ impl Spawner {
 }
 
 /// A stdin that is all there before the job starts, so that nothing has to be fed to it later.
-pub fn prefilled_input(pieces: &[&[u8]]) -> io::Result<OwnedFd> {
+pub fn prefilled_input(pieces: &[Cow<[u8]>]) -> io::Result<OwnedFd> {
     if pieces.iter().map(|piece| piece.len()).sum::<usize>() <= libc::PIPE_BUF {
         let (reader, mut writer) = io::pipe()?;
         return writer.write_all(&pieces.concat()).map(|()| reader.into());
@@ -77,6 +78,13 @@ pub fn prefilled_input(pieces: &[&[u8]]) -> io::Result<OwnedFd> {
     pieces.iter().try_for_each(|piece| buffered.write_all(piece))?;
     let mut file = buffered.into_inner()?;
     file.rewind().map(|()| file.into())
+}
+
+/// A stdin that is written while the process runs. Writing never blocks.
+pub fn fed_input() -> io::Result<(PipeReader, PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    rustix::io::ioctl_fionbio(&writer, true)?;
+    Ok((reader, writer))
 }
 
 /// Raises the limit on open files as near to `wanted` as is allowed, and returns the limit.

@@ -23,6 +23,7 @@ mod slow_flows;
 mod stops;
 mod support;
 pub mod traces;
+mod workers;
 mod world;
 
 pub use support::*;

@@ -1,7 +1,8 @@
 //! Fake processes, so that the real `Jobs` runs on the simulation's clock.
 //!
 //! A script decides each attempt as it starts: how long it takes, how it exits, and what it prints
-//! and replies. Its output is there to be read from the start, and closed when it exits.
+//! and replies. Its output is there to be read from the start, and closed when it exits. A worker
+//! prints only when its time is up, and is then asked again unless its `Fate` is to exit.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use crate::jobs::{AttemptId, ExitStatus, Launch, Processes, Reply, StartError, Stream};
+use crate::jobs::{ChildId, ExitStatus, Launch, Processes, Reply, StartError, Stream};
 use crate::os::{Ready, Waits};
 use crate::units::Time;
 
@@ -22,10 +23,10 @@ const PIPE: usize = 64 * 1024;
 #[derive(Clone, Debug)]
 pub struct Start {
     pub at: Time,
-    /// The number of its first record.
+    /// The number of its first record, or for a worker of the record that started it.
     pub number: u64,
     pub retries: u32,
-    /// Those after the program's name.
+    /// Those after the program's name, or the line that a worker is given.
     pub arguments: Vec<String>,
 }
 
@@ -47,6 +48,17 @@ pub struct Behaviour {
     pub reply: String,
     /// Only KILL ends it early.
     pub ignores_signals: bool,
+    pub fate: Fate,
+}
+
+/// What a worker does once its time is up, and it has printed.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Fate {
+    #[default]
+    Stays,
+    Exits,
+    /// It has not even read the line.
+    ExitsUnread,
 }
 
 impl Behaviour {
@@ -69,7 +81,7 @@ pub type Starts = Rc<RefCell<Vec<Start>>>;
 pub struct Scripted {
     script: Box<dyn FnMut(&Start) -> Behaviour>,
     starts: Starts,
-    processes: BTreeMap<AttemptId, Process>,
+    processes: BTreeMap<ChildId, Process>,
     most_running: usize,
     now: Time,
 }
@@ -80,6 +92,10 @@ struct Process {
     has_exited: bool,
     unread: [io::Cursor<Vec<u8>>; 2],
     behaviour: Behaviour,
+    /// For a worker: how it was started, when it prints, and the length of its last line.
+    start: Start,
+    prints_at: Time,
+    line_length: usize,
 }
 
 impl Process {
@@ -113,6 +129,11 @@ impl Scripted {
     pub fn starts(&self) -> Starts {
         self.starts.clone()
     }
+
+    fn decide(&mut self, start: &Start) -> Behaviour {
+        self.starts.borrow_mut().push(start.clone());
+        (self.script)(start)
+    }
 }
 
 impl Processes for Scripted {
@@ -127,35 +148,44 @@ impl Processes for Scripted {
             retries: launch.tag.retries,
             arguments: arguments.map(|word| word.to_string_lossy().into_owned()).collect(),
         };
-        let mut behaviour = (self.script)(&start);
-        self.starts.borrow_mut().push(start);
+        self.now = now;
+        let mut behaviour =
+            if launch.is_worker { Behaviour::default() } else { self.decide(&start) };
         let [stdout, stderr] = [&mut behaviour.stdout, &mut behaviour.stderr].map(std::mem::take);
         let captured = |index: usize, bytes| {
             io::Cursor::new(if launch.captured[index] { bytes } else { Vec::new() })
         };
         let process = Process {
-            exits_at: now + behaviour.length,
+            exits_at: if launch.is_worker { Time::NEVER } else { now + behaviour.length },
             status: ExitStatus::Code(behaviour.exit_code),
             has_exited: false,
             unread: [captured(0, stdout), captured(1, stderr)],
             behaviour,
+            start,
+            prints_at: Time::NEVER,
+            line_length: 0,
         };
         self.processes.insert(launch.id, process);
         Ok(())
     }
 
-    fn next_exit(&mut self, now: Time) -> Option<(AttemptId, ExitStatus)> {
+    fn next_exit(&mut self, now: Time) -> Option<(ChildId, ExitStatus)> {
         self.now = now;
+        for worker in self.processes.values_mut().filter(|it| it.prints_at <= now.min(it.exits_at))
+        {
+            worker.unread[0].get_mut().append(&mut worker.behaviour.stdout);
+            worker.prints_at = Time::NEVER;
+        }
         let (&id, process) = self.processes.iter_mut().find(|(_, it)| it.next_exit() <= now)?;
         process.has_exited = true;
         Some((id, process.status))
     }
 
-    fn is_readable(&self, id: AttemptId, stream: Stream, _: &Ready) -> bool {
+    fn is_readable(&self, id: ChildId, stream: Stream, _: &Ready) -> bool {
         self.processes.get(&id).is_some_and(|it| it.has_exited || it.unread(stream) > 0)
     }
 
-    fn read(&mut self, id: AttemptId, stream: Stream, buffer: &mut [u8]) -> io::Result<usize> {
+    fn read(&mut self, id: ChildId, stream: Stream, buffer: &mut [u8]) -> io::Result<usize> {
         let Some(process) = self.processes.get_mut(&id) else { return Ok(0) };
         match io::Read::read(&mut process.unread[stream as usize], buffer)? {
             0 if !process.has_exited => Err(ErrorKind::WouldBlock.into()),
@@ -163,17 +193,44 @@ impl Processes for Scripted {
         }
     }
 
-    fn waits_for_output<'a>(&'a self, id: AttemptId, stream: Stream, waits: &mut Waits<'a>) {
+    fn waits_for_output<'a>(&'a self, id: ChildId, stream: Stream, waits: &mut Waits<'a>) {
         if self.is_readable(id, stream, &Ready::default()) {
             waits.until(self.now);
         }
     }
 
     fn waits_for_exits(&self, waits: &mut Waits) {
-        self.processes.values().for_each(|process| waits.until(process.next_exit()));
+        for process in self.processes.values().filter(|it| !it.has_exited) {
+            waits.until(process.next_exit().min(process.prints_at));
+        }
     }
 
-    fn signal(&mut self, ids: &[AttemptId], signal: Signal) {
+    fn write(&mut self, id: ChildId, line: &[u8]) -> usize {
+        let arguments = vec![String::from_utf8_lossy(line).trim_end().to_owned()];
+        let start = Start { at: self.now, arguments, ..self.processes[&id].start };
+        let behaviour = self.decide(&start);
+        let worker = self.processes.get_mut(&id).unwrap();
+        (worker.prints_at, worker.line_length) = (self.now + behaviour.length, line.len());
+        if behaviour.fate != Fate::Stays {
+            (worker.exits_at, worker.status) =
+                (worker.prints_at, ExitStatus::Code(behaviour.exit_code));
+        }
+        worker.behaviour = behaviour;
+        line.len()
+    }
+
+    fn waits_for_room<'a>(&'a self, _: ChildId, _: &mut Waits<'a>) {}
+
+    fn unread_input(&self, id: ChildId) -> usize {
+        let worker = &self.processes[&id];
+        if worker.behaviour.fate == Fate::ExitsUnread { worker.line_length } else { 0 }
+    }
+
+    fn close_input(&mut self, id: ChildId) {
+        self.processes.entry(id).and_modify(|worker| worker.exits_at = self.now);
+    }
+
+    fn signal(&mut self, ids: &[ChildId], signal: Signal) {
         let chosen = self.processes.iter_mut().filter(|(id, _)| ids.contains(id));
         for (_, process) in chosen {
             let is_fatal = !process.behaviour.ignores_signals
@@ -189,17 +246,17 @@ impl Processes for Scripted {
         }
     }
 
-    fn survivors(&mut self, ids: &[AttemptId]) -> Vec<AttemptId> {
-        let is_alive = |id: &&AttemptId| self.processes.get(id).is_some_and(|it| !it.has_exited);
+    fn survivors(&mut self, ids: &[ChildId]) -> Vec<ChildId> {
+        let is_alive = |id: &&ChildId| self.processes.get(id).is_some_and(|it| !it.has_exited);
         ids.iter().filter(is_alive).copied().collect()
     }
 
-    fn take_reply(&mut self, id: AttemptId) -> Reply {
+    fn take_reply(&mut self, id: ChildId) -> Reply {
         let dump = self.processes.get(&id).map_or("", |process| &process.behaviour.reply);
         Reply::parse(dump.as_bytes(), jiff::Timestamp::UNIX_EPOCH)
     }
 
-    fn forget(&mut self, id: AttemptId) {
+    fn forget(&mut self, id: ChildId) {
         self.processes.remove(&id);
     }
 }

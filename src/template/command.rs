@@ -1,5 +1,6 @@
 //! COMMAND, parsed once, and how records get into it.
 
+use std::borrow::Cow;
 use std::ffi::{CString, OsString};
 use std::os::unix::ffi::OsStringExt;
 
@@ -25,11 +26,20 @@ pub const ARGUMENT_ROOM: usize = 120_000;
 
 const DEFAULT_RECORD_TOKEN: &[u8] = b"{}";
 
+/// How a record reaches COMMAND. Journals store these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    Arguments = 0,
+    Stdin = 1,
+    /// As one line, to a process that keeps running.
+    Worker = 2,
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The text that `-I` puts in the place of `{}`.
     pub placeholder: Option<Vec<u8>>,
-    pub uses_stdin: bool,
+    pub channel: Channel,
     pub is_batched: bool,
     pub format: Format,
     /// What `--delimiter` gives.
@@ -82,8 +92,8 @@ impl Template {
         self.arguments.iter().any(Argument::has_column)
     }
 
-    pub fn uses_stdin(&self) -> bool {
-        self.options.uses_stdin
+    pub fn channel(&self) -> Channel {
+        self.options.channel
     }
 
     /// The job for one record, or for a batch whose records have each passed `room_for`.
@@ -96,13 +106,24 @@ impl Template {
         let arguments = arguments.into_iter().map(CString::new).collect::<Result<_, _>>();
         Ok(Invocation {
             arguments: arguments.map_err(|_| Unusable::new(Fault::Nul, ""))?,
-            stdin: self.uses_stdin().then(|| self.layout.stdin(records, self.options.is_batched)),
+            stdin: match self.channel() {
+                Channel::Arguments => None,
+                Channel::Stdin => Some(self.layout.stdin(records, self.options.is_batched)),
+                Channel::Worker => Some(vec![self.line(records)?, b"\n".into()]),
+            },
         })
+    }
+
+    fn line<'a>(&self, records: &[Numbered<'a>]) -> Result<Cow<'a, [u8]>, Unusable> {
+        self.layout.line(records, self.options.is_batched).map_err(|fault| Unusable::new(fault, ""))
     }
 
     /// Checks a record for a batch, and says how much of `ARGUMENT_ROOM` it takes.
     pub fn room_for(&self, record: Numbered) -> Result<usize, Unusable> {
         self.check_format(&record)?;
+        if self.channel() == Channel::Worker {
+            return self.line(&[record]).map(|_| 0);
+        }
         self.arguments.iter().map(|argument| argument.room_for(record, &self.layout)).sum()
     }
 
@@ -117,7 +138,7 @@ impl Template {
     /// Journals store it, so it must not change. Other placeholders count as the text that they are
     /// typed as, and a command with no `{}` as if it ended in one.
     pub fn fingerprint(&self) -> u128 {
-        let mut spelled = vec![u8::from(self.uses_stdin())];
+        let mut spelled = vec![self.channel() as u8];
         let mut has_token = false;
         for word in &self.words {
             let between = self.options.between_record_tokens(word);
@@ -125,7 +146,7 @@ impl Template {
             spelled.extend(between.join(&b"\0r"[..]));
             spelled.extend(b"\0w");
         }
-        if !has_token && !self.uses_stdin() {
+        if !has_token && self.channel() == Channel::Arguments {
             spelled.extend(b"\0r\0w");
         }
         xxh3_128(&spelled)
@@ -136,7 +157,7 @@ impl Template {
     }
 
     fn parse(&self, header: Option<&Header>) -> Result<Vec<Argument>> {
-        let Options { format, uses_stdin, is_batched, ref key, .. } = self.options;
+        let Options { format, channel, is_batched, ref key, .. } = self.options;
         let token = self.options.record_token();
         let has_own_token = token != DEFAULT_RECORD_TOKEN;
         let is_header_known = header.is_some_and(|header| self.names_a_column(header));
@@ -155,6 +176,12 @@ impl Template {
             );
         }
         let placeholders = || forms.iter().flat_map(Form::placeholders);
+        if let (Channel::Worker, Some(placeholder)) = (channel, placeholders().next()) {
+            bail!(
+                "{} cannot be filled in, since a worker reads its records on stdin; if these braces belong to the command, move it into a script",
+                placeholder.spelling
+            );
+        }
         let has_record = placeholders().any(|placeholder| placeholder.source == Source::Record);
         if !has_fields && !has_record && !names.has_own_token {
             self.refuse_fields(&roles, &names)?;
@@ -168,7 +195,7 @@ impl Template {
             placeholders().try_for_each(refuse_as_empty_object)?;
         }
         let awaits_header = format == Format::Csv && header.is_none();
-        if placeholders().next().is_none() && !uses_stdin && !awaits_header {
+        if placeholders().next().is_none() && channel == Channel::Arguments && !awaits_header {
             forms.push(Form::new(vec![whole_record(token)], roles[forms.len()]));
         }
         let batching = Batching { key: key.as_ref().and_then(Source::of_key) };
@@ -204,8 +231,11 @@ impl Template {
 
     /// Without this, `{id}` would go to the command as it is, with the record appended.
     fn refuse_fields(&self, roles: &[Role], names: &Names) -> Result<()> {
-        let escape =
-            if self.uses_stdin() { "move it into a script" } else { "add {} for the record" };
+        let escape = if self.channel() == Channel::Arguments {
+            "add {} for the record"
+        } else {
+            "move it into a script"
+        };
         for (at, word) in self.words.iter().enumerate() {
             form::split::<Source>(word, |braces| {
                 ensure!(
@@ -231,7 +261,7 @@ impl Options {
     /// Under `--stdin` the record is not in the arguments, and `{}` is plain text.
     fn between_record_tokens<'a>(&self, mut word: &'a [u8]) -> Vec<&'a [u8]> {
         let mut texts = Vec::new();
-        while !self.uses_stdin
+        while self.channel != Channel::Stdin
             && let Some(at) = memmem::find(word, self.record_token())
         {
             texts.push(&word[..at]);

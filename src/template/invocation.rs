@@ -1,5 +1,6 @@
 //! A command with its records filled in, ready to start or to show.
 
+use std::borrow::Cow;
 use std::ffi::CString;
 
 use crate::text::shell_word;
@@ -8,7 +9,7 @@ use crate::text::shell_word;
 pub struct Invocation<'a> {
     pub arguments: Vec<CString>,
     /// In pieces that are borrowed, since a record may be too large to copy.
-    pub stdin: Option<Vec<&'a [u8]>>,
+    pub stdin: Option<Vec<Cow<'a, [u8]>>>,
 }
 
 impl Invocation<'_> {

@@ -1,5 +1,6 @@
 //! What a placeholder in COMMAND can stand for, and how that is read from a record.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -133,7 +134,7 @@ impl Layout {
     }
 
     /// The records as a job reads them. Lines keep their newline, so that `read` accepts them.
-    pub fn stdin<'a>(&'a self, records: &[Numbered<'a>], is_batched: bool) -> Vec<&'a [u8]> {
+    pub fn stdin<'a>(&'a self, records: &[Numbered<'a>], is_batched: bool) -> Vec<Cow<'a, [u8]>> {
         let end: &[u8] = match self.format {
             Format::Lines | Format::Csv | Format::JsonLines => b"\n",
             Format::NulEnded if is_batched => b"\0",
@@ -141,7 +142,26 @@ impl Layout {
         };
         let header = self.table.iter().map(|table| &table.header_text[..]);
         let texts = header.chain(records.iter().map(|record| record.text));
-        texts.flat_map(|text| [text, end]).collect()
+        texts.flat_map(|text| [text.into(), end.into()]).collect()
+    }
+
+    /// The one line that a worker reads, without its end.
+    pub fn line<'a>(
+        &self,
+        records: &[Numbered<'a>],
+        is_batched: bool,
+    ) -> Result<Cow<'a, [u8]>, Fault> {
+        let text = records[0].text;
+        Ok(if is_batched {
+            let values = records.iter().map(|record| self.json(record.text));
+            format!("[{}]", values.collect::<Result<Vec<_>, _>>()?.join(",")).into_bytes().into()
+        } else if self.table.is_some() {
+            self.json(text)?.into_bytes().into()
+        } else if memchr::memchr(b'\n', text).is_some() {
+            return Err(Fault::SeveralLines);
+        } else {
+            text.into()
+        })
     }
 }
 

@@ -26,6 +26,7 @@ pub enum Fault {
     EmptyForSsh,
     RemoteShellSyntax,
     LineBreak,
+    SeveralLines,
     CurlBodyFile,
     CurlFile,
     CurlEmptyHeader,
@@ -119,6 +120,9 @@ impl fmt::Display for Unusable {
             ),
             Fault::RemoteShellSyntax => format!(
                 "{value} has characters that the shell behind ssh would act on; write {{{name}:sh}} to quote them"
+            ),
+            Fault::SeveralLines => format!(
+                "{value} has a line break, and a worker reads one line; --batch 1 sends it in a JSON array"
             ),
             Fault::LineBreak => format!(
                 "{value} would put a line break inside an argument; write {{{name}:raw}} to allow that, or {{{name}:url}} or {{{name}:json}} to encode it"

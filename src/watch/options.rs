@@ -12,6 +12,7 @@ pub struct Options {
     pub record: Option<&'static str>,
     pub has_keys: bool,
     pub has_jobs: bool,
+    pub has_workers: bool,
     pub is_shared: bool,
     /// `--total`.
     pub total: Option<Rate>,

@@ -173,7 +173,7 @@ impl SlowFlow {
         if got < WELL_UNDER * (allowed - lost) {
             // The flow was slow even between its waits. On a shared bucket, that is its share.
             let starts_jobs = self.options.has_jobs && starts_per_second >= FEWEST_COSTLY_STARTS;
-            (starts_jobs && !self.options.is_shared).then(full_cpu)
+            (starts_jobs && !self.options.is_shared).then(|| self.full_cpu())
         } else if waits < FEWEST_WAITS || lost < NEGLIGIBLE * allowed {
             None
         } else if lost_to_slots > lost_to_reader {
@@ -186,12 +186,16 @@ impl SlowFlow {
     fn slots_cause(&self, starts_per_second_asked: f64) -> Option<String> {
         let length = self.period.attempt_time.checked_div(self.period.attempts)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        if length < SHORT_JOB && self.period.most_running >= cores as u64 {
-            return Some(full_cpu());
+        if length < SHORT_JOB
+            && self.period.most_running >= cores as u64
+            && !self.options.has_workers
+        {
+            return Some(self.full_cpu());
         }
+        let option = if self.options.has_workers { "--workers" } else { "-j" };
         let slots = round_up(starts_per_second_asked * length.as_secs_f64());
         Some(format!(
-            "it waits for a job slot; jobs take {}, so that rate needs -j {}",
+            "it waits for a job slot; jobs take {}, so that rate needs {option} {}",
             text::span(length),
             slots.max(self.period.most_running + 1)
         ))
@@ -212,12 +216,17 @@ impl SlowFlow {
              through a rest, and the reader would then get that much at once"
         )
     }
-}
 
-fn full_cpu() -> String {
-    "starting processes has filled the CPU, so a larger -j would not help; give each job several \
-     records with --batch"
-        .into()
+    fn full_cpu(&self) -> String {
+        match self.options.has_workers {
+            true => {
+                "the CPU is full; give each worker several records at a time with --batch".into()
+            }
+            false => "starting processes has filled the CPU, so a larger -j would not help; keep \
+                      the command running with --workers, or give it several records with --batch"
+                .into(),
+        }
+    }
 }
 
 /// To a whole number with two significant digits.

@@ -32,7 +32,9 @@ fn common_fault(trial: &Trial) -> Option<&'static str> {
         }
         true => trial.sent.iter().all(|&id| {
             let record = without_new_stamps(trial, trial.options.record(id));
-            trial.has("--jsonl") || record.lines().all(|line| output.contains(line))
+            trial.has("--jsonl")
+                || trial.has("--workers") && trial.has("--csv")
+                || record.lines().all(|line| output.contains(line))
         }),
     };
     let is_once_each = trial.sent.iter().collect::<BTreeSet<_>>().len() == trial.sent.len();

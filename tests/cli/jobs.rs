@@ -4,6 +4,7 @@ mod records;
 mod replies;
 mod resuming;
 mod shortage;
+mod workers;
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -167,4 +168,16 @@ fn killing_and_resuming_loses_no_job_and_repeats_few() {
     assert_eq!(printed.lines().collect::<HashSet<_>>().len(), 1000);
     // A kill can fall between one job's output and its entry in the journal.
     assert!(printed.lines().count() <= 1000 + kills && ran.lines().count() <= 1000 + 8 * kills);
+}
+
+#[test]
+fn a_load_test_shows_each_kind_of_failure_once() {
+    let sandbox = Sandbox::new().with("in", numbers(40));
+    let run =
+        sandbox.run("unlimited in --report -- sh -c 'echo refused >&2; exit $(($0 % 2 + 1))'");
+    let run = run.exits(123).says("19 more jobs failed (exit status 2)");
+    assert_eq!(
+        [run.stderr.matches("refused").count(), run.stderr.matches("job failed").count()],
+        [2, 2]
+    );
 }

@@ -17,6 +17,12 @@ pub struct Jobs {
     /// Run up to N commands at a time [default: 1]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u64).range(1..=10_000))]
     pub jobs: Option<u64>,
+    /// Keep up to N copies of COMMAND running, each answering a line with a line
+    ///
+    /// A CSV row goes as a JSON object, and a batch as an array. A worker must flush each answer,
+    /// and print all else to stderr. One that exits or times out is replaced.
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=10_000))]
+    pub workers: Option<u64>,
     /// Use TEXT as the placeholder instead of {}
     #[arg(short = 'I', value_name = "TEXT")]
     pub placeholder: Option<OsString>,

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::support::*;
 use crate::simulation::{fuzzed, seeded};
-use crate::template::{Mark, Numbered};
+use crate::template::{Channel, Mark, Numbered};
 
 /// Pieces of words that bring out every branch of the parser.
 const PIECES: &[&str] = &[
@@ -48,13 +48,14 @@ proptest! {
     fn whatever_is_typed_is_refused_or_sound(
         program in prop::sample::select(vec!["x", "x --", "ssh h", "sh -c", "sh -c : _", "perl -e", "curl -d", "curl -F", "curl", "env"]),
         words in prop::collection::vec(any_word(), 1..4),
-        (format, is_batched, uses_stdin) in (0..3usize, any::<bool>(), any::<bool>()),
+        (format, is_batched) in (0..3usize, any::<bool>()),
+        channel in proptest::sample::select(&[Channel::Arguments, Channel::Stdin, Channel::Worker][..]),
         value in any_value(),
     ) {
         let row = format!("\"{}\"", value.replace('"', "\"\""));
         let choices = [(lines(), value.clone()), (csv("v"), row), (jsonl(), json!({"v": value}).to_string())];
         let (mut setup, text) = choices[format].clone();
-        (setup.options.is_batched, setup.options.uses_stdin) = (is_batched, uses_stdin);
+        (setup.options.is_batched, setup.options.channel) = (is_batched, channel);
         let command: Vec<String> = program.split(' ').map(String::from).chain(words.clone()).collect();
         if let Ok(template) = setup.template_of(command.clone()) {
             let record = Numbered { number: 1, text: text.as_bytes() };

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::record::{Format, Header};
-use crate::template::{Invocation, Numbered, Options, Template};
+use crate::template::{Channel, Invocation, Numbered, Options, Template};
 
 /// The options of a run, and its CSV header.
 #[derive(Clone)]
@@ -15,7 +15,7 @@ pub struct Setup {
 pub fn of(format: Format) -> Setup {
     let options = Options {
         placeholder: None,
-        uses_stdin: false,
+        channel: Channel::Arguments,
         is_batched: false,
         format,
         delimiter: None,
@@ -38,7 +38,7 @@ pub fn csv(header: &'static str) -> Setup {
 
 impl Setup {
     pub fn stdin(mut self) -> Setup {
-        self.options.uses_stdin = true;
+        self.options.channel = Channel::Stdin;
         self
     }
 

@@ -18,7 +18,8 @@ pub const ROWS: &[Row] = &[
         trial.is_counted() && (trial.has("--") || trial.run.text().starts_with(HEADER))
     }),
     ("--jsonl | --", |trial| {
-        trial.has("-I") || each_attempt(trial, |attempt| attempt.first_argument_length == 2)
+        trial.has_any(&["-I", "--workers"])
+            || each_attempt(trial, |attempt| attempt.first_argument_length == 2)
     }),
     ("--multiline | --stats stats", Trial::is_counted),
     ("--burst <2>", |trial| begins_with(trial, 2)),
@@ -72,6 +73,7 @@ pub const ROWS: &[Row] = &[
         !trial.options.overlaps() || trial.sandbox.path("overlapped").exists()
     }),
     ("-I % | --", |trial| each_attempt(trial, |job| job.arguments == job.records.len() + 1)),
+    ("--workers 1 | --", |trial| trial.sandbox.path("worked").exists()),
     ("--stdin | --", |trial| each_attempt(trial, |attempt| attempt.has_input)),
     ("--batch 2 | --", |trial| {
         let largest = trial.attempts.iter().map(|attempt| attempt.records.len()).max();
@@ -112,7 +114,7 @@ pub const ROWS: &[Row] = &[
     }),
     ("--dry-run | --", |trial| {
         let is_complete = trial.sent.len() == RECORDS || trial.has("--for");
-        let is_listed = trial.run.text().matches("sh job").count() >= trial.sent.len() / 2;
+        let is_listed = trial.run.text().matches("sh ").count() >= trial.sent.len() / 2;
         is_complete && is_listed && trial.attempts.is_empty()
     }),
     ("--keep-order | --jobs 3 | --", |trial| {
@@ -160,6 +162,9 @@ pub const CONFLICTS: &[(&str, &str)] = &[
     ("--key", "--shared"),
     ("--key", "--report"),
     ("-I", "--stdin"),
+    ("--workers", "--jobs"),
+    ("--workers", "-I"),
+    ("--workers", "--stdin"),
     ("--backoff", "--max-backoff"),
     ("--resume", "--repeat"),
     ("--dry-run", "--repeat"),
@@ -190,6 +195,8 @@ pub const CONFLICTS: &[(&str, &str)] = &[
 /// Like `CONFLICTS`, but allowed with any of the options in the list.
 pub const CONFLICTS_UNLESS: &[(&str, &str, &[&str])] = &[
     ("1x", "--drop", &["--queue", "--total", "--quota", "--cost"]),
+    ("--workers", "--multiline", &["--batch"]),
+    ("--workers", "--chunk", &["--batch"]),
     ("1x", "--key", &["--quota", "--total", "--cost"]),
 ];
 

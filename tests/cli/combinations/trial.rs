@@ -34,6 +34,13 @@ case $ids in *3*) eval "$BROKEN" ;; esac
 echo "${input:-$*}"
 case $ids in *0*) ;; *) : > overtaken ;; esac"##;
 
+/// Runs the job for each line, and exits if that fails.
+const WORKER: &str = r#"while IFS= read -r line; do
+  : > worked
+  answer=$(sh job "$line" < /dev/null) || exit
+  printf '%s\n' "$answer"
+done"#;
+
 /// One start of the job.
 pub struct Attempt {
     pub records: Vec<usize>,
@@ -108,6 +115,7 @@ impl Options {
         let typed: Vec<&str> = self.0.iter().copied().filter(is_typed).collect();
         let command = match (self.has("--"), self.has("-I"), self.has("--jsonl")) {
             (false, ..) => "",
+            _ if self.has("--workers") => "-- sh worker",
             (_, true, _) => "-- sh job % end",
             (_, _, true) => "-- sh job {id}",
             _ => "-- sh job",
@@ -175,8 +183,11 @@ impl Trial {
     pub fn run(options: Options, withheld: Option<&str>) -> Trial {
         let header = if options.has("--csv") { HEADER } else { "" };
         let input = header.to_owned() + &options.terminated(0..RECORDS);
-        let sandbox =
-            Sandbox::new().with("in", input).with("job", JOB).with("limits", options.limits());
+        let sandbox = Sandbox::new()
+            .with("in", input)
+            .with("job", JOB)
+            .with("worker", WORKER)
+            .with("limits", options.limits());
         if options.has("--force") {
             sandbox.sh("echo other | dripfeed 1/s --resume journal -- true").exits(0);
         }

@@ -1,0 +1,162 @@
+//! What is particular to `--workers`: a line goes in, and the next line out is its answer.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::attempt::{Attempt, Capturing};
+use super::job::End;
+use super::processes::{ChildId, Processes, Stream};
+use crate::record::LONGEST_RECORD;
+use crate::units::Time;
+use crate::{notice, text};
+
+/// How long a worker has to exit once its stdin is closed, unless `--timeout` gives it longer.
+pub const TIME_TO_EXIT: Duration = Duration::from_secs(10);
+/// With no answer at all by then, the likely cause is a buffer.
+const FIRST_ANSWER: Duration = Duration::from_secs(3);
+/// This many workers in a row that end before their first answer show a broken command.
+const MOST_FALSE_STARTS: u32 = 10;
+
+/// The conversation with one worker.
+#[derive(Default)]
+pub struct Worker {
+    /// The record's line, and how much of it is in the worker's pipe or beyond.
+    line: Vec<u8>,
+    written: usize,
+    answer: Answer,
+    pub has_ever_answered: bool,
+    /// Its stdin has been closed.
+    pub is_dismissed: bool,
+}
+
+#[derive(Default)]
+enum Answer {
+    #[default]
+    NotDue,
+    Awaited {
+        length: usize,
+    },
+    Whole,
+    /// It printed this, which answers no record.
+    Stray(String),
+}
+
+impl Worker {
+    pub fn ask(&mut self, line: Vec<u8>) {
+        (self.line, self.written, self.answer) = (line, 0, Answer::Awaited { length: 0 });
+    }
+
+    pub fn has_more_to_write(&self) -> bool {
+        self.written < self.line.len()
+    }
+
+    pub fn write(&mut self, processes: &mut dyn Processes, id: ChildId) {
+        if self.has_more_to_write() {
+            self.written += processes.write(id, &self.line[self.written..]);
+        }
+    }
+
+    /// Takes some of its stdout. A line is an answer only if it comes alone, and after the worker
+    /// has read the record: `unread` gives how much of that is still in its pipe.
+    pub fn hear(
+        &mut self,
+        bytes: &[u8],
+        attempt: &mut Option<Attempt>,
+        capturing: &Capturing,
+        unread: impl FnOnce() -> usize,
+    ) {
+        let (Answer::Awaited { length }, Some(attempt)) = (&self.answer, attempt) else {
+            return self.note_stray(bytes);
+        };
+        self.answer = match memchr::memchr(b'\n', bytes) {
+            None if length + bytes.len() > LONGEST_RECORD => {
+                let most = text::size(LONGEST_RECORD as u64);
+                attempt.overflow = Some(format!("its answer passed {most} with no line break"));
+                return;
+            }
+            None => Answer::Awaited { length: length + bytes.len() },
+            Some(at) if at + 1 == bytes.len() && !self.has_more_to_write() && unread() == 0 => {
+                Answer::Whole
+            }
+            Some(_) => return self.note_stray(bytes),
+        };
+        attempt.keep(Stream::Stdout, bytes, capturing);
+    }
+
+    fn note_stray(&mut self, bytes: &[u8]) {
+        if !self.has_strayed() {
+            self.answer = Answer::Stray(text::excerpt(bytes.trim_ascii_end()));
+        }
+    }
+
+    pub fn has_answer(&self) -> bool {
+        matches!(self.answer, Answer::Whole)
+    }
+
+    pub fn has_strayed(&self) -> bool {
+        matches!(self.answer, Answer::Stray(_))
+    }
+
+    pub fn check_for_strays(&self) -> Result<()> {
+        let Answer::Stray(printed) = &self.answer else { return Ok(()) };
+        bail!(
+            "a worker printed more than one line for each record (at '{printed}'), so its earlier \
+             answers may belong to other records; have it print all else to stderr"
+        )
+    }
+
+    /// Makes it ready for the next record.
+    pub fn accept_answer(&mut self) {
+        *self = Worker { has_ever_answered: true, ..Worker::default() };
+    }
+
+    /// Whether it has read none of its record, of which `unread` bytes are in its pipe.
+    pub fn has_read_nothing(&self, unread: usize) -> bool {
+        unread == self.written
+    }
+}
+
+/// Watches the workers as a whole, for signs that the command will never answer.
+#[derive(Default)]
+pub struct Health {
+    first_start: Option<Time>,
+    has_any_answer: bool,
+    false_starts: u32,
+}
+
+impl Health {
+    pub fn note_start(&mut self, now: Time) {
+        self.first_start.get_or_insert(now);
+    }
+
+    pub fn note_answer(&mut self) {
+        (self.has_any_answer, self.false_starts) = (true, 0);
+    }
+
+    /// A worker has ended without ever answering.
+    pub fn note_false_start(&mut self, end: &End) -> Result<()> {
+        self.false_starts += 1;
+        if self.false_starts < MOST_FALSE_STARTS {
+            return Ok(());
+        }
+        bail!(
+            "{MOST_FALSE_STARTS} workers in a row ended before their first answer (the last: {end}); \
+             the command must print one line for each line that it reads, and flush it"
+        )
+    }
+
+    pub fn notice_is_due(&self, now: Time) -> Time {
+        let due = self.first_start.filter(|_| !self.has_any_answer).map(|it| it + FIRST_ANSWER);
+        due.filter(|&due| due > now).unwrap_or(Time::NEVER)
+    }
+
+    pub fn advance(&self, now: Time) {
+        if !self.has_any_answer && self.first_start.is_some_and(|it| now - it >= FIRST_ANSWER) {
+            notice::once(|| {
+                "no worker has answered yet; if they are not just slow, they must flush each line, \
+                 as with print(…, flush=True), jq --unbuffered or stdbuf -oL"
+            });
+        }
+    }
+}
