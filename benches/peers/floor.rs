@@ -3,9 +3,12 @@
 
 use std::fs::File;
 use std::hint::black_box;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
 
 use crate::running::Unit;
 
@@ -27,6 +30,11 @@ pub fn paced(rate: f64, piece: usize) -> String {
     command(&format!("{piece} {}", piece as f64 / rate))
 }
 
+/// A command that passes each line of stdin through whichever of two `cat`s is idle.
+pub fn two_cats() -> String {
+    command("cats")
+}
+
 pub fn run(arguments: &[String]) {
     let [stdin, stdout] =
         [io::stdin().as_fd(), io::stdout().as_fd()].map(|fd| fd.try_clone_to_owned().unwrap());
@@ -34,6 +42,7 @@ pub fn run(arguments: &[String]) {
     kernel::widen(&stdin);
     kernel::widen(&stdout);
     match arguments {
+        [work] if work == "cats" => ask_cats(stdin, stdout),
         [unit] => give_all(stdin, stdout, if unit == "lines" { Unit::Lines } else { Unit::Bytes }),
         [piece, gap] => pace(stdin, stdout, piece.parse().unwrap(), gap.parse().unwrap()),
         _ => panic!("no such floor: {arguments:?}"),
@@ -54,6 +63,32 @@ fn give_all(mut stdin: File, stdout: File, unit: Unit) {
         }
         kernel::renew(page);
     }
+}
+
+fn ask_cats(stdin: File, mut stdout: File) {
+    let start =
+        |_| Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut cats = [0, 1].map(start);
+    let (mut lines, mut line, mut answer) = (BufReader::new(stdin), Vec::new(), [0; 4096]);
+    let mut ask = |cat: &mut Child| {
+        line.clear();
+        let has_line = lines.read_until(b'\n', &mut line).unwrap() > 0;
+        cat.stdin.as_ref().unwrap().write_all(&line).unwrap();
+        usize::from(has_line)
+    };
+    let mut busy: usize = cats.iter_mut().map(&mut ask).sum();
+    while busy > 0 {
+        let mut polled =
+            cats.each_ref().map(|cat| PollFd::new(cat.stdout.as_ref().unwrap(), PollFlags::IN));
+        rustix::event::poll(&mut polled, None).unwrap();
+        let has_answered = polled.map(|cat| !cat.revents().is_empty());
+        for (cat, _) in cats.iter_mut().zip(has_answered).filter(|(_, it)| *it) {
+            let length = cat.stdout.as_mut().unwrap().read(&mut answer).unwrap();
+            busy = busy + ask(cat) - 1;
+            stdout.write_all(&answer[..length]).unwrap();
+        }
+    }
+    cats.iter_mut().for_each(|cat| _ = cat.wait());
 }
 
 fn pace(mut stdin: File, mut stdout: File, piece: usize, gap_seconds: f64) {

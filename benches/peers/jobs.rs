@@ -12,6 +12,7 @@ use crate::running::*;
 use crate::settings::{duration, scaled};
 use crate::statistics::{percent_off, rate_of};
 use crate::table::{Target::*, *};
+use crate::workers::per_second;
 
 /// GNU parallel starts a shell for each job, and dash is the quickest.
 const PARALLEL: &str = "env PARALLEL_SHELL=dash parallel --will-cite -j2";
@@ -58,6 +59,15 @@ pub fn run() {
         });
         attempt("`--adaptive`", adaptive);
     }
+}
+
+/// The best of xargs and `parallel --fast`, at two at a time.
+pub fn fastest_starts_per_second() -> f64 {
+    let (count, fast) = (scaled(2000), format!("{PARALLEL} --fast"));
+    let input = inputs::numbers("jobs.txt", count);
+    let peers = [Some("xargs -n1 -P2"), has_fast_parallel().then_some(&*fast)];
+    let rate = |peer| per_second(count, || seconds(&format!("{peer} /bin/true < {input}")));
+    peers.into_iter().flatten().map(rate).fold(0.0, f64::max)
 }
 
 /// Whether GNU parallel is installed, and new enough for `--fast`. If not, a row says so.

@@ -20,6 +20,7 @@ mod stall;
 mod statistics;
 mod table;
 mod throughput;
+mod workers;
 
 #[allow(dead_code, reason = "the tests use more of it")]
 #[path = "../../tests/cli/support/http.rs"]
@@ -32,7 +33,7 @@ mod redis;
 use std::process::ExitCode;
 use std::time::Instant;
 
-const SECTIONS: [(&str, fn()); 10] = [
+const SECTIONS: [(&str, fn()); 11] = [
     ("pacing", pacing::run),
     ("stall", stall::run),
     ("throughput", throughput::run),
@@ -40,6 +41,7 @@ const SECTIONS: [(&str, fn()); 10] = [
     ("keys", keys::run),
     ("replay", replay::run),
     ("jobs", jobs::run),
+    ("workers", workers::run),
     ("sharing", sharing::run),
     ("distance", distance::run),
     ("downstream", downstream::run),

@@ -203,7 +203,7 @@ fn try_example(example: &str) -> Result<(), String> {
 }
 
 #[test]
-#[ignore = "needs bash, curl, jq, sqlite3 and redis-server"]
+#[ignore = "needs bash, curl, jq, python3, sqlite3 and redis-server"]
 fn examples_run() {
     let blocks = pages().flat_map(|page| scripts(&page));
     // A blank line divides examples, except in a whole script.
