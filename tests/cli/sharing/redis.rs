@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
+use rustix::process::Signal;
+
 use super::scenarios;
 use crate::support::proxy::Proxy;
 use crate::support::redis::Redis;
@@ -271,4 +273,60 @@ fn a_connection_that_closes_at_the_start_is_made_again() {
         proxy.lose_next_reply();
         sandbox.run(&format!("{arguments} --store {}", proxy.redis_url())).exits(0);
     }
+}
+
+fn stop(process: &Process) {
+    process.signal(Signal::STOP);
+    eventually("it has stopped", || {
+        state_of(&process.child.id().to_string()).is_none_or(|state| state == 'T')
+    });
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_process_that_is_stopped_while_it_awaits_a_reply_carries_on() {
+    let (sandbox, server) = (Sandbox::new().with("in", "x\n"), Redis::start(&[]));
+    let commands = [
+        ("take a 1/h --burst 2 --quota 5/day", [1, 3, 4]),
+        ("set b 2/s", [1, 3, 4]),
+        ("status", [1, 3, 4]),
+        ("1/s in --shared c", [1, 3, 4]),
+        // These calls are made in the background, and two failures in a row would be an outage.
+        ("1/s in --shared d", [3, 4, 5]),
+    ];
+    side_by_side(commands, |(arguments, replies)| {
+        let proxy = Proxy::start(server.port, Duration::from_millis(400));
+        let process = sandbox.spawn(&format!("{arguments} --store {}", proxy.redis_url()));
+        let has_ended = || state_of(&process.child.id().to_string()).is_none();
+        for reply in replies {
+            eventually("a reply is on its way", || proxy.replies() >= reply || has_ended());
+            if !has_ended() {
+                stop(&process);
+                process.signal(Signal::CONT);
+            }
+        }
+        let stderr = process.finish().exits(0).stderr;
+        assert!(!stderr.contains("store"), "{stderr}");
+    });
+    let status = sandbox.run(&format!("status a --store {}", server.url()));
+    assert!(status.text().contains("4 left of 5/day"), "{}", status.text());
+}
+
+/// Linux leaves a connection pending while its listener's backlog is full.
+#[test]
+#[ignore = "needs redis-server"]
+#[cfg(target_os = "linux")]
+fn time_spent_stopped_does_not_count_against_a_connection() {
+    let (sandbox, server) = (Sandbox::new(), Redis::start(&[]));
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    rustix::net::listen(&listener, 0).unwrap();
+    let _fills_backlog = std::net::TcpStream::connect(address).unwrap();
+    let process = sandbox.spawn(&format!("take a 1/s --store redis://{address}"));
+    pause(300);
+    stop(&process);
+    let _proxy = Proxy::on(listener, server.port, Duration::ZERO);
+    pause(2500);
+    process.signal(Signal::CONT);
+    process.finish().exits(0);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use redis::{Client, Cmd, Connection, FromRedisValue, Pipeline, RedisResult};
+use redis::{Client, Cmd, Connection, FromRedisValue, Pipeline, RedisResult, Value};
 
 use super::address::Address;
 
@@ -23,16 +23,17 @@ impl Socket {
         Ok(Socket { address, connection, unread: 0 })
     }
 
-    /// The command is sent before earlier replies are read, so they cost no round trip.
     pub fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
-        self.connection.send_packed_command(&command.get_packed_command())?;
-        self.skip_unread()?;
+        self.send(&command.get_packed_command())?;
         Ok(redis::from_redis_value(self.connection.recv_response()?.extract_error()?)?)
     }
 
+    /// The replies come as a list, with any refusals in it. `Pipeline::query` is not used, since
+    /// after a failed read it waits out the timeout for each remaining reply.
     pub fn query_all<T: FromRedisValue>(&mut self, commands: &Pipeline) -> RedisResult<T> {
-        self.skip_unread()?;
-        commands.query(&mut self.connection)
+        self.send(&commands.get_packed_pipeline())?;
+        let replies = (0..commands.len()).map(|_| self.connection.recv_response());
+        Ok(redis::from_redis_value(Value::Array(replies.collect::<RedisResult<_>>()?))?)
     }
 
     /// Sends a command whose result does not matter, without waiting for its reply.
@@ -41,7 +42,9 @@ impl Socket {
         self.connection.send_packed_command(&command.get_packed_command())
     }
 
-    fn skip_unread(&mut self) -> RedisResult<()> {
+    /// Earlier replies are skipped after sending, so that they cost no round trip.
+    fn send(&mut self, commands: &[u8]) -> RedisResult<()> {
+        self.connection.send_packed_command(commands)?;
         (0..std::mem::take(&mut self.unread))
             .try_for_each(|_| self.connection.recv_response().map(drop))
     }
