@@ -29,6 +29,8 @@ pub struct SharedBucket {
     own_override: Option<Overridden>,
     /// By `set NAME`, as of the last response.
     bucket_override: Option<Overridden>,
+    /// By its own override.
+    is_paused: bool,
     obeys_private: bool,
     is_over_private: bool,
     need: Need,
@@ -80,6 +82,7 @@ impl SharedBucket {
             has_random_gaps: false,
             own_override: None,
             bucket_override: None,
+            is_paused: false,
             obeys_private: false,
             is_over_private: false,
             need: Need::default(),
@@ -117,7 +120,9 @@ impl SharedBucket {
         self.obeys_private |= own.is_some() && self.bucket_override.is_some();
         // The bucket enforces its own pause.
         let on_bucket = self.ruling_override().map(|it| it.to).filter(|&to| to != Override::Pause);
-        on_bucket.or(own_to)
+        let in_force = on_bucket.or(own_to);
+        self.is_paused = in_force == Some(Override::Pause);
+        in_force
     }
 
     /// The override on the bucket, unless `set --pid` holds this process to less.
@@ -159,6 +164,10 @@ impl SharedBucket {
         if !(is_wanted || self.shedding.is_flooded(now)) || self.shedding.has_nothing_left(now) {
             self.shedding.let_go();
             self.need = Need { first: self.need.first, ..Need::default() };
+        }
+        if is_wanted && self.is_paused {
+            // A `--pass` record waits without asking the bucket, yet `set NAME RATE` ends its pause.
+            self.need = Need { is_waiting: true, not_before: Time::NEVER, ..self.need };
         }
         self.holder.advance(now, &self.need);
         if let Some(request) = self.holder.request(now, wall, &self.need) {

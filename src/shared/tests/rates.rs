@@ -20,10 +20,6 @@ fn busy(round_trip_ms: u64, processes: usize, words: &str, load: Load) -> World 
     world
 }
 
-fn to_rate(words: &str) -> Override {
-    Override::Rate(limits(words).rate())
-}
-
 #[test]
 fn the_rate_does_not_depend_on_the_round_trip() {
     let loads = [
@@ -163,6 +159,15 @@ fn a_change_of_rate_reaches_everyone_soon_and_never_floods() {
         assert!(world.total(7000, 8000) >= 990);
         assert!(world.excess(Unit::Records, 1e3) <= 21.0);
     }
+}
+
+#[test]
+fn a_rate_that_every_process_has_lowered_is_soon_gone() {
+    let mut world = busy(0, 4, "10000/s", Load::Lines(10));
+    world.run_until(1000);
+    (0..4).for_each(|process| world.set_pid(process, Some(to_rate("1000/s"))));
+    let total = world.run_until(2200).total(1200, 2200);
+    assert!((990..=1021).contains(&total), "{total}");
 }
 
 #[test]

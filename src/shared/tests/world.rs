@@ -32,6 +32,10 @@ pub fn limits(words: &str) -> Limits {
     }
 }
 
+pub fn to_rate(words: &str) -> Override {
+    Override::Rate(limits(words).rate())
+}
+
 /// What a process has to send.
 #[derive(Clone, Copy, Debug)]
 pub enum Load {
