@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 use super::key_table::GROUP;
 use super::lanes::{KEYLESS, MOST_KEYS, SURPLUS};
@@ -80,8 +80,11 @@ impl Scheduler {
                 }
                 let (record, tag) = self.price(lane, record, tag);
                 let is_unusable = tag.bad_cost.is_some() && !self.policy.makes_jobs();
-                if is_unusable && !self.may_drop_unusable(record, tag)? {
-                    return Ok(());
+                if is_unusable {
+                    if !(self.policy.overflow.drops() || self.rotation.is_empty()) {
+                        return Ok(());
+                    }
+                    self.refuse_cost(record, tag)?;
                 }
                 let is_refused = || {
                     record.cost.of(self.policy.unit) > 0
@@ -122,23 +125,21 @@ impl Scheduler {
         (record, Tag { bad_cost: Some(bad_cost), is_free: true, ..tag })
     }
 
-    /// In a stream, a record with a bad cost is dropped if drops were asked for. Otherwise it waits
-    /// until all before it has gone, and then ends the run.
+    /// In a stream, a record with a bad cost is dropped if drops were asked for. Otherwise this is
+    /// the error that ends the run, once all before that record has gone.
     #[cold]
-    fn may_drop_unusable(&self, record: Records, tag: Tag) -> Result<bool> {
+    pub(super) fn refuse_cost(&self, record: Records, tag: Tag) -> Result<()> {
         let (why, start) =
             (tag.bad_cost.unwrap_or(BadCost::Unreadable), || text::excerpt(record.text()));
-        if self.policy.overflow.drops() {
-            notice::once(|| {
-                format!("a record is dropped, as {why}, and so is any like it: {}", start())
-            });
-        } else if self.rotation.is_empty() {
-            bail!(
-                "a record cannot be sent, as {why}: {}\nMend it, or add --drop to skip such records",
-                start()
-            );
-        }
-        Ok(self.policy.overflow.drops())
+        ensure!(
+            self.policy.overflow.drops(),
+            "a record cannot be sent, as {why}: {}\nMend it, or add --drop to skip such records",
+            start()
+        );
+        notice::once(|| {
+            format!("a record is dropped, as {why}, and so is any like it: {}", start())
+        });
+        Ok(())
     }
 
     /// The table has no room for a new key. It shares a lane if the producer must not be held up.

@@ -54,6 +54,8 @@ pub struct Scheduler {
     pub(super) ranks_busiest_keys: bool,
     /// When records that wait for their keys first filled the read-ahead.
     pub(super) clogged_since: Option<Time>,
+    /// Ends the run once the other lanes have emptied. Nothing more is taken in meanwhile.
+    pub(super) pending_error: Option<anyhow::Error>,
     /// By `--during` or `set --pid`.
     own_override: Option<Overridden>,
     /// When to step again if nothing else happens, and why not sooner.
@@ -91,6 +93,7 @@ impl Scheduler {
             outlet: Outlet::new(dropped),
             ranks_busiest_keys: options.ranks_busiest_keys,
             clogged_since: None,
+            pending_error: None,
             own_override: None,
             wake: Time::NEVER,
             hold: Hold::Nothing,
@@ -206,10 +209,11 @@ impl Scheduler {
         if !gathers_batches {
             self.serve(&mut step, false)?;
         }
-        let has_input_left = self.take_in(&mut step, input)?;
+        let has_input_left = self.pending_error.is_some() || self.take_in(&mut step, input)?;
         let queued_when_full = self.lanes.totals().queued;
         let awaits_more = gathers_batches && input.is_refilling() && !self.policy.overflow.drops();
         self.serve(&mut step, awaits_more)?;
+        self.pending_error.take_if(|_| self.rotation.is_empty()).map_or(Ok(()), Err)?;
 
         let Step { halt, input_waits, .. } = step;
         let wait = halt.unwrap_or_else(|| self.wait_without_halt(input, input_waits));

@@ -52,6 +52,11 @@ impl Scheduler {
         queue: &mut WaitQueue,
     ) -> Result<()> {
         let (all, tag) = queue.front().expect("a queue is never empty");
+        let tokens = if tag.is_retry() { 0 } else { all.cost.tokens };
+        if tokens > 0 && !self.pacer.can_afford(self.lanes.account(lane), tokens) {
+            self.refuse_queued(step.sink, lane, queue);
+            return Ok(());
+        }
         // When lanes compete for the total or the sink, they go a record at a time.
         let is_scarce = !self.pacer.is_open() || step.sink.room(tag) != Allowance::ALL;
         let is_contested = is_scarce && self.rotation.ready() > 1;
@@ -85,6 +90,26 @@ impl Scheduler {
             _ => self.rotation.move_on(),
         }
         Ok(())
+    }
+
+    /// The record at the front costs too much for a rate that has come into force since it was read.
+    #[cold]
+    fn refuse_queued(&mut self, sink: &mut impl Sink, lane: LaneId, queue: &mut WaitQueue) {
+        queue.mark_too_costly();
+        // A job with a bad cost goes on to the sink, and fails there.
+        let Some((record, tag)) = queue.front().filter(|_| !self.policy.makes_jobs()) else {
+            return;
+        };
+        if let Err(error) = self.refuse_cost(record, tag) {
+            self.pending_error.get_or_insert(error);
+            return self.rotation.remove_current();
+        }
+        let cost = record.cost;
+        self.drop(sink, lane, record, tag);
+        self.evict(lane, queue, cost);
+        if queue.waiting().is_zero() {
+            self.rotation.remove_current();
+        }
     }
 
     /// What the job at the front of `queue` may cost, if not just what its first record does.

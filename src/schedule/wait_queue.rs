@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::record::{Framing, Records, Tag};
-use crate::units::{Cost, Time};
+use crate::record::{BadCost, Framing, Records, Tag};
+use crate::units::{Cost, Time, Unit};
 
 /// Records are packed into segments of about this size, so that memory is freed as they leave.
 const SEGMENT: usize = 64 * 1024;
@@ -81,7 +81,7 @@ pub struct WaitQueue {
 
 #[derive(Default)]
 struct Others {
-    /// These go before `first`, and are never evicted: retries, and `--pass` records that outlived
+    /// These go before `first`, and are never evicted: retries, and then `--pass` records that outlived
     /// those around them.
     ahead: VecDeque<Segment>,
     behind: VecDeque<Segment>,
@@ -128,7 +128,10 @@ impl WaitQueue {
         self.memory += OVERHEAD;
         let segment = Segment::new(records, tag, gap);
         match self.first {
-            _ if tag.is_retry() => self.others.get_or_insert_default().ahead.push_back(segment),
+            _ if tag.is_retry() => {
+                let ahead = &mut self.others.get_or_insert_default().ahead;
+                ahead.insert(ahead.partition_point(|earlier| earlier.tag.is_retry()), segment);
+            }
             None => self.first = Some(segment),
             Some(_) => self.others.get_or_insert_default().behind.push_back(segment),
         }
@@ -159,6 +162,14 @@ impl WaitQueue {
                 self.evict(front, 0);
             }
         }
+    }
+
+    /// Makes the `oldest`, which is one record, as if it had arrived with too high a cost.
+    pub fn mark_too_costly(&mut self) {
+        let Some(segment) = &mut self.first else { return };
+        self.droppable -= segment.waiting;
+        self.waiting -= Cost::only(Unit::Tokens, std::mem::take(&mut segment.waiting.tokens));
+        segment.tag = Tag { bad_cost: Some(BadCost::TooHigh), is_free: true, ..segment.tag };
     }
 
     /// Lets `--pass` records at the front go ahead, so that `oldest` is what may be dropped.
