@@ -2,6 +2,7 @@
 
 use super::case::Reader;
 use super::play::{absence, noon_at, set_name, share};
+use crate::exit::Exit;
 use crate::shared::MemoryStore;
 use crate::simulation::harness::Simulation;
 use crate::simulation::support::*;
@@ -103,4 +104,29 @@ fn the_burst_of_drop_follows_a_ramp() {
     let rising = Simulation::new("1/s --ramp 1000/s:0 --drop");
     let rising = (0..6).fold(rising, |run, clump| run.input(clump * 300, lines(40)));
     assert_eq!(rising.run().sent().len(), 240);
+}
+
+#[test]
+fn a_queued_cost_is_judged_again_by_a_rate_that_comes_later() {
+    let input = "a 1\na 1\nb 999999999\nb 1\na 1\n";
+    let run = |options| {
+        let limits = "unlimited --during 00:00-24:00=1000000tokens/s --cost field:2 --key field:1";
+        let run = Simulation::new(&format!("{limits} {options}"));
+        run.set(0, "--pause").input(100, input).set(200, "10tokens/s").until(ms(5000))
+    };
+    let stream = run("");
+    assert_eq!((stream.exit, &*stream.output()), (Some(Exit::Error), "a 1\na 1\na 1\n"));
+    let dropping = run("--drop --queue 2000000000tokens");
+    assert_eq!((dropping.exit, &*dropping.dropped.text()), (Some(Exit::Done), "b 999999999\n"));
+    let jobs = run("-- job");
+    assert_eq!((jobs.starts().len(), &*jobs.failed.text()), (4, "b 999999999\n"));
+}
+
+#[test]
+fn set_wakes_a_paused_run_in_which_only_a_free_record_waits() {
+    let store = MemoryStore::new(millis(0));
+    let run = share(during("10/s --pass x --shared NAME", "pause"), &store);
+    let run = run.input(0, "x\n").until(ms(1000));
+    set_name(&store, 1000, "10/s");
+    assert_eq!(run.until(ms(1200)).output(), "x\n");
 }

@@ -44,6 +44,12 @@ pub fn loses_nothing(case: &Case, runs: &[Seen]) -> Verdict {
             .collect();
         all.sort_by_key(|line| Record::number_in(line));
         let due = &input[..ending_record(case, run).unwrap_or(input.len())];
+        // A record that has waited for its key may have been overtaken before it is refused.
+        if let Some(ending) = input.get(due.len()).filter(|it| !can_never_go(case, it)) {
+            let has_overtaken =
+                |number: usize| number > due.len() && input[number].key != ending.key;
+            all.retain(|line| !Record::number_in(line).is_some_and(has_overtaken));
+        }
         require(all.iter().eq(due.iter().map(|record| &record.text)), || {
             format!("{} lines are accounted for, and differ from the {} due", all.len(), due.len())
         })?;

@@ -21,7 +21,6 @@ mod words;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use case::Case;
@@ -33,6 +32,8 @@ pub use {
 };
 
 const USUAL_CASES: u64 = 1000;
+/// Seeds beyond the usual ones that have each shown a fault.
+const HARD_SEEDS: [u64; 10] = [1799, 2625, 3763, 5103, 5346, 6617, 8110, 10476, 23971, 39137];
 /// How many failures of each promise are made small and shown.
 const MOST_SHOWN: usize = 3;
 const MOST_LISTED: usize = 40;
@@ -80,11 +81,11 @@ fn the_usual_cases_use_every_option() {
     }
 }
 
-fn seeds(usual_cases: u64) -> Range<u64> {
+fn seeds(usual_cases: u64) -> Vec<u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     match number("LIMIT_SEED") {
-        Some(seed) => seed..seed + 1,
-        None => 0..number("LIMIT_CASES").unwrap_or(usual_cases),
+        Some(seed) => vec![seed],
+        None => (0..number("LIMIT_CASES").unwrap_or(usual_cases)).chain(HARD_SEEDS).collect(),
     }
 }
 

@@ -184,9 +184,9 @@ fn within_rate(case: &Case, flow: &Flow, unit: Unit, timeline: &[Stretch]) -> Ve
     // On a shared bucket, "add the time by which a reply from the store is late".
     let reply = case.sharing.map_or(0, |sharing| sharing.round_trip + case.lateness);
     let slack = CATCH_UP + millis(reply).as_secs_f64();
-    // "And under a byte rate one record for each process." Tokens are as uneven as bytes.
-    let rivals = case.sharing.filter(|it| unit != Unit::Records && it.processes > 1);
-    let carried = rivals.map_or(0, |it| it.processes) as f64
+    // "And under a byte or token rate one record for each process."
+    let carriers = case.sharing.filter(|_| unit != Unit::Records);
+    let carried = carriers.map_or(0, |it| it.processes) as f64
         * flow.iter().map(|(_, cost)| cost.of(unit)).max().unwrap_or(0) as f64;
     for (first, &(start, _)) in flow.iter().enumerate() {
         let (mut sum, mut whole) = (0, 0);
