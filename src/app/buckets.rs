@@ -113,13 +113,13 @@ pub fn status(location: &Location, name: Option<&str>, as_json: bool) -> Result<
 }
 
 fn to_json(bucket: &Summary) -> Value {
-    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, used, .. }, empty_in)| {
+    let quotas = bucket.quotas.iter().map(|QuotaUse { quota, available, empty_in, .. }| {
         let (calendar, quota) = (quota.calendar(), quota.size());
         json!({
             "unit": quota.unit,
             "amount": quota.amount,
             "period_s": quota.period().as_secs_f64(),
-            "available": quota.amount.saturating_sub(*used),
+            "available": available,
             "zone": calendar.map(|calendar| &calendar.zone),
             "empty_in_s": empty_in.as_secs_f64(),
         })
@@ -157,14 +157,9 @@ fn row(bucket: &Summary) -> [String; 6] {
         |amount| if amount == u64::MAX { "-".into() } else { text::amount(amount, bucket.unit) };
     let ends =
         bucket.override_ends_in.map_or(String::new(), |span| format!(" for {}", text::span(span)));
-    let quotas = bucket.quotas.iter().map(|(QuotaUse { quota, used, .. }, empty_in)| {
-        let left = text::amount(quota.size().amount.saturating_sub(*used), quota.size().unit);
-        let back = if *used > 0 {
-            format!(" (all back in {})", text::span(*empty_in))
-        } else {
-            String::new()
-        };
-        format!("{left} left of {quota}{back}")
+    let quotas = bucket.quotas.iter().map(|QuotaUse { quota, used, available, empty_in }| {
+        let left = format!("{} left of {quota}", text::amount(*available, quota.size().unit));
+        if *used == 0 { left } else { format!("{left} (all back in {})", text::span(*empty_in)) }
     });
     let server_pause = (!bucket.server_pause.is_zero())
         .then(|| format!("paused by a server for {}", text::span(bucket.server_pause)));

@@ -189,7 +189,7 @@ impl Limits {
 
     /// The quota that `item` would break all by itself.
     pub fn too_small_for(&self, item: Cost) -> Option<&Quota> {
-        self.quotas.iter().find(|quota| quota.is_too_small_for(item))
+        self.quotas.iter().find(|quota| item.of(quota.size().unit) > quota.size().amount)
     }
 
     pub fn is_unlimited(&self) -> bool {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calendar::CalendarQuota;
 use crate::text;
-use crate::units::{Cost, Rate};
+use crate::units::Rate;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -31,11 +31,6 @@ impl Quota {
             Quota::Sliding(_) => None,
             Quota::Calendar(quota) => Some(quota),
         }
-    }
-
-    /// Whether `item` would break it all by itself.
-    pub fn is_too_small_for(&self, item: Cost) -> bool {
-        item.of(self.size().unit) > self.size().amount
     }
 
     /// Whether both count the same thing over the same periods, whatever their amounts.

@@ -43,9 +43,11 @@ impl Recovered {
                 });
                 &mut windows[index]
             });
-            ours.subtract(now.time, recovered);
+            for (time, cost) in recovered.charges() {
+                ours.refund(now.time, time, now.time, cost);
+            }
             recovered.top_up(now.time, theirs, copy_now.time);
-            ours.add(recovered);
+            recovered.charges().into_iter().for_each(|(time, cost)| ours.record(time, cost));
         }
     }
 }

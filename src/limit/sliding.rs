@@ -16,22 +16,14 @@ pub struct SlidingWindow {
     pub quota: Rate,
     used: u64,
     /// In order of time. A shared bucket charges a lease when it grants it, so some lie ahead.
-    slots: VecDeque<(Time, u64)>,
+    pub slots: VecDeque<(Time, u64)>,
     #[serde(default)]
-    opened: Time,
+    pub opened: Time,
 }
 
 impl SlidingWindow {
     pub fn new(quota: Rate, now: Time) -> SlidingWindow {
         SlidingWindow { quota, used: 0, slots: VecDeque::new(), opened: now }
-    }
-
-    pub fn opened(&self) -> Time {
-        self.opened
-    }
-
-    pub fn charges(&self) -> impl Iterator<Item = (Time, u64)> {
-        self.slots.iter().copied()
     }
 
     /// The period plus 1%, so that jitter on the way out cannot squeeze two windows together.

@@ -47,12 +47,11 @@ impl SharedBucket {
         has_random_gaps: bool,
     ) -> Result<SharedBucket> {
         let (mut store, info) = bucket.open()?;
-        let (id, named) = (fastrand::u32(..), to_name(limits, has_random_gaps));
-        let wall = SystemTime::now().into();
+        let (id, named) = (fastrand::u32(..), limits_to_share(limits, has_random_gaps));
         let first_look =
-            Holder::new(id, named.clone(), Duration::ZERO).call(Time::START, wall, None);
+            Holder::new(id, named.clone(), Duration::ZERO).look(SystemTime::now().into());
         let response = store.call(&first_look)?;
-        let holder = Holder::new(id, named, info.round_trip).having_reached_store();
+        let holder = Holder::new(id, named, info.round_trip);
         let transport = Box::new(StoreThread::start(store)?);
         let mut shared =
             SharedBucket { has_random_gaps, ..SharedBucket::new(&bucket.name, holder, transport) };
@@ -98,7 +97,7 @@ impl SharedBucket {
             self.receive(response, private)?;
         }
         self.holder.advance(now.time, &self.need);
-        if self.holder.is_closing() {
+        if self.holder.is_closing {
             self.end_turn(false);
         }
         Ok(())
@@ -112,7 +111,7 @@ impl SharedBucket {
         if own.map(effect) != std::mem::replace(&mut self.own_override, own).map(effect) {
             // The bucket is never told of a pause, which holds only this process.
             let plan = given.under(own.and_then(|own| own.leaks_by));
-            self.holder.set_limits(to_name(plan.flow(), self.has_random_gaps));
+            self.holder.set_limits(limits_to_share(plan.flow(), self.has_random_gaps));
             // A lease at the old rate may be on its way.
             self.obeys_private |= self.holder.has_called() || own_to == Some(Override::Pause);
         }
@@ -139,7 +138,7 @@ impl SharedBucket {
 
     /// The limit that this and the process's `private` bucket make together.
     pub fn beside<'a>(&'a mut self, private: Meter<'a>) -> impl Limit {
-        Both { shared: self, private }
+        SharedAndPrivate { shared: self, private }
     }
 
     /// Charges output that reached its reader late as if it were sent now.
@@ -182,7 +181,7 @@ impl SharedBucket {
 
     /// The wait that was too long for `take`.
     pub fn refusal(&self) -> Option<Wait> {
-        self.holder.refusal()
+        self.holder.refusal
     }
 
     /// Nothing more will be asked. `advance` and `waits` go on until `is_closed`, or for a short while.
@@ -219,7 +218,7 @@ impl SharedBucket {
 
     pub(super) fn take_note_of(&mut self, response: &Response) -> Result<()> {
         let now = self.now.time;
-        check_unit(response, self.notices.name())?;
+        check_unit(response, &self.notices.name)?;
         if let Some(other) = &response.other_limits {
             // Once this process has changed its own rate, the other limits may be its old ones.
             if !self.obeys_private && self.own_override.is_none() {
@@ -236,12 +235,12 @@ impl SharedBucket {
     }
 }
 
-struct Both<'a> {
+struct SharedAndPrivate<'a> {
     shared: &'a mut SharedBucket,
     private: Meter<'a>,
 }
 
-impl Limit for Both<'_> {
+impl Limit for SharedAndPrivate<'_> {
     fn allowance(&mut self, first: Cost, total: Cost, terms: Terms) -> Allowance {
         let (shared, private) = (&mut *self.shared, self.private.room());
         shared.need = Need { first, total, ..Need::default() };
@@ -302,7 +301,7 @@ impl Limit for Both<'_> {
 
 /// The limits that a process names to the bucket. Its random gaps come from its private bucket, so
 /// the shared one must let their clumps through.
-fn to_name(limits: &Limits, has_random_gaps: bool) -> Limits {
+fn limits_to_share(limits: &Limits, has_random_gaps: bool) -> Limits {
     match limits.rate().filter(|_| has_random_gaps) {
         Some(rate) => limits.with_burst_of_at_least(rate.worth(Duration::from_secs(1)).max(64)),
         None => limits.clone(),

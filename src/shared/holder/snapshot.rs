@@ -8,19 +8,11 @@ use crate::units::{Time, WallTime};
 pub struct Snapshot {
     pub account: BucketState,
     /// When the response came, by this process's two clocks.
-    at: Time,
-    wall: WallTime,
+    pub at: Time,
+    pub wall: WallTime,
 }
 
 impl Snapshot {
-    pub fn new(account: BucketState, at: Time, wall: WallTime) -> Snapshot {
-        Snapshot { account, at, wall }
-    }
-
-    pub fn at(&self) -> Time {
-        self.at
-    }
-
     /// What the store's wall clock reads at least.
     pub fn store_wall(&self, now: Time) -> WallTime {
         self.account.reading.wall.after(now - self.at)

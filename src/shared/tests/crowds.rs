@@ -45,7 +45,7 @@ fn takes_that_are_killed_while_they_wait_are_charged_nothing() {
     assert_eq!(world.run_until(300).summary().unwrap().waiting, 1);
     world.run_until(3_600_100);
     assert!(world.processes[5].has_exited());
-    assert_eq!(world.summary().unwrap().quotas[0].0.used, 2);
+    assert_eq!(world.summary().unwrap().quotas[0].used, 2);
 }
 
 #[test]

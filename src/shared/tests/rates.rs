@@ -213,7 +213,7 @@ fn a_short_run_is_charged_only_what_it_used() {
         world.start("1000/s --quota 1000/day --quota 5000/month@UTC", Load::Few(count));
         assert!(world.run_until(2000).processes[0].has_exited());
         let quotas = world.summary().unwrap().quotas;
-        assert_eq!(quotas.iter().map(|(quota, _)| quota.used).collect::<Vec<_>>(), [count; 2]);
+        assert_eq!(quotas.iter().map(|quota| quota.used).collect::<Vec<_>>(), [count; 2]);
 
         let mut world = World::new(round_trip);
         world.start("1/h --burst 500", Load::Few(count));

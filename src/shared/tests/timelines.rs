@@ -93,7 +93,7 @@ fn a_quota_is_shown_and_fed_whoever_came_last() {
     assert_eq!(world.try_take("unlimited --quota 2/day", 2), Ok(()));
     assert_eq!(world.run_until(1000).try_take("unlimited", 1), Ok(()));
     let summary = world.summary().unwrap();
-    assert_eq!((summary.available, summary.quotas[0].0.used), (0, 3));
+    assert_eq!((summary.available, summary.quotas[0].used), (0, 3));
 }
 
 #[test]
