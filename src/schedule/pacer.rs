@@ -192,7 +192,9 @@ impl Pacer {
             Some(shared) => shared.follow(&self.given, own),
             None => own.map(|own| own.to),
         };
-        let beneath = own.filter(|_| by == Some(Override::Pause)).and_then(|own| own.leaks_by);
+        let on_bucket = || self.flow.shared.as_ref()?.rate_by_set();
+        let pause = own.filter(|_| by == Some(Override::Pause));
+        let beneath = pause.and_then(|own| own.leaks_by.or_else(on_bucket));
         let has_changed = (by, beneath) != (self.applied, self.beneath);
         let overridden = has_changed.then(|| self.given.under(beneath).under(by));
         let ramped = overridden.as_ref().unwrap_or(&self.plan).following_ramp(self.now.time);

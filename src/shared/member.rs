@@ -136,6 +136,12 @@ impl SharedBucket {
         self.own_override.is_none_or(yields).then_some(on_bucket)
     }
 
+    /// The rate from `set NAME`, at which the private bucket leaks while its process is paused.
+    pub fn rate_by_set(&self) -> Option<Override> {
+        let current = self.bucket_override.filter(|it| it.ends > self.now.time)?;
+        Some(current.to).filter(|&to| to != Override::Pause)
+    }
+
     /// The limit that this and the process's `private` bucket make together.
     pub fn beside<'a>(&'a mut self, private: Meter<'a>) -> impl Limit {
         SharedAndPrivate { shared: self, private }

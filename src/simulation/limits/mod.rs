@@ -33,7 +33,7 @@ pub use {
 
 const USUAL_CASES: u64 = 1000;
 /// Seeds beyond the usual ones that have each shown a fault.
-const HARD_SEEDS: [u64; 10] = [1799, 2625, 3763, 5103, 5346, 6617, 8110, 10476, 23971, 39137];
+const HARD_SEEDS: [u64; 11] = [1799, 2625, 2747, 3763, 5103, 5346, 6617, 8110, 10476, 23971, 39137];
 /// How many failures of each promise are made small and shown.
 const MOST_SHOWN: usize = 3;
 const MOST_LISTED: usize = 40;
