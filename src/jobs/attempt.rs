@@ -32,7 +32,7 @@ impl Output {
 
 pub struct Attempt {
     pub job: Job,
-    receipt: Receipt,
+    pub receipt: Receipt,
     started: Time,
     output: Output,
     search: Search,

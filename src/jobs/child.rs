@@ -15,8 +15,8 @@ use crate::units::Time;
 /// How long processes have to end, before they are killed.
 pub const GRACE: Duration = Duration::from_secs(2);
 
-/// Nothing announces the end of a process that is not dripfeed's child, so it is looked for.
-const LOOK_GAP: Duration = Duration::from_millis(20);
+/// How often to look for what nothing announces: the end of a descendant, or a worker's first read.
+pub const LOOK_GAP: Duration = Duration::from_millis(20);
 /// Waking this long after a deadline shows that dripfeed itself was held up.
 const HELD_UP: Duration = Duration::from_millis(250);
 /// Enough reads to empty the widest pipe.
@@ -181,6 +181,7 @@ impl Child {
     }
 
     pub fn waits(&self, now: Time, waits: &mut Waits) {
+        waits.until(self.worker.as_ref().map_or(Time::NEVER, Worker::next_look));
         waits.until(match (&self.termination, self.timer) {
             _ if self.end().is_some() => now,
             (Some(Termination { is_over: false, kill_at, .. }), _) => {

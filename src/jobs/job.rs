@@ -103,7 +103,7 @@ pub enum End {
     /// A worker exited first.
     Unanswered(ExitStatus),
     /// A worker exited without reading the record, which has therefore not been tried.
-    Unread,
+    Unread(ExitStatus),
     TimedOut,
     /// dripfeed was stopped. Even with status 0, a job that was told to stop may not have done its
     /// work.
@@ -195,7 +195,7 @@ impl fmt::Display for End {
             End::Exited(status) => status.fmt(formatter),
             End::Answered => formatter.write_str("answered"),
             End::Unanswered(status) => write!(formatter, "{status} with no answer"),
-            End::Unread => formatter.write_str("not read"),
+            End::Unread(status) => write!(formatter, "{status} before reading"),
             End::TimedOut => formatter.write_str("timed out"),
             End::Interrupted => formatter.write_str("interrupted"),
             End::Overflowed(reason) | End::Unusable(reason) => formatter.write_str(reason),

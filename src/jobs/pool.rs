@@ -15,6 +15,7 @@ use super::processes::{ChildId, ExitStatus, Launch, Processes, StartError, Strea
 use super::worker::{Health, TIME_TO_EXIT, Worker};
 use crate::os::{Ready, Waits};
 use crate::record::Tag;
+use crate::sink::{Event, Receipt};
 use crate::template::{Channel, Invocation};
 use crate::units::Time;
 use crate::{notice, text};
@@ -24,7 +25,7 @@ pub struct Pool {
     timeout: Option<Duration>,
     capturing: Capturing,
     has_workers: bool,
-    health: Health,
+    pub health: Health,
     /// In the order of their ids.
     children: Vec<Child>,
     /// Finished children whose daemons hold stderr open. Closing it would kill them when they write.
@@ -67,7 +68,7 @@ impl Pool {
         &mut self,
         now: Time,
         mut invocation: Invocation,
-        tag: Tag,
+        (tag, receipt): (Tag, Receipt),
     ) -> Result<usize, StartError> {
         let line = invocation.stdin.take_if(|_| self.has_workers).map(|pieces| pieces.concat());
         let index = self.children.iter().position(Child::is_idle).unwrap_or(self.children.len());
@@ -76,7 +77,7 @@ impl Pool {
             let is_worker = self.has_workers;
             self.processes.start(now, Launch { id, invocation, captured, is_worker, tag })?;
             self.next_id.0 += 1;
-            self.children.push(Child::new(id, is_worker.then(Worker::default), captured));
+            self.children.push(Child::new(id, is_worker.then(|| Worker::new(receipt)), captured));
         }
         if let (Child { id, worker: Some(worker), .. }, Some(line)) =
             (&mut self.children[index], line)
@@ -132,30 +133,39 @@ impl Pool {
         strays
     }
 
-    /// The next attempt that has ended, and whether the run can go on.
-    pub fn take_ended(&mut self, now: Time) -> Option<(Attempted, Result<()>)> {
+    /// Charges again for the records that have had to wait for a worker to start.
+    pub fn charge_late_reads(&mut self, now: Time, events: &mut Vec<Event>) {
+        for Child { id, worker, attempt, .. } in &mut self.children {
+            let (Some(worker), Some(attempt)) = (worker, attempt) else { continue };
+            let unread = || self.processes.unread_input(*id);
+            let late = worker.charge_while_starting(now, attempt.receipt, unread);
+            events.extend(late.filter(|_| !attempt.job.tag().is_free));
+        }
+    }
+
+    pub fn take_ended(&mut self, now: Time) -> Option<Attempted> {
         loop {
             let mut children = self.children.iter().enumerate();
             let (index, mut end) = children.find_map(|(at, it)| Some((at, it.end()?)))?;
             let child = &mut self.children[index];
             let (attempt, reply) = (child.attempt.take(), self.processes.take_reply(child.id));
-            let mut health = Ok(());
-            match (&mut child.worker, &attempt) {
-                (Some(worker), _) if end == End::Answered => {
+            match (&mut child.worker, &end) {
+                (Some(worker), End::Answered) => {
                     worker.accept_answer();
                     child.limit_time(None);
-                    self.health.note_answer();
                 }
-                (Some(worker), Some(Attempt { job, .. })) if end != End::Interrupted => {
-                    let is_unread = matches!(end, End::Unanswered(_))
-                        && worker.has_read_nothing(self.processes.unread_input(child.id));
-                    // One record that kills each worker it meets says nothing about the command.
-                    if !worker.has_ever_answered && (is_unread || !job.tag().is_retry()) {
-                        health = self.health.note_false_start(&end);
+                (Some(_), _) if attempt.is_none() => self.note_idle_exit(&end),
+                (Some(worker), &End::Unanswered(status))
+                    if worker.has_read_nothing(self.processes.unread_input(child.id)) =>
+                {
+                    // A replacement that cannot start fails its attempt, and so gets a backoff.
+                    if worker.has_ever_answered {
+                        self.note_idle_exit(&end);
+                        end = End::Unread(status);
+                    } else if !self.health.has_any_answer {
+                        end = End::Unread(status);
                     }
-                    end = if is_unread { End::Unread } else { end };
                 }
-                (Some(worker), None) if worker.is_dismissed => self.note_last_exit(&end),
                 _ => {}
             }
             if end != End::Answered {
@@ -167,7 +177,7 @@ impl Pool {
                 if self.has_workers && attempted.outcome.end != End::Answered {
                     attempted.output.stdout.clear();
                 }
-                return Some((attempted, health));
+                return Some(attempted);
             }
         }
     }
@@ -197,18 +207,20 @@ impl Pool {
         self.timeout.unwrap_or_default().max(TIME_TO_EXIT)
     }
 
-    /// A worker that ends badly may have lost work that it had put off until then.
-    fn note_last_exit(&self, end: &End) {
+    /// A worker that ends badly may have lost work that it had put off, or answered with an error.
+    fn note_idle_exit(&self, end: &End) {
         match end {
             End::Unanswered(ExitStatus::Code(0)) | End::Interrupted => {}
-            End::Unanswered(status) => {
-                notice::once(|| format!("a worker ended with {status} after its stdin was closed"))
-            }
+            End::Unanswered(status) => notice::once(|| {
+                format!(
+                    "a worker ended with {status} after its last answer, which still counts as a success"
+                )
+            }),
             _ => notice::once(|| {
                 let limit = text::span(self.time_to_exit());
                 format!(
-                    "a worker was stopped, as it had not exited {limit} after its stdin was closed; \
-                     a longer --timeout would wait for it"
+                    "a worker was stopped, as it had closed its stdout, or had not exited {limit} after its \
+                     stdin was closed; a longer --timeout would wait for that"
                 )
             }),
         }

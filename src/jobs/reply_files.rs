@@ -32,6 +32,8 @@ impl ReplyFiles {
         let directory =
             tempfile::Builder::new().prefix("dripfeed-").permissions(private).tempdir_in(parent)?;
         let handle = File::open(directory.path())?;
+        // A worker keeps its path for the whole run, and systemd's cleaner spares what is locked.
+        let _ = handle.try_lock_shared();
         Ok(ReplyFiles { directory, handle })
     }
 

@@ -62,6 +62,7 @@ impl ResultLines {
             }
             let (error, was_run) = match &outcome.end {
                 End::Unusable(reason) => (Some(&**reason), false),
+                End::Overflowed(reason) => (Some(&**reason), true),
                 End::Unanswered(_) => (Some("the worker ended with no answer"), true),
                 _ => (outcome.matches_fail_if.then_some(MATCHES_FAIL_IF), true),
             };

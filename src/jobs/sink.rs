@@ -53,6 +53,7 @@ pub struct Jobs {
     tally: Tally,
     /// For the next `advance`.
     events: Vec<Event>,
+    late_starts: Vec<Receipt>,
     is_stopping: bool,
     /// Under `--keep-order --resume`, what cannot be printed in order is left for the next run.
     saves_output: bool,
@@ -92,6 +93,7 @@ impl Jobs {
             ledger,
             tally: Tally::default(),
             events: Vec::new(),
+            late_starts: Vec::new(),
             is_stopping: false,
             unfinished: Vec::new(),
             restamper: None,
@@ -145,17 +147,11 @@ impl Jobs {
             Ok(invocation) if self.options.is_dry_run => {
                 self.queue.add_line(&curl::describe(invocation), &self.spools);
             }
-            Ok(invocation) => match self.pool.launch(now, invocation, job.tag()) {
+            Ok(invocation) => match self.pool.launch(now, invocation, (job.tag(), receipt)) {
                 Ok(child) => {
                     self.pool.watch(child, Attempt::new(job, receipt, now, &self.spools));
                     self.slots.note_start(now);
-                    // A start that a shortage delayed is charged again as of now, or the next
-                    // job could start at the same moment.
-                    if owes_charge {
-                        let (cost, age) = (Cost::record(0), now - receipt.sent);
-                        let late = Late { cost, age, refills_bucket: true };
-                        self.events.push(Event::ReadLate { lane: receipt.lane, late });
-                    }
+                    self.late_starts.extend(owes_charge.then_some(receipt));
                     return Ok(());
                 }
                 Err(StartError::TooLong) => self.refuse(job, TOO_LONG),
@@ -187,10 +183,6 @@ impl Jobs {
     /// Decides what follows an attempt: a retry, a later run, or nothing.
     fn judge(&mut self, now: Time, attempted: Attempted) -> Result<()> {
         let Attempted { job, receipt, outcome, output } = attempted;
-        if outcome.end == End::Unread && !self.is_stopping {
-            self.starts.put_back(job, receipt);
-            return Ok(());
-        }
         let retries = job.tag().retries;
         let pause = self.pauses.after(now, &job, receipt, &outcome);
         if !pause.is_zero() {
@@ -204,7 +196,7 @@ impl Jobs {
 
         // A job that writes straight to a pipe with no reader is killed by it, and has not failed.
         let has_lost_reader = self.printer.is_reader_gone() && !self.pool.captures_stdout();
-        let is_undone = matches!(outcome.end, End::Interrupted | End::Unread)
+        let is_undone = matches!(outcome.end, End::Interrupted | End::Unread(_))
             || has_lost_reader && !outcome.is_success();
         let backoff = self.options.retry.wait(retries, &outcome).filter(|_| !is_undone);
         self.events.push(Event::Finished { receipt, feedback, will_retry: backoff.is_some() });
@@ -281,6 +273,7 @@ impl Jobs {
             Earlier::Everything => self.queue.skip(tag.number),
             Earlier::Unprinted(printout) => self.queue.add(tag.number, *printout),
         }
+        self.pool.health.last_skipped = tag.number;
         true
     }
 
@@ -304,8 +297,21 @@ impl Sink for Jobs {
         self.printer.advance(ready);
         let print = |bytes: &[u8]| self.printer.print_stderr_now(bytes);
         let mut judged = self.pool.advance(now, ready, self.has_nothing_to_print(), &print);
-        while let Some((attempted, health)) = self.pool.take_ended(now) {
-            judged = judged.and(health).and(self.judge(now, attempted));
+        self.pool.charge_late_reads(now, events);
+        // A start that was delayed is charged again, or the next job could start at the same moment.
+        events.extend(self.late_starts.drain(..).map(|Receipt { lane, cost, sent, .. }| {
+            Event::ReadLate { lane, late: Late { cost, age: now - sent, refills_bucket: true } }
+        }));
+        while let Some(attempted) = self.pool.take_ended(now) {
+            let Attempted { job, outcome, .. } = &attempted;
+            let will_retry = self.options.retry.wait(job.tag().retries, outcome).is_some();
+            judged = judged.and(self.pool.health.judge(job, &outcome.end, will_retry));
+            match outcome.end {
+                End::Unread(_) if !self.is_stopping => {
+                    self.starts.put_back(attempted.job, attempted.receipt)
+                }
+                _ => judged = judged.and(self.judge(now, attempted)),
+            }
         }
         if self.is_stopping || judged.is_err() {
             self.stop(now, Stop::Finish);
@@ -382,6 +388,7 @@ impl Sink for Jobs {
             waits.until(self.slots.next_try());
         }
         if !self.events.is_empty()
+            || !self.late_starts.is_empty()
             || self.pauses.withholds_slots()
             || self.queue.due() > 0 && !self.printer.is_blocked()
         {

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::attempt::{Attempt, Capturing};
-use super::job::End;
+use super::child::LOOK_GAP;
+use super::job::{End, Job};
 use super::processes::{ChildId, Processes, Stream};
+use crate::limit::Late;
 use crate::record::LONGEST_RECORD;
+use crate::sink::{Event, Receipt};
 use crate::units::Time;
 use crate::{notice, text};
 
@@ -15,8 +18,8 @@ use crate::{notice, text};
 pub const TIME_TO_EXIT: Duration = Duration::from_secs(10);
 /// With no answer at all by then, the likely cause is a buffer.
 const FIRST_ANSWER: Duration = Duration::from_secs(3);
-/// This many workers in a row that end before their first answer show a broken command.
-const MOST_FALSE_STARTS: u32 = 10;
+/// This many workers in a row that end with no answer show a broken command.
+const MOST_DEATHS: u32 = 10;
 
 /// The conversation with one worker.
 #[derive(Default)]
@@ -28,6 +31,8 @@ pub struct Worker {
     pub has_ever_answered: bool,
     /// Its stdin has been closed.
     pub is_dismissed: bool,
+    /// Until it has read its first record: when that record was last charged.
+    starting: Option<Time>,
 }
 
 #[derive(Default)]
@@ -43,6 +48,36 @@ enum Answer {
 }
 
 impl Worker {
+    /// Its first record is about to be written, and was charged as `receipt` says.
+    pub fn new(receipt: Receipt) -> Worker {
+        Worker { starting: Some(receipt.sent), ..Worker::default() }
+    }
+
+    pub fn next_look(&self) -> Time {
+        self.starting.map_or(Time::NEVER, |charged| charged + LOOK_GAP)
+    }
+
+    /// A record that waits for a worker to start keeps its place in the quotas, and is charged to
+    /// the rate again when it is read. Otherwise it would arrive on top of those sent since.
+    pub fn charge_while_starting(
+        &mut self,
+        now: Time,
+        Receipt { lane, cost, sent, .. }: Receipt,
+        unread: impl FnOnce() -> usize,
+    ) -> Option<Event> {
+        let charged = self.starting?;
+        let late = if !self.has_read_nothing(unread()) {
+            self.starting = None;
+            (charged > sent).then_some(Late { cost, age: now - sent, refills_bucket: true })?
+        } else if now >= self.next_look() {
+            self.starting = Some(now);
+            Late { cost, age: now - charged, refills_bucket: false }
+        } else {
+            return None;
+        };
+        Some(Event::ReadLate { lane, late })
+    }
+
     pub fn ask(&mut self, line: Vec<u8>) {
         (self.line, self.written, self.answer) = (line, 0, Answer::Awaited { length: 0 });
     }
@@ -102,7 +137,7 @@ impl Worker {
         let Answer::Stray(printed) = &self.answer else { return Ok(()) };
         bail!(
             "a worker printed more than one line for each record (at '{printed}'), so its earlier \
-             answers may belong to other records; have it print all else to stderr"
+             answers, and any journal of them, may be wrong; have it print all else to stderr"
         )
     }
 
@@ -121,8 +156,10 @@ impl Worker {
 #[derive(Default)]
 pub struct Health {
     first_start: Option<Time>,
-    has_any_answer: bool,
-    false_starts: u32,
+    pub has_any_answer: bool,
+    deaths: u32,
+    /// The number of the last record that `--resume` has skipped.
+    pub last_skipped: u64,
 }
 
 impl Health {
@@ -130,20 +167,27 @@ impl Health {
         self.first_start.get_or_insert(now);
     }
 
-    pub fn note_answer(&mut self) {
-        (self.has_any_answer, self.false_starts) = (true, 0);
-    }
-
-    /// A worker has ended without ever answering.
-    pub fn note_false_start(&mut self, end: &End) -> Result<()> {
-        self.false_starts += 1;
-        if self.false_starts < MOST_FALSE_STARTS {
-            return Ok(());
-        }
-        bail!(
-            "{MOST_FALSE_STARTS} workers in a row ended before their first answer (the last: {end}); \
-             the command must print one line for each line that it reads, and flush it"
-        )
+    /// Fails once the workers keep ending with no answer. Retries may outlast an outage, and what
+    /// an earlier run left among its successes may well be bad records, so those do not count.
+    pub fn judge(&mut self, job: &Job, end: &End, will_retry: bool) -> Result<()> {
+        let is_new = job.number() > self.last_skipped;
+        self.deaths += u32::from(match end {
+            _ if self.first_start.is_none() => false,
+            End::Answered => {
+                (self.has_any_answer, self.deaths) = (true, 0);
+                false
+            }
+            End::Unread(_) => !self.has_any_answer,
+            End::Unanswered(_) => is_new && !(will_retry && self.has_any_answer),
+            End::TimedOut | End::Overflowed(_) => is_new && !will_retry,
+            _ => false,
+        });
+        ensure!(
+            self.deaths < MOST_DEATHS,
+            "{MOST_DEATHS} workers in a row ended with no answer (the last: {end}); a worker must \
+             print and flush a line for each record, even a bad one, which --fail-if can then fail"
+        );
+        Ok(())
     }
 
     pub fn notice_is_due(&self, now: Time) -> Time {

@@ -83,6 +83,7 @@ pub struct Scripted {
     starts: Starts,
     processes: BTreeMap<ChildId, Process>,
     most_running: usize,
+    start_up: Duration,
     now: Time,
 }
 
@@ -117,6 +118,7 @@ impl Scripted {
             starts: Starts::default(),
             processes: BTreeMap::new(),
             most_running: usize::MAX,
+            start_up: Duration::ZERO,
             now: Time::START,
         }
     }
@@ -124,6 +126,11 @@ impl Scripted {
     /// One more is refused, as under `ulimit -u`.
     pub fn at_most(self, most_running: usize) -> Scripted {
         Scripted { most_running, ..self }
+    }
+
+    /// A worker takes this long before it reads.
+    pub fn starting_in(self, start_up: Duration) -> Scripted {
+        Scripted { start_up, ..self }
     }
 
     pub fn starts(&self) -> Starts {
@@ -207,10 +214,11 @@ impl Processes for Scripted {
 
     fn write(&mut self, id: ChildId, line: &[u8]) -> usize {
         let arguments = vec![String::from_utf8_lossy(line).trim_end().to_owned()];
-        let start = Start { at: self.now, arguments, ..self.processes[&id].start };
+        let at = self.now.max(self.processes[&id].start.at + self.start_up);
+        let start = Start { at, arguments, ..self.processes[&id].start };
         let behaviour = self.decide(&start);
         let worker = self.processes.get_mut(&id).unwrap();
-        (worker.prints_at, worker.line_length) = (self.now + behaviour.length, line.len());
+        (worker.prints_at, worker.line_length) = (at + behaviour.length, line.len());
         if behaviour.fate != Fate::Stays {
             (worker.exits_at, worker.status) =
                 (worker.prints_at, ExitStatus::Code(behaviour.exit_code));
@@ -223,7 +231,12 @@ impl Processes for Scripted {
 
     fn unread_input(&self, id: ChildId) -> usize {
         let worker = &self.processes[&id];
-        if worker.behaviour.fate == Fate::ExitsUnread { worker.line_length } else { 0 }
+        let is_starting = self.now < worker.start.at + self.start_up;
+        if is_starting || worker.behaviour.fate == Fate::ExitsUnread {
+            worker.line_length
+        } else {
+            0
+        }
     }
 
     fn close_input(&mut self, id: ChildId) {

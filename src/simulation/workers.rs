@@ -47,6 +47,58 @@ fn a_worker_that_exits_between_records_costs_no_attempt() {
 }
 
 #[test]
+fn a_record_that_was_not_read_is_charged_once() {
+    let mut asked = 0;
+    let run = Simulation::new("unlimited --quota 4/h --workers 1 -- worker").input(0, lines(4));
+    let run = run.late(|_| millis(1)).command(move |start| {
+        asked += 1;
+        if asked % 2 == 0 { dying(Fate::ExitsUnread) } else { answer(start, millis(1)) }
+    });
+    assert!(run.run().now() < ms(1000));
+}
+
+#[test]
+fn records_that_wait_for_a_worker_to_start_do_not_arrive_on_top_of_later_ones() {
+    for (limits, most) in [("10/s", 12), ("unlimited --quota 10/s", 10), ("30/s --quota 10/s", 10)]
+    {
+        for start_up in [300, 1500, 2000].map(millis) {
+            let processes = Scripted::new(|start| answer(start, millis(5))).starting_in(start_up);
+            let run = Simulation::new(&format!("{limits} --workers 16 -- worker"));
+            let run = run.input(0, lines(80)).processes(processes).run();
+            let mut reads = Vec::from_iter(run.starts().iter().map(|start| (start.at, 1)));
+            reads.sort();
+            assert!(busiest(&reads, SECOND) <= most, "{limits}, {start_up:?}: {reads:?}");
+            assert!(run.now() <= ms(8500) + start_up, "{limits}, {start_up:?}: {:?}", run.now());
+        }
+    }
+}
+
+#[test]
+fn retries_outlast_an_outage_that_kills_or_hangs_every_worker() {
+    let hangs = Behaviour::new(FOREVER, true);
+    for (from, trouble) in [(50, dying(Fate::Exits)), (50, dying(Fate::ExitsUnread)), (0, hangs)] {
+        let run = run("100/s --workers 12 --timeout 300ms --retries 4", move |start| {
+            let is_down = (ms(from)..ms(2000)).contains(&start.at);
+            if is_down { trouble.clone() } else { answer(start, millis(1)) }
+        });
+        assert_eq!(run.exit, Some(Exit::Done), "{}", run.stderr.text());
+    }
+}
+
+#[test]
+fn records_that_killed_workers_in_an_earlier_run_do_not_end_the_next() {
+    let directory = tempfile::tempdir().unwrap();
+    let options = format!("unlimited --workers 1 --resume {}/journal", directory.path().display());
+    for _ in 0..2 {
+        let run = run(&options, |start| match start.record().parse::<u8>().unwrap() % 2 {
+            0 => dying(Fate::Exits),
+            _ => answer(start, millis(1)),
+        });
+        assert_eq!((run.exit, run.counters().jobs.failed), (Some(Exit::JobFailed), 15));
+    }
+}
+
+#[test]
 fn workers_that_keep_dying_end_the_run_and_leave_the_input() {
     for (fate, failed) in [(Fate::ExitsUnread, 0), (Fate::Exits, 10)] {
         let run = run("unlimited --workers 1", move |_| dying(fate));

@@ -178,7 +178,7 @@ impl Template {
         let placeholders = || forms.iter().flat_map(Form::placeholders);
         if let (Channel::Worker, Some(placeholder)) = (channel, placeholders().next()) {
             bail!(
-                "{} cannot be filled in, since a worker reads its records on stdin; if these braces belong to the command, move it into a script",
+                "{} cannot be filled in, since a worker reads its records on stdin; if these braces belong to the command, put blanks inside them, as in {{ }} or {{ id }}",
                 placeholder.spelling
             );
         }

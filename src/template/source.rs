@@ -157,7 +157,8 @@ impl Layout {
             format!("[{}]", values.collect::<Result<Vec<_>, _>>()?.join(",")).into_bytes().into()
         } else if self.table.is_some() {
             self.json(text)?.into_bytes().into()
-        } else if memchr::memchr(b'\n', text).is_some() {
+        } else if memchr::memchr2(b'\n', b'\r', text).is_some() {
+            // Node and Java end a line at a CR too.
             return Err(Fault::SeveralLines);
         } else {
             text.into()

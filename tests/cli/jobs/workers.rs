@@ -18,7 +18,7 @@ fn a_worker_keeps_running_and_each_format_is_one_line() {
         .prints(&(rows.join("\n") + "\n"));
     let array = format!("[{}]\n", rows.join(","));
     sandbox.run("100/s --csv users.csv -n 5 --workers 1 -- cat").exits(0).prints(&array);
-    let run = sandbox.sh(r"printf 'a\nb\0c\0' | dripfeed 100/s -0 --workers 1 -- cat");
+    let run = sandbox.sh(r"printf 'a\nb\0c\0d\re\0' | dripfeed 100/s -0 --workers 1 -- cat");
     run.exits(123).prints("c\n").says("--batch 1");
 }
 
