@@ -12,6 +12,7 @@ pub struct Counters {
     pub released: Cost,
     /// What the reader has taken out of the pipe.
     pub taken: Cost,
+    pub reader_end: ReaderEnd,
     pub dropped: Cost,
     pub queued: Cost,
     /// Blank lines, which make no job.
@@ -44,6 +45,23 @@ impl Counters {
     pub fn moved(&self) -> Cost {
         self.settled() + self.queued
     }
+}
+
+/// What has become of stdout's reader at the end of a run, which `--report` waits to see.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ReaderEnd {
+    /// There is no report, the output is that of jobs, or the run was cut short.
+    #[default]
+    NotAwaited,
+    Working,
+    /// It took everything and closed its end, or the output is a file or a device.
+    Left,
+    /// It closed its end before it had taken everything.
+    Died,
+    /// It took everything, but when it leaves cannot be seen.
+    Hidden,
+    /// The output takes datagrams, which go whether or not they are read.
+    Unanswerable,
 }
 
 #[derive(Default)]

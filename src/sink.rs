@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rustix::process::Signal;
 
-use crate::counters::Counters;
+use crate::counters::{Counters, ReaderEnd};
 use crate::limit::{Allowance, Late};
 use crate::os::{Ready, Waits};
 use crate::output::SideFile;
@@ -187,6 +187,12 @@ pub trait Sink {
     /// Nothing more will be sent. `advance`, `flush` and `waits` go on until it is idle, or until
     /// time runs out; they are called even after an error.
     fn stop(&mut self, now: Time, how: Stop);
+
+    /// After `stop`, and for as long as the answer is `Working`: closes the output once the reader
+    /// has taken all of it, and looks whether the reader has left.
+    fn await_reader(&mut self) -> ReaderEnd {
+        ReaderEnd::NotAwaited
+    }
 
     /// Kills whatever still runs, and hands back what was not finished.
     fn abandon(&mut self) -> Abandoned;

@@ -1,5 +1,6 @@
 //! How near `--report` comes to a known truth.
 
+use std::fs::File;
 use std::io::Read;
 use std::time::Instant;
 
@@ -25,6 +26,8 @@ fn read_slowly(mut running: Running, capacity: f64, unit: Unit, piece: usize) {
         pause(owed.max(0.0));
         overslept = start.elapsed().as_secs_f64() - owed;
     }
+    // The report waits for its reader to leave.
+    running.output = Some(File::open("/dev/null").unwrap());
     running.finish();
 }
 

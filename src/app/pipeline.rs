@@ -11,7 +11,7 @@ use super::host::Host;
 use super::leftover::SetAside;
 use super::shutdown::{Ending, Shutdown, TIME_TO_FINISH};
 use crate::control::Control;
-use crate::counters::Counters;
+use crate::counters::{Counters, ReaderEnd};
 use crate::exit::Exit;
 use crate::os::{self, BULK, Ready, Waits};
 use crate::output::{Purpose, Screen, SideFile, SideFiles};
@@ -24,6 +24,8 @@ use crate::watch::Watch;
 
 /// How long a shared bucket is given to take back what was not used.
 const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
+/// Nothing announces that a reader has read, or has left a pipe that we have closed.
+const READER_LOOK_GAP: Duration = Duration::from_millis(5);
 
 /// All that a run is made of, with its clock and I/O already chosen.
 pub struct Parts<S, H> {
@@ -95,10 +97,14 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
                 self.shutdown.renew_patience(now);
             }
             let gives_up = self.shutdown.gives_up_on_sink(sink.is_working);
-            if sink.is_idle || now >= gives_up {
+            let gives_up_on_reader = self.shutdown.gives_up_on_reader();
+            if self.counters.reader_end == ReaderEnd::Working && now < gives_up_on_reader {
+                deadline = gives_up_on_reader.min(now + READER_LOOK_GAP);
+            } else if sink.is_idle || now >= gives_up {
                 return false;
+            } else {
+                deadline = gives_up.min(self.shutdown.next_change(now));
             }
-            deadline = gives_up.min(self.shutdown.next_change(now));
         }
         self.sleep(now, deadline);
         true
@@ -165,6 +171,11 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
             watch.flow_ends(now, &self.counters);
             let flushed = sink.flush(now);
             self.fail_on_error(now, flushed);
+        }
+        let is_pending =
+            matches!(self.counters.reader_end, ReaderEnd::NotAwaited | ReaderEnd::Working);
+        if is_pending && self.shutdown.has_run_its_course() {
+            self.counters.reader_end = self.parts.sink.await_reader();
         }
     }
 
@@ -263,11 +274,10 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
             sink.status().ended == Some(Ended::ReaderGone) && ending != Ending::Drained;
         let (counters, keys) = (&mut self.counters, scheduler.keys());
         let outcome = match watch.finish(now, counters, keys, leftover.as_ref(), is_reader_gone) {
-            Exit::Done if runs_jobs && is_reader_gone && !is_complete => {
+            Exit::Done | Exit::JobFailed if runs_jobs && is_reader_gone && !is_complete => {
                 Exit::Signal(Signal::PIPE.as_raw())
             }
-            Exit::Done if counters.jobs.failed > 0 => Exit::JobFailed,
-            by_expectation => by_expectation,
+            earned => earned,
         };
         if leftover.is_some_and(|it| {
             it.why.is_some() && !it.files.is_empty() && it.unread == Unread::Remains

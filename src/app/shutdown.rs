@@ -33,6 +33,7 @@ pub struct Shutdown {
     runs_jobs: bool,
     /// `None` while records flow.
     ending: Option<Ending>,
+    flow_ended: Time,
     error: Option<anyhow::Error>,
     /// A file that only informs has failed, which did not stop the data.
     has_lost_information: bool,
@@ -48,6 +49,7 @@ impl Shutdown {
         Shutdown {
             runs_jobs,
             ending: None,
+            flow_ended: Time::START,
             error: None,
             has_lost_information: false,
             interruption: (Time::NEVER, Signal::TERM),
@@ -63,7 +65,7 @@ impl Shutdown {
     /// The first reason to end is the one that counts, unless an error or a signal follows.
     pub fn begin(&mut self, now: Time, ending: Ending) {
         if self.ending.is_none() {
-            (self.ending, self.progress.0) = (Some(ending), now);
+            (self.ending, self.flow_ended, self.progress.0) = (Some(ending), now, now);
         }
     }
 
@@ -133,6 +135,19 @@ impl Shutdown {
             // A stream owes only the rest of one record, but finished jobs owe all their output.
             Some(Ending::TimeUp) if !self.runs_jobs => self.progress.0 + PATIENCE,
             _ => Time::NEVER,
+        }
+    }
+
+    /// Whether the run ended as planned, and nothing has cut it short since.
+    pub fn has_run_its_course(&self) -> bool {
+        matches!(self.ending, Some(Ending::Drained | Ending::TimeUp))
+    }
+
+    /// When `--report` stops waiting for the reader to be done: after as long again as the run.
+    pub fn gives_up_on_reader(&self) -> Time {
+        match self.has_run_its_course() {
+            true => self.flow_ended + (self.flow_ended - Time::START),
+            false => Time::START,
         }
     }
 

@@ -136,7 +136,7 @@ fn needs_records(cli: &Cli) -> bool {
 /// With no rate to say, the other options do. Bytes is the default, since it takes any input.
 fn unit_without_rate(cli: &Cli) -> Unit {
     if let Some(unit) =
-        control::unit(&cli.timetable).or(cli.seeing.expect.and_then(|it| Some(it.rate()?.unit)))
+        control::unit(&cli.timetable).or(cli.seeing.expect.iter().find_map(|it| it.unit()))
     {
         return unit;
     }

@@ -2,14 +2,61 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::args::Cli;
 use super::limits::in_unit;
-use super::speed::Tempo;
+use super::number;
+use super::speed::{self, Tempo};
 use crate::record::Framing;
 use crate::units::{NANOS_PER_SECOND, Unit};
 use crate::watch::{self, Expected};
+
+/// One `--expect`, before it is checked against the rest of the command line.
+#[derive(Clone, Copy, Debug)]
+pub enum Expectation {
+    Tempo(Tempo),
+    Ceiling(Expected),
+}
+
+impl Expectation {
+    pub fn unit(self) -> Option<Unit> {
+        match self {
+            Expectation::Tempo(tempo) => Some(tempo.rate()?.unit),
+            Expectation::Ceiling(_) => None,
+        }
+    }
+}
+
+pub fn expectation(text: &str) -> Result<Expectation> {
+    let Some((name, most)) = text.split_once('=') else {
+        ensure!(
+            !text.trim_start().starts_with(['p', 'P', 'f', 'F']),
+            "a ceiling is written as p99=50ms or failures=1%"
+        );
+        return speed::tempo(text).map(Expectation::Tempo);
+    };
+    let latency = |percentile| {
+        // Elsewhere a bare number is seconds, but here milliseconds would be meant as often.
+        ensure!(most.trim().parse::<f64>().is_err(), "give a unit, as in {name}=50ms");
+        Ok(Expected::Latency { percentile, most: number::positive_duration(most.trim())? })
+    };
+    let ceiling = match name.trim().to_ascii_lowercase().as_str() {
+        "p50" => latency(50),
+        "p95" => latency(95),
+        "p99" => latency(99),
+        "failures" => failure_share(most.trim()).map(Expected::Failures),
+        _ => bail!("the ceilings are p50=, p95=, p99= and failures="),
+    };
+    ceiling.map(Expectation::Ceiling)
+}
+
+fn failure_share(text: &str) -> Result<f64> {
+    let percent = if text == "0" { Some(text) } else { text.strip_suffix('%') };
+    let percent = percent.and_then(|it| it.trim().parse::<f64>().ok());
+    let percent = percent.filter(|percent| (0.0..=100.0).contains(percent));
+    Ok(percent.context("give a share from 0% to 100%, as in failures=1%")? / 100.0)
+}
 
 /// `length` is how long the run lasts at most. Call this before anything is taken out of `cli`.
 pub fn options(
@@ -21,8 +68,9 @@ pub fn options(
     let given = &cli.seeing;
     let (has_jobs, has_keys) = (!cli.command.is_empty(), cli.keys.key.is_some());
     let is_shared = cli.sharing.shared.is_some();
-    let expect = given.expect.map(|tempo| expected(cli, tempo, unit)).transpose()?;
-    if expect.is_some() {
+    let expect =
+        given.expect.iter().map(|&it| expected(cli, it, unit)).collect::<Result<Vec<_>>>()?;
+    if !expect.is_empty() {
         ensure!(
             !has_keys,
             "--expect compares the flow with one rate, so it cannot be used with --key"
@@ -42,12 +90,23 @@ pub fn options(
         progress: given.progress,
         size: given.size.map(|size| in_unit(size, unit, "--size")).transpose()?,
         length,
-        report: given.report || given.expect.is_some(),
-        expect,
+        report: given.report || !expect.is_empty(),
+        // The options are copied to each part of `watch`, and last as long as the process.
+        expect: expect.leak(),
     })
 }
 
-fn expected(cli: &Cli, tempo: Tempo, unit: Unit) -> Result<Expected> {
+fn expected(cli: &Cli, expectation: Expectation, unit: Unit) -> Result<Expected> {
+    let tempo = match expectation {
+        Expectation::Tempo(tempo) => tempo,
+        Expectation::Ceiling(ceiling) => {
+            ensure!(
+                !cli.command.is_empty(),
+                "only a COMMAND has latency and failures; to time a filter, use --workers 1 -- FILTER"
+            );
+            return Ok(ceiling);
+        }
+    };
     match (tempo.rate(), tempo.speed()) {
         (Some(rate), _) => {
             ensure!(

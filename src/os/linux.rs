@@ -15,7 +15,7 @@ use rustix::pipe::{IoSliceRaw, SpliceFlags};
 use rustix::time::ClockId;
 
 use super::region::Frozen;
-use super::waits::{Ready, Waits};
+use super::waits::{Interest, Ready, Waits, is_ready};
 
 /// In a session of its own, a job that reads the terminal fails instead of stopping.
 pub const DETACH: PosixSpawnFlags =
@@ -44,8 +44,30 @@ pub fn reopen_nonblocking(fd: BorrowedFd) -> Option<OwnedFd> {
     if matches!((rustix::fs::major(device), rustix::fs::minor(device)), (4, 0) | (5, 0..=2)) {
         return None;
     }
-    let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    rustix::fs::open(format!("/proc/self/fd/{}", fd.as_raw_fd()), flags, Mode::empty()).ok()
+    reopen(fd, OFlags::WRONLY)
+}
+
+fn reopen(fd: impl AsFd, access: OFlags) -> Option<OwnedFd> {
+    let flags = access | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    rustix::fs::open(format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()), flags, Mode::empty()).ok()
+}
+
+/// A handle on a pipe that counts as neither a reader nor a writer.
+pub struct ClosedPipe(OwnedFd);
+
+impl ClosedPipe {
+    /// Closes stdout, which is a pipe. `None` if its reader will see no end of input, because
+    /// another writer remains, as under `timeout` or with `2>&1`.
+    pub fn from_stdout() -> Option<ClosedPipe> {
+        let stdout = rustix::stdio::stdout();
+        let (path, read_end) = (reopen(stdout, OFlags::PATH)?, reopen(stdout, OFlags::RDONLY)?);
+        rustix::stdio::dup2_stdout(fs::File::create("/dev/null").ok()?).ok()?;
+        is_ready(read_end, Interest::WriterGone).then_some(ClosedPipe(path))
+    }
+
+    pub fn has_reader(&self) -> bool {
+        reopen(&self.0, OFlags::WRONLY).is_some_and(|end| !is_ready(end, Interest::ReaderGone))
+    }
 }
 
 /// Makes a pipe larger if it may be. Refusal only costs speed.

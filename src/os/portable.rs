@@ -71,6 +71,19 @@ pub fn reopen_nonblocking(_fd: BorrowedFd) -> Option<OwnedFd> {
     None
 }
 
+/// There are none: without /proc, a pipe that has been closed cannot be looked at again.
+pub enum ClosedPipe {}
+
+impl ClosedPipe {
+    pub fn from_stdout() -> Option<ClosedPipe> {
+        None
+    }
+
+    pub fn has_reader(&self) -> bool {
+        match *self {}
+    }
+}
+
 pub fn widen_pipe(_pipe: BorrowedFd) {}
 
 /// For the writing end, some systems answer FIONREAD and others report a size.

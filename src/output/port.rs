@@ -5,9 +5,10 @@ use std::io::{self, ErrorKind, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::io::Errno;
-use rustix::net::{AddressFamily, SendFlags, SocketType};
+use rustix::net::{AddressFamily, RecvFlags, SendFlags, Shutdown, SocketType};
 
-use crate::os::{self, ATOMIC_WRITE, BULK, Frozen, Interest, Medium, Ready, Waits};
+use crate::counters::ReaderEnd;
+use crate::os::{self, ATOMIC_WRITE, BULK, ClosedPipe, Frozen, Interest, Medium, Ready, Waits};
 
 /// The tests put modelled readers and disks behind this.
 pub trait Port {
@@ -32,6 +33,16 @@ pub trait Port {
 
     /// Takes the last `bytes` that were written out again, if this is a file.
     fn retract(&self, bytes: u64);
+
+    /// Gives the reader the end of its input. Returns whether `reader_end` can then see it leave.
+    fn close(&mut self) -> bool {
+        true
+    }
+
+    /// What the reader has done since `close`.
+    fn reader_end(&self) -> ReaderEnd {
+        ReaderEnd::Left
+    }
 
     fn is_terminal(&self) -> bool {
         false
@@ -62,6 +73,7 @@ pub struct Descriptor {
     /// Chosen at the first write, since most runs never write to stderr.
     route: OnceCell<Route>,
     is_widened: Cell<bool>,
+    closed_pipe: Option<ClosedPipe>,
 }
 
 impl Descriptor {
@@ -74,6 +86,7 @@ impl Descriptor {
             is_terminal,
             route: OnceCell::new(),
             is_widened: Cell::new(false),
+            closed_pipe: None,
         }
     }
 
@@ -98,6 +111,17 @@ impl Descriptor {
             Medium::Socket => Route::Socket,
             Medium::Device | Medium::File => Route::Direct,
         }
+    }
+
+    /// Ends what we send on a socket, unless the peer's leaving would not show or stderr needs it.
+    fn shut_down_socket(&self) -> bool {
+        let peeked = rustix::net::recv(self.fd(), &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        let has_peer_shut_down = matches!(peeked, Ok((0, _)));
+        let stats = rustix::fs::fstat(self.fd()).ok().zip(rustix::fs::fstat(io::stderr()).ok());
+        let is_stderr_too = stats.is_some_and(|(own, stderr)| os::is_same_inode(&own, &stderr));
+        !has_peer_shut_down
+            && !is_stderr_too
+            && rustix::net::shutdown(self.fd(), Shutdown::Write).is_ok()
     }
 
     /// A local socket stands in for a pipe, whose reader may leave when it has had enough. Over a
@@ -173,6 +197,32 @@ impl Port for Descriptor {
             && size == Ok(end)
         {
             let _ = rustix::fs::ftruncate(self.fd(), end.saturating_sub(bytes));
+        }
+    }
+
+    /// Only stdout is ever closed.
+    fn close(&mut self) -> bool {
+        match self.medium {
+            Medium::File | Medium::Device => true,
+            Medium::Socket => self.shut_down_socket(),
+            Medium::Pipe => {
+                self.route.take();
+                self.closed_pipe = ClosedPipe::from_stdout();
+                self.closed_pipe.is_some()
+            }
+        }
+    }
+
+    fn reader_end(&self) -> ReaderEnd {
+        let is_reset = || rustix::net::sockopt::socket_error(self.fd()).is_ok_and(|it| it.is_err());
+        match self.medium {
+            Medium::Socket if !os::is_ready(self.fd(), Interest::WriterGone) => ReaderEnd::Working,
+            // A peer that closes with data unread resets the connection.
+            Medium::Socket if is_reset() => ReaderEnd::Died,
+            _ if self.closed_pipe.as_ref().is_some_and(ClosedPipe::has_reader) => {
+                ReaderEnd::Working
+            }
+            _ => ReaderEnd::Left,
         }
     }
 

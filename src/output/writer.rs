@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::io::{self, ErrorKind};
 
 use super::port::Port;
+use crate::counters::ReaderEnd;
 use crate::os::{Frozen, Ready, Waits};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +15,8 @@ enum Condition {
     /// The reader has left.
     Closed,
     Failed,
+    /// We have closed it.
+    Finished,
 }
 
 /// Its methods take `&self`, since several parts of the pipeline share stderr and side files.
@@ -50,9 +53,18 @@ impl Writer {
         self.condition.get() == Condition::Closed
     }
 
-    /// Closed or failed: nothing more will be written.
+    /// Nothing more will be written.
     pub fn has_ended(&self) -> bool {
-        matches!(self.condition.get(), Condition::Closed | Condition::Failed)
+        matches!(self.condition.get(), Condition::Closed | Condition::Failed | Condition::Finished)
+    }
+
+    /// Gives the reader the end of its input, and tells what it has done since.
+    pub fn finish(&mut self) -> ReaderEnd {
+        if self.condition.replace(Condition::Finished) != Condition::Finished && !self.port.close()
+        {
+            return ReaderEnd::Hidden;
+        }
+        self.port.reader_end()
     }
 
     /// The error that made it fail, once.

@@ -57,7 +57,7 @@ fn behind_a_buffer(lines: f64, per_second: f64) -> impl FnMut(Time, Cost) -> Dur
 }
 
 /// Refuses what exceeds its rate, and a few calls at any rate.
-fn server(per_second: f64) -> impl FnMut(&Start) -> Behaviour {
+pub fn server(per_second: f64) -> impl FnMut(&Start) -> Behaviour {
     let (mut tokens, mut then, mut random) = (3.0, Time::START, fastrand::Rng::with_seed(1));
     move |start| {
         tokens = f64::min(3.0, tokens + (start.at - then).as_secs_f64() * per_second);

@@ -1,12 +1,15 @@
 //! Runs in which the flow keeps its schedule although the downstream does not, and what `--expect`
 //! makes of those and of replays.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::downstream::{assert_sustains, capacity, conclude, loader, reporting};
+use super::downstream::{assert_sustains, capacity, conclude, loader, reporting, server};
 use super::harness::Simulation;
 use super::processes::Behaviour;
 use super::support::*;
+use crate::exit::Exit;
 use crate::units::{Time, Unit};
 
 /// A producer of 100 lines a second.
@@ -151,20 +154,16 @@ fn a_replay_proves_no_more_than_its_log_asks_for() {
             let run = reporting(&format!("10x --expect {expected}")).input(0, flat_log());
             taking(run.late(jitter(seed, millis(15))), 400.0)
         };
-        assert_says(run("205/s"), false, "the log never asked for more than 20");
+        assert_says(run("205/s"), false, "the run never asked for more than 20");
         assert_says(run("200/s"), true, "kept up with 10x (20");
     }
 }
 
 #[test]
-fn a_replays_lulls_do_not_count_against_the_reader() {
-    let run = reporting("10x --expect 225/s --backlog 75").input(0, bursty_log());
-    let (found, report) = conclude(taking(run, 300.0));
-    assert_sustains(&found, 300.0, 0.03);
-    assert!(found["expectation_met"] == true && !report.contains("from then on"), "{report}");
-    let spike = log(|second| if (30..36).contains(&second) { 80 } else { 20 });
-    let (_, report) = conclude(taking(reporting("10x --backlog 75").input(0, spike), 300.0));
-    assert!(report.contains("while it was behind the flow was"), "{report}");
+fn a_replays_rate_is_met_by_its_busiest_window() {
+    let run = |expected| reporting(&format!("10x --expect {expected}")).input(0, bursty_log());
+    assert_says(taking(run("300/s"), 700.0), true, "kept up with 10x");
+    assert_says(taking(run("300/s"), 150.0), false, "fell behind");
 }
 
 #[test]
@@ -184,4 +183,121 @@ fn a_speed_is_met_only_if_the_bursts_kept_it_too() {
     let failing = failing.command(|start| Behaviour::new(millis(1), start.at < ms(6000)));
     assert_says(failing, false, "runs failed");
     assert!(task("10/s --expect 10x").is_err_and(|error| error.to_string().contains("replay")));
+}
+
+/// Takes everything at once, as `psql` does into a socket, and works it off at its own pace.
+fn buffering(run: Simulation, per_second: f64) -> Simulation {
+    let done = Rc::new(Cell::new(Time::START));
+    let finishes = done.clone();
+    let mut work = capacity(Unit::Records, per_second);
+    run.with(|world| world.reader.finishes = Box::new(move || finishes.get())).reader(
+        move |now, taken| {
+            done.set(done.get().max(now) + work(now, taken));
+            Duration::ZERO
+        },
+    )
+}
+
+#[test]
+fn work_left_in_a_readers_buffer_counts() {
+    let run = |most| buffering(reporting("1000/s --for 30 --expect 1000/s").endless_lines(), most);
+    assert_says(run(478.0), false, "had not finished and closed its input 30s after the run");
+    assert_eq!(run(478.0).run().now(), ms(60_000));
+    assert_says(run(800.0), false, "It finished 7.5s after the run");
+    assert_sustains(&conclude(run(800.0)).0, 800.0, 0.03);
+    assert_says(run(1010.0), true, "kept up with 1000");
+    let ramp = reporting("100/s --ramp 2000/s:30s --for 30").endless_lines();
+    assert_sustains(&conclude(buffering(ramp, 1000.0)).0, 1000.0, 0.05);
+}
+
+#[test]
+fn a_reader_has_a_second_to_exit() {
+    let run = |exits| {
+        let run = reporting("100/s --for 5 --expect 100/s").endless_lines();
+        run.with(|world| world.reader.finishes = Box::new(move || ms(exits)))
+    };
+    assert_says(run(5990), true, "kept up");
+    assert_says(run(6500), false, "It finished 1.5s after");
+    let interrupted = run(9000).signal(5500, rustix::process::Signal::INT).run();
+    assert_eq!(interrupted.now(), ms(5500));
+}
+
+#[test]
+fn what_was_never_written_is_not_counted_as_taken() {
+    let run = reporting("2000/s --for 10").endless_lines().with(|world| world.pipe_size = 2000);
+    assert_sustains(&conclude(taking(run, 1000.0)).0, 1000.0, 0.02);
+}
+
+#[test]
+fn a_reader_a_tenth_too_slow_falls_behind_in_five_seconds() {
+    for most in [2, 400, u64::MAX] {
+        let run = reporting("2200/s --for 5").endless_lines().with(|it| it.reader.most = most);
+        let (found, report) = conclude(taking(run, 2000.0));
+        assert_eq!(found["bottleneck"], "reader", "{most}: {report}");
+        assert_sustains(&found, 2000.0, 0.01);
+    }
+}
+
+#[test]
+fn one_stall_is_forgiven_and_a_second_is_not() {
+    let run = |second| {
+        let (mut one, mut two) = (once(ms(6000), 4 * SECOND), once(second, 4 * SECOND));
+        let run = reporting("100/s --for 20 --expect 100/s").endless_lines();
+        run.reader(move |now, _| one(now) + two(now))
+    };
+    assert_says(run(Time::NEVER), true, "lost to stalls");
+    assert_says(run(ms(13_000)), false, "fell behind");
+}
+
+#[test]
+fn failures_at_a_constant_rate_are_given_as_a_share() {
+    for slots in ["-j1", "-j8"] {
+        let mut answer = server(40.0);
+        let run = reporting(&format!("80/s --for 10 {slots} -q -- job")).endless_lines();
+        // The first calls find the server rested.
+        let run = run.command(move |start| match start.number {
+            0..40 => Behaviour::new(millis(20), true),
+            _ if slots == "-j1" => Behaviour::new(millis(20), start.number % 2 == 0),
+            _ => answer(start),
+        });
+        let (found, report) = conclude(run);
+        assert!(found["failures_began_rate"].is_null(), "{report}");
+        assert!(report.contains("runs failed (4") && !report.contains("-j"), "{report}");
+    }
+}
+
+#[test]
+fn ceilings_hold_latency_and_failures() {
+    // Of each 100 jobs, 3 are slow, and `failing` fail.
+    let exit = |goals: &str, failing| {
+        let run = Simulation::new(&format!("100/s --for 10 -j99 {goals} -- job")).endless_lines();
+        let run = run.command(move |start| {
+            let length = if start.number % 100 < 3 { 200 } else { 20 };
+            Behaviour::new(millis(length), start.number % 100 >= failing)
+        });
+        run.run().exit.unwrap()
+    };
+    for (goals, failing, right) in [
+        ("--expect 100/s --expect p50=21ms --expect P95=21ms --expect p99=0.21s", 0, Exit::Done),
+        ("--expect 100/s --expect p99=190ms", 0, Exit::BelowExpected),
+        ("--expect p50=19ms --expect p99=1s", 0, Exit::BelowExpected),
+        ("--expect 200/s --expect p99=1s", 0, Exit::BelowExpected),
+        ("--expect p99=1s", 1, Exit::BelowExpected),
+        ("--expect 100/s --expect failures=1%", 1, Exit::Done),
+        ("--expect 100/s --expect failures=1.5%", 2, Exit::BelowExpected),
+        ("--expect failures=0", 0, Exit::Done),
+    ] {
+        assert_eq!(exit(goals, failing), right, "{goals}");
+    }
+    for (goal, cure) in [
+        ("p99=50ms", "--workers 1"),
+        ("p99=50 -- job", "p99=50ms"),
+        ("p90=1s -- job", "p95="),
+        ("p99 -- job", "p99=50ms"),
+        ("failures=5 -- job", "failures=1%"),
+        ("failures=101% -- job", "100%"),
+    ] {
+        let error = task(&format!("1/s --expect {goal}")).err().expect(goal);
+        assert!(format!("{error:#}").contains(cure), "{goal}: {error:#}");
+    }
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, anyhow};
 
 use crate::app::Host;
+use crate::counters::ReaderEnd;
 use crate::os::{Event, Medium, Ready, Waits};
 use crate::output::Port;
 use crate::record::{Got, READ_SIZE, Supply, Unread, cost_of};
@@ -31,6 +32,8 @@ pub struct Reader {
     /// The most bytes that it takes at once.
     pub most: u64,
     pub leaves: Time,
+    /// When it will have worked off a buffer of its own. At the end of its input it stays until then.
+    pub finishes: Box<dyn Fn() -> Time>,
 }
 
 pub enum Endless {
@@ -86,7 +89,13 @@ impl World {
             pipe_size: u64::MAX,
             pipe_front: (0, 0),
             in_pipe: 0,
-            reader: Reader { absence, returns: Time::START, most: u64::MAX, leaves: Time::NEVER },
+            reader: Reader {
+                absence,
+                returns: Time::START,
+                most: u64::MAX,
+                leaves: Time::NEVER,
+                finishes: Box::new(|| Time::START),
+            },
             reads: Vec::new(),
         }))
     }
@@ -297,6 +306,12 @@ impl Port for StdoutPipe {
     }
 
     fn retract(&self, _: u64) {}
+
+    fn reader_end(&self) -> ReaderEnd {
+        let World { now, reader, .. } = &*self.0.borrow();
+        let leaves = reader.leaves.min(reader.returns.max((reader.finishes)()));
+        if *now < leaves { ReaderEnd::Working } else { ReaderEnd::Left }
+    }
 }
 
 /// What goes wrong with a file once it holds so many bytes.

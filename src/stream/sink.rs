@@ -8,7 +8,7 @@ use super::backlog::Delivery;
 use super::reader_model::{Cap, ReaderModel};
 use super::restamping::Restamping;
 use super::unwritten::Unwritten;
-use crate::counters::Counters;
+use crate::counters::{Counters, ReaderEnd};
 use crate::limit::Allowance;
 use crate::os::{BULK, Medium, Ready, Waits};
 use crate::output::{Port, Screen, Writer};
@@ -38,6 +38,7 @@ pub struct Stream {
     writer: Writer,
     unwritten: Unwritten,
     reader: ReaderModel,
+    measures_reader: bool,
     takes_datagrams: bool,
     /// Set if messages go to the same terminal.
     screen: Option<Rc<Screen>>,
@@ -46,6 +47,8 @@ pub struct Stream {
     last_byte: Option<u8>,
     now: Time,
     recalled: Vec<Unfinished>,
+    /// The size of `recalled`, which the reader will never take.
+    recalled_bytes: u64,
     restamping: Option<Box<Restamping>>,
 }
 
@@ -68,11 +71,13 @@ impl Stream {
             writer: Writer::new(port),
             unwritten: Unwritten::default(),
             reader: ReaderModel::new(cap, options.measures_reader),
+            measures_reader: options.measures_reader,
             mark: options.mark,
             terminator: options.terminator,
             last_byte: None,
             now: Time::START,
             recalled: Vec::new(),
+            recalled_bytes: 0,
             restamping: None,
         }
     }
@@ -166,7 +171,8 @@ impl Sink for Stream {
         self.now = now;
         self.writer.wake(ready);
         // The look comes first, since a write that refills the pipe would hide that it was read.
-        let unread = || self.unwritten.len() as u64 + self.writer.port().unread();
+        let unread =
+            || self.unwritten.len() as u64 + self.recalled_bytes + self.writer.port().unread();
         self.reader.advance(now, pace, unread, events);
         self.write();
         self.check()
@@ -241,8 +247,22 @@ impl Sink for Stream {
     }
 
     fn stop(&mut self, _now: Time, _how: Stop) {
-        let recalled = self.unwritten.recall();
-        self.recalled.extend(recalled);
+        let before = self.unwritten.len();
+        self.recalled.extend(self.unwritten.recall());
+        self.recalled_bytes += (before - self.unwritten.len()) as u64;
+    }
+
+    fn await_reader(&mut self) -> ReaderEnd {
+        let has_taken_all =
+            self.unwritten.len() == 0 && self.reader.read().bytes >= self.writer.written();
+        match (has_taken_all, self.writer.is_closed()) {
+            _ if !self.measures_reader => ReaderEnd::NotAwaited,
+            _ if self.takes_datagrams => ReaderEnd::Unanswerable,
+            (true, true) => ReaderEnd::Left,
+            (true, false) => self.writer.finish(),
+            (false, true) => ReaderEnd::Died,
+            (false, false) => ReaderEnd::Working,
+        }
     }
 
     fn abandon(&mut self) -> Abandoned {

@@ -26,7 +26,7 @@ use shown_hold::ShownHold;
 use slow_flow::SlowFlow;
 use stats::Stats;
 
-use crate::counters::{Counters, KeyRanking};
+use crate::counters::{Counters, KeyRanking, ReaderEnd};
 use crate::exit::Exit;
 use crate::os::Waits;
 use crate::output::{Screen, SideFile};
@@ -110,7 +110,7 @@ impl Watch {
         }
     }
 
-    /// Prints the closing notices and the report. Returns `Exit::BelowExpected` or `Exit::Done`, by `--expect` alone.
+    /// Prints the closing notices and the report. Returns the status that `--expect` and the jobs earn.
     pub fn finish(
         &mut self,
         now: Time,
@@ -130,8 +130,12 @@ impl Watch {
             self.screen.say(&self.progress.summary(now, counters));
         }
         let findings = self.report.as_mut().map(|report| {
-            let findings = report.findings(reader_is_gone);
-            self.screen.print(&format!("\n{}", report.render(&findings, self.screen.width())));
+            let reader_end = match counters.reader_end {
+                ReaderEnd::NotAwaited if reader_is_gone => ReaderEnd::Died,
+                seen => seen,
+            };
+            let (findings, text) = report.finish(now, reader_end, self.screen.width());
+            self.screen.print(&format!("\n{text}"));
             findings
         });
         if let Some(stats) = &self.stats {
@@ -140,6 +144,7 @@ impl Watch {
         }
         match findings.and_then(|findings| findings.expectation_met) {
             Some(false) => Exit::BelowExpected,
+            _ if counters.jobs.failed > 0 && !self.options.allows_failures() => Exit::JobFailed,
             _ => Exit::Done,
         }
     }

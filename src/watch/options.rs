@@ -24,7 +24,7 @@ pub struct Options {
     /// How long the run lasts at most.
     pub length: Option<Duration>,
     pub report: bool,
-    pub expect: Option<Expected>,
+    pub expect: &'static [Expected],
 }
 
 /// What `--expect` asks of the downstream.
@@ -34,9 +34,20 @@ pub enum Expected {
     Rate(f64),
     /// Of a replay.
     Speed(f64),
+    Latency {
+        percentile: u8,
+        most: Duration,
+    },
+    /// The largest share of attempts that may fail.
+    Failures(f64),
 }
 
 impl Options {
+    /// Whether `--expect failures=` judges failed jobs, in place of their usual status.
+    pub fn allows_failures(&self) -> bool {
+        self.expect.iter().any(|expected| matches!(expected, Expected::Failures(_)))
+    }
+
     /// What the rate counts.
     pub fn noun(&self) -> Noun {
         match (self.unit, self.record) {

@@ -22,5 +22,6 @@ mod stops;
 mod streams;
 mod support;
 mod tables;
+mod verdicts;
 mod watching;
 mod web;

@@ -119,6 +119,7 @@ fn the_report_measures_a_slow_reader_and_expect_fails_it() {
         *due += Duration::from_micros(500) * length as u32;
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
     }
+    drop(stdout);
     process.finish().exits(3).says("The reader fell behind").says("Expected 1000 lines/s: not met");
     let found = sandbox.last_stats("s");
     assert!(found["bottleneck"] == "reader" && found["expectation_met"] == false, "{found}");

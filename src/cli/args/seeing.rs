@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use crate::cli::rate::{self, Amount};
-use crate::cli::speed::{self, Tempo};
+use crate::cli::seeing::{self, Expectation};
 use crate::cli::{span, values};
 use crate::control::Span;
 
@@ -27,14 +27,14 @@ pub struct Seeing {
     /// At the end, chart asked against achieved rate, and say what the limit was
     #[arg(long)]
     pub report: bool,
-    /// Exit 3 unless the reader, or the jobs without failures, sustained RATE
+    /// Exit 3 unless the downstream sustained a rate, or kept under p99=50ms or failures=1%
     ///
-    /// Implies --report. The downstream must be seen to take RATE, within 1%, for a second or more
-    /// and not fall behind it for good. A reader that dies does not pass, and nor does a run that
-    /// never asked for that much. In a replay, RATE may be a speed such as 10x, which must be kept
-    /// through the log's bursts too.
-    #[arg(long, value_name = "RATE", value_parser = speed::tempo)]
-    pub expect: Option<Tempo>,
+    /// Repeatable, and implies --report. A rate, or in a replay a speed such as 10x, must be asked
+    /// for and taken within 1%. A reader's time runs until it closes its input or exits. With a
+    /// COMMAND, p50=, p95= and p99= are ceilings on latency, and no attempt may fail unless
+    /// failures= allows a share, which then replaces status 123.
+    #[arg(long, value_name = "GOAL", value_parser = seeing::expectation)]
+    pub expect: Vec<Expectation>,
     /// Turn notices off, but not errors
     #[arg(short, long)]
     pub quiet: bool,

@@ -3,20 +3,21 @@
 use std::time::Duration;
 
 use super::findings::Band;
-use super::timeline::{Slice, Timeline};
+use super::timeline::{Slice, divide};
 use crate::text::{self, Noun};
 use crate::units::Unit;
 
 const ROWS: usize = 10;
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-pub fn draw(timeline: &Timeline, noun: Noun, width: usize) -> String {
+pub fn draw(slices: &[Slice], noun: Noun, width: usize) -> String {
     const LABEL: usize = 9;
-    let columns = timeline.parts(width.saturating_sub(LABEL + 2).max(8));
-    let highest = |rate: fn(&Slice) -> f64| {
-        columns.iter().map(rate).filter(|rate| rate.is_finite()).fold(0.0, f64::max)
+    let columns = divide(slices, width.saturating_sub(LABEL + 2).max(8));
+    let highest = |amount: fn(&Slice) -> f64| {
+        let rates = columns.iter().map(|column| amount(column) / column.seconds);
+        rates.filter(|rate| rate.is_finite()).fold(0.0, f64::max)
     };
-    let (asked, achieved) = (highest(Slice::asked_rate), highest(Slice::achieved_rate));
+    let (asked, achieved) = (highest(|it| it.asked), highest(|it| it.taken));
     // A ramp that goes far past the limit would otherwise flatten what matters.
     let top = if achieved > 0.0 { asked.clamp(achieved, 3.0 * achieved) } else { asked };
     if top <= 0.0 {
@@ -74,9 +75,9 @@ pub fn table(bands: &[Band], unit: Unit, width: usize) -> String {
 }
 
 fn cell(column: &Slice, row: usize, top: f64) -> char {
-    let height = |rate: f64| rate / top * ROWS as f64;
-    let eighths = ((height(column.achieved_rate()) - row as f64) * 8.0).round().clamp(0.0, 8.0);
-    let asked_row = (height(column.asked_rate()) - 0.01) as usize;
+    let height = |amount: f64| amount / column.seconds / top * ROWS as f64;
+    let eighths = ((height(column.taken) - row as f64) * 8.0).round().clamp(0.0, 8.0);
+    let asked_row = (height(column.asked) - 0.01) as usize;
     match BLOCKS[eighths as usize] {
         ' ' if asked_row == row => '·',
         ' ' if asked_row >= ROWS && row == ROWS - 1 && column.asked.is_finite() => '↑',

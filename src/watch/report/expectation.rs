@@ -1,72 +1,100 @@
 //! What `--expect` decides. It goes by the figures of the verdict, and passes nothing unmeasured.
 
-use super::capacity::{self, TOLERANCE};
+use anyhow::{Context, Result, ensure};
+
+use super::findings::Findings;
+use super::rule::{TOLERANCE, Windows};
 use super::timeline::Slice;
-use crate::watch::options::Expected;
+use crate::counters::ReaderEnd;
+use crate::text;
+use crate::watch::options::{Expected, Options};
 
-/// A failure is higher up a ramp than the rates that are at least this many times lower.
-const RAMP_STEP: f64 = 1.02;
-
-/// Why an expectation was not met. The figures are rates or speeds, as the expectation is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Shortfall {
-    ReaderDied,
-    NeverAsked(f64),
-    /// By something other than the downstream.
-    HeldTo(f64),
-    Sustained(f64),
-    Unmeasured,
-    Failures,
-    Drops,
+/// The error says why `expected` was not met.
+pub fn check(
+    options: &Options,
+    expected: Expected,
+    windows: &Windows,
+    found: &Findings,
+) -> Result<()> {
+    ensure!(windows.reader_end != ReaderEnd::Died, "the reader did not last");
+    ensure!(windows.reader_end != ReaderEnd::Working, "the reader did not finish");
+    let whole = &windows.whole;
+    match expected {
+        Expected::Rate(_) | Expected::Speed(_) => check_pace(options, expected, windows, found)?,
+        Expected::Latency { percentile, most } => {
+            let latency = whole.latency(percentile).context("no job finished")?;
+            ensure!(latency <= most, "it was {}", text::span(latency));
+        }
+        Expected::Failures(most) => {
+            ensure!(whole.attempts > 0, "no job finished");
+            ensure!(whole.failure_share() <= most, "{} failed", percent(whole.failure_share()));
+        }
+    }
+    let is_excused = |&expected| are_failures_higher_up(expected, windows);
+    let may_fail = options.allows_failures() || options.expect.iter().any(is_excused);
+    ensure!(whole.failures == 0 || may_fail, "runs failed");
+    Ok(())
 }
 
-/// What was measured, as rates or speeds.
-pub struct Evidence {
-    pub has_reader_died: bool,
-    pub has_fallen_behind: bool,
-    /// The most that was asked for through a good part of the run.
-    pub asked: Option<f64>,
-    /// What something other than the downstream held the flow to.
-    pub held_to: Option<f64>,
-    pub sustained: Option<f64>,
+pub fn describe(options: &Options, expected: Expected) -> String {
+    match expected {
+        Expected::Rate(rate) => options.noun().speed(rate),
+        Expected::Speed(speed) => format!("{}x", text::number(speed)),
+        Expected::Latency { percentile, most } => format!("p{percentile}={}", text::span(most)),
+        Expected::Failures(most) => format!("failures={}", percent(most)),
+    }
 }
 
-pub fn shortfall(expected: Expected, evidence: &Evidence, slices: &[Slice]) -> Option<Shortfall> {
-    let (Expected::Rate(wanted) | Expected::Speed(wanted)) = expected;
-    let is_short = |figure: f64| figure < wanted * (1.0 - TOLERANCE);
-    let has_dropped = slices.iter().any(|slice| slice.dropped > 0.0);
-    Some(match *evidence {
-        Evidence { has_reader_died: true, .. } => Shortfall::ReaderDied,
-        Evidence { has_fallen_behind: true, sustained: Some(figure), .. } if is_short(figure) => {
-            Shortfall::Sustained(figure)
-        }
-        Evidence { asked: Some(figure), .. } if is_short(figure) => Shortfall::NeverAsked(figure),
-        Evidence { held_to: Some(figure), .. } if is_short(figure) => Shortfall::HeldTo(figure),
-        Evidence { sustained: None, .. } => Shortfall::Unmeasured,
-        Evidence { sustained: Some(figure), .. } if is_short(figure) => {
-            Shortfall::Sustained(figure)
-        }
-        // Drops keep a replay at its speed whatever the downstream does.
-        _ if has_dropped && matches!(expected, Expected::Speed(_)) => Shortfall::Drops,
-        _ if !are_failures_excused(expected, slices) => Shortfall::Failures,
-        _ => return None,
-    })
+pub fn percent(share: f64) -> String {
+    format!("{}%", text::number(100.0 * share))
 }
 
-/// Jobs may fail only higher up a ramp: above what is expected, and after it was sustained at a
-/// lower level than any failure's.
-fn are_failures_excused(expected: Expected, slices: &[Slice]) -> bool {
-    let failing = || slices.iter().filter(|slice| slice.failures > 0);
-    let Some(lowest) = failing().map(Slice::level).reduce(f64::min) else { return true };
-    let lower = slices.iter().take_while(|slice| slice.level() * RAMP_STEP < lowest).count();
-    let (wanted, sustained, lowest) = match expected {
-        Expected::Rate(rate) => {
-            let lowest = failing().map(Slice::rate).fold(f64::INFINITY, f64::min);
-            (rate, capacity::best_rate(slices, 0..lower), lowest)
-        }
-        Expected::Speed(speed) => {
-            (speed, capacity::best_average(&slices[..lower], |slice| slice.played), lowest)
-        }
-    };
-    sustained >= Some(wanted * (1.0 - TOLERANCE)) && lowest > wanted * (1.0 + TOLERANCE)
+fn check_pace(
+    options: &Options,
+    expected: Expected,
+    windows: &Windows,
+    found: &Findings,
+) -> Result<()> {
+    let is_behind = found.fell_behind_at_s.is_some();
+    let (wanted, kind, asked, figure): (_, fn(f64) -> Expected, fn(&Slice) -> f64, _) =
+        match expected {
+            Expected::Speed(speed) => {
+                // Drops keep a replay at its speed whatever the downstream does.
+                ensure!(windows.whole.dropped == 0.0, "records were dropped");
+                let figure = if is_behind { found.sustained_speed } else { found.peak_speed };
+                (speed, Expected::Speed, Slice::speed, figure)
+            }
+            Expected::Rate(rate) => {
+                let peak = Some(found.peak_rate).filter(|&peak| peak > 0.0 && !is_behind);
+                (rate, Expected::Rate, Slice::rate, found.bottleneck_rate.or(peak))
+            }
+            _ => return Ok(()),
+        };
+    let figure = figure.context("no rate could be measured")?;
+    let most_asked = windows.all.iter().map(asked).fold(0.0, f64::max);
+    let is_enough = |figure: f64| figure >= wanted * (1.0 - TOLERANCE);
+    let [shown, shown_most] = [figure, most_asked].map(|it| describe(options, kind(it)));
+    ensure!(
+        is_enough(figure) || is_behind || found.bottleneck.is_none(),
+        "the flow was held to {shown}"
+    );
+    ensure!(
+        is_enough(most_asked) || is_behind,
+        "the run never asked for more than {shown_most} for long"
+    );
+    ensure!(is_enough(figure), "only {shown} was sustained");
+    Ok(())
+}
+
+/// Whether jobs failed only higher up a ramp than where `expected` had been kept up with.
+fn are_failures_higher_up(expected: Expected, windows: &Windows) -> bool {
+    let failing = windows.all.iter().filter(|window| window.failures > 0);
+    let lowest = failing.map(|window| window.top).fold(f64::INFINITY, f64::min);
+    let below = windows.all.iter().take_while(|it| it.top * (1.0 + TOLERANCE) < lowest).count();
+    let speeds = windows.all[..below].iter().map(|window| window.played / window.seconds);
+    match expected {
+        Expected::Rate(rate) => windows.peak_rate(below) >= Some(rate * (1.0 - TOLERANCE)),
+        Expected::Speed(speed) => speeds.reduce(f64::max) >= Some(speed * (1.0 - TOLERANCE)),
+        _ => false,
+    }
 }

@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 
-use super::capacity::{self, Capacity, Lag};
-use super::expectation::{self, Evidence, Shortfall};
-use super::onset;
-use super::timeline::{Slice, Timeline, divide};
+use super::expectation;
+use super::rule::{self, Lag, Windows};
+use super::timeline::{Slice, divide};
+use crate::counters::ReaderEnd;
 use crate::units::Hold;
-use crate::watch::options::{Expected, Options};
+use crate::watch::options::Options;
 
-/// Less time than this, lost to stalls, is not worth a mention.
-pub const NOTABLE_STALL_SECONDS: f64 = 0.1;
+/// Where more than this share of attempts fails, the failures are not put down to chance.
+pub const MANY_FAILURES: f64 = 0.05;
 
 /// What kept the flow below the asked rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,12 +30,6 @@ pub enum Bottleneck {
     Dripfeed,
 }
 
-impl Bottleneck {
-    pub fn is_downstream(self) -> bool {
-        matches!(self, Bottleneck::Reader | Bottleneck::JobSlots | Bottleneck::Command)
-    }
-}
-
 /// Rates are per second, and speeds are those of a replay. What could not be measured is `None`.
 #[derive(Debug, Default, Serialize)]
 pub struct Findings {
@@ -46,7 +40,7 @@ pub struct Findings {
     pub sustained_rate: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sustained_speed: Option<f64>,
-    /// The highest rate that was kept up for a good part of the run, or 0.
+    /// The highest rate that was kept up with through a window, or 0.
     pub peak_rate: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_speed: Option<f64>,
@@ -59,13 +53,6 @@ pub struct Findings {
     pub by_rate: Vec<Band>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expectation_met: Option<bool>,
-    #[serde(skip)]
-    pub shortfall: Option<Shortfall>,
-    /// Whether the downstream, once behind, stayed so to the end.
-    #[serde(skip)]
-    pub stayed_behind: bool,
-    #[serde(skip)]
-    pub took_nothing: bool,
 }
 
 /// The attempts that started within a range of rates.
@@ -80,169 +67,105 @@ pub struct Band {
 }
 
 impl Findings {
-    pub fn new(options: &Options, timeline: &Timeline, reader_is_gone: bool) -> Findings {
-        let slices = timeline.slices();
-        let whole = Slice::sum(slices);
-        let mut by_rate: Vec<&Slice> = slices.iter().collect();
-        by_rate.sort_by_key(|slice| (slice.rate().ln() * 1e4) as i64);
-        let capacity = Capacity::of(timeline, options.has_jobs);
-        let last_rate = || match slices.last() {
-            Some(last) if last.asked.is_finite() => last.asked_rate(),
-            Some(_) => whole.achieved_rate(),
-            None => 0.0,
-        };
-        let mut findings = Findings {
-            peak_rate: capacity::best_rate(slices, 0..slices.len()).unwrap_or(0.0),
-            peak_speed: peak_speed(slices),
-            stalled_s: capacity.stalled,
-            reader_died_at_rate: reader_is_gone.then(last_rate),
-            failures_began_rate: onset::find(&by_rate),
-            by_rate: bands(&by_rate),
-            took_nothing: timeline.first_take().is_none() && whole.held_by_downstream() > 0.0,
-            ..Findings::default()
-        };
-        if let Some(lag) = capacity.limit {
-            findings.blame_downstream(timeline, lag, options.has_jobs);
-        } else if let Some((cause, rate)) = other_bottleneck(options, timeline) {
+    pub fn new(options: &Options, slices: &[Slice], windows: &Windows) -> Findings {
+        let mut findings = Findings { by_rate: bands(slices), ..Findings::default() };
+        if windows.reader_end == ReaderEnd::Died {
+            let last = slices.iter().rfind(|it| it.seconds > 0.0 && it.asked.is_finite());
+            findings.reader_died_at_rate = Some(last.unwrap_or(&windows.whole).rate());
+        }
+        if windows.reader_end != ReaderEnd::Unanswerable {
+            findings.peak_rate = windows.peak_rate(windows.all.len()).unwrap_or(0.0);
+            findings.peak_speed = peak_speed(slices, &windows.all);
+            findings.stalled_s = windows.all.iter().map(rule::seconds_lost).sum();
+            findings.failures_began_rate = failures_began(&windows.all);
+        }
+        if let Some(lag) = windows.lag() {
+            findings.blame_downstream(options, &windows.all, lag);
+        } else if let Some((cause, rate)) = other_bottleneck(options, windows) {
             (findings.bottleneck, findings.bottleneck_rate) = (Some(cause), Some(rate));
         }
-        if let Some(expected) = options.expect {
-            let evidence = findings.evidence(expected, timeline);
-            findings.shortfall = expectation::shortfall(expected, &evidence, slices);
-            findings.expectation_met = Some(findings.shortfall.is_none());
-        }
+        let is_met = |&expected| expectation::check(options, expected, windows, &findings).is_ok();
+        findings.expectation_met =
+            (!options.expect.is_empty()).then(|| options.expect.iter().all(is_met));
         findings
     }
 
-    pub fn failures(&self) -> u64 {
-        self.by_rate.iter().map(|band| band.failures).sum()
-    }
-
-    fn evidence(&self, expected: Expected, timeline: &Timeline) -> Evidence {
-        let slices = timeline.slices();
-        let has_fallen_behind = self.bottleneck.is_some_and(Bottleneck::is_downstream);
-        let is_measured = self.peak_rate > 0.0;
-        let (asked, held_to, sustained) = match expected {
-            Expected::Rate(_) if has_fallen_behind => {
-                (capacity::best_asked_rate(slices), None, self.sustained_rate)
-            }
-            Expected::Rate(_) => {
-                let peak = is_measured.then_some(self.peak_rate);
-                // A replay that nothing held up went as fast as its log asked.
-                let is_all_of_log = self.peak_speed.is_some()
-                    && self.bottleneck.is_none()
-                    && self.stalled_s < NOTABLE_STALL_SECONDS;
-                let asked = if is_all_of_log { peak } else { capacity::best_asked_rate(slices) };
-                (asked, self.bottleneck_rate, peak)
-            }
-            // A speed is easy to keep in a lull, so it is marked down by all the time that was lost.
-            Expected::Speed(_) => {
-                let asked = capacity::best_average(slices, |slice| slice.asked_play);
-                let from = timeline.first_take().map_or(slices.len(), |at| timeline.index_of(at));
-                let running = Slice::sum(slices.iter().skip(from + 1));
-                let kept = asked.map(|speed| speed * running.played / running.asked_play);
-                let kept = kept.filter(|speed| speed.is_finite());
-                if has_fallen_behind {
-                    (asked, None, self.sustained_speed.zip(kept).map(|(a, b)| a.min(b)))
-                } else {
-                    let is_held = self.bottleneck.is_some() || running.held_by_downstream() == 0.0;
-                    (
-                        asked,
-                        if is_held { kept } else { None },
-                        if is_measured { kept } else { None },
-                    )
-                }
-            }
-        };
-        let has_reader_died = self.reader_died_at_rate.is_some();
-        Evidence { has_reader_died, has_fallen_behind, asked, held_to, sustained }
-    }
-
-    fn blame_downstream(&mut self, timeline: &Timeline, lag: Lag, has_jobs: bool) {
-        let behind = Slice::sum(&timeline.slices()[lag.slices.clone()]);
-        let is_slots = behind.held_by(Hold::Slot) > behind.held_by(Hold::Reader);
-        self.bottleneck = Some(match (is_slots, has_jobs && behind.held_by_downstream() == 0.0) {
-            (true, _) => Bottleneck::JobSlots,
-            (_, true) => Bottleneck::Command,
+    fn blame_downstream(&mut self, options: &Options, windows: &[Slice], lag: Lag) {
+        let behind = &windows[lag.windows.clone()];
+        let sum = Slice::sum(if behind.is_empty() { windows } else { behind });
+        let (for_slots, for_reader) = (sum.held_by(&[Hold::Slot]), sum.held_by(&[Hold::Reader]));
+        self.bottleneck = Some(match options.has_jobs {
+            true if for_slots > for_reader => Bottleneck::JobSlots,
+            true if for_reader == 0.0 => Bottleneck::Command,
             _ => Bottleneck::Reader,
         });
         (self.bottleneck_rate, self.sustained_rate) = (lag.rate, lag.rate);
-        self.fell_behind_at_s = Some(timeline.start_of(lag.slices.start).seconds());
-        self.stayed_behind = lag.is_lasting(timeline.slices());
         // The speed at which this part of the log comes at that rate.
-        let part = Slice::sum(&timeline.slices()[lag.measured]);
-        let speed = lag.rate.map(|rate| rate * part.played / (part.released + part.dropped));
+        let speed = lag.rate.map(|rate| rate * sum.speed() / sum.rate());
         self.sustained_speed = speed.filter(|speed| speed.is_normal());
+        self.fell_behind_at_s = Some(Slice::sum(&windows[..lag.windows.start]).seconds);
+        self.stalled_s =
+            (self.stalled_s - behind.iter().map(rule::seconds_lost).sum::<f64>()).abs();
     }
 }
 
-/// Making up for a moment's lateness does not make a replay faster than it was asked to be.
-fn peak_speed(slices: &[Slice]) -> Option<f64> {
-    let played = capacity::best_average(slices, |slice| slice.played)?;
-    let asked = capacity::best_average(slices, |slice| slice.asked_play)?;
-    (played > 0.0).then(|| played.min(asked))
+/// Any speed is easy to keep in a lull, so the highest is marked down by all the time that was lost.
+fn peak_speed(slices: &[Slice], windows: &[Slice]) -> Option<f64> {
+    let running = Slice::sum(slices.iter().skip_while(|slice| slice.first_checkpoint.is_none()));
+    let asked = windows.iter().map(Slice::speed).reduce(f64::max)?;
+    let kept = running.played / running.asked_play;
+    (kept > 0.0).then_some(if kept < 1.0 - rule::TOLERANCE { asked * kept } else { asked })
 }
 
-/// What else most often kept the flow below the asked rate, and the rate that it allowed. A cause is
-/// named only if the flow was seen to wait for it.
-fn other_bottleneck(options: &Options, timeline: &Timeline) -> Option<(Bottleneck, f64)> {
-    let mut causes: Vec<(Bottleneck, &[Hold])> = vec![
+/// The rate above which every window had many failures, if a slower one did not.
+fn failures_began(windows: &[Slice]) -> Option<f64> {
+    let mut by_rate: Vec<&Slice> = windows.iter().filter(|window| window.attempts > 0).collect();
+    by_rate.sort_by(|one, other| one.rate().total_cmp(&other.rate()));
+    let last_sound = by_rate.iter().rposition(|it| it.failure_share() <= MANY_FAILURES)?;
+    let (sound, failing) = (by_rate[last_sound], by_rate.get(last_sound + 1)?);
+    // A server that refuses only its excess shows its limit by what it accepts.
+    let accepted = failing.rate() * (1.0 - failing.failure_share());
+    let is_ramp = failing.rate() > (1.0 + rule::TOLERANCE) * by_rate[0].rate();
+    is_ramp.then(|| accepted.max(sound.rate().midpoint(failing.rate())))
+}
+
+/// What else the flow most often waited for while it was short of the asked rate, and its rate.
+fn other_bottleneck(options: &Options, windows: &Windows) -> Option<(Bottleneck, f64)> {
+    let shared: &[Hold] = &[Hold::Rate, Hold::Lease, Hold::Store];
+    let causes: [(Bottleneck, &[Hold]); 5] = [
         (Bottleneck::Dripfeed, &[Hold::Nothing]),
         (Bottleneck::Input, &[Hold::Input]),
         (Bottleneck::Quota, &[Hold::Quota]),
         (Bottleneck::Pause, &[Hold::Pause]),
+        (Bottleneck::SharedBucket, if options.is_shared { shared } else { &[] }),
     ];
-    if options.is_shared {
-        causes.push((Bottleneck::SharedBucket, &[Hold::Rate, Hold::Lease, Hold::Store]));
-    }
-    let parts = timeline.parts(24);
-    let whole = Slice::sum(&parts);
-    // Chance gaps, as of --spacing poisson, and a moment's delay are not a bottleneck.
-    if whole.released >= 0.95 * whole.asked - 3.0 * whole.released.sqrt() {
-        return None;
-    }
-    let held_back = |&(cause, holds): &(Bottleneck, &[Hold])| {
-        let is_held = |part: &&Slice| {
-            let held: f64 = holds.iter().map(|&hold| part.held_by(hold)).sum();
-            // With nothing released and nothing in the way, the input has ended and jobs are finishing.
-            let is_winding_down = cause == Bottleneck::Dripfeed && part.released == 0.0;
-            part.released < 0.95 * part.asked && held > part.seconds / 2.0 && !is_winding_down
-        };
-        (cause, Slice::sum(parts.iter().filter(is_held)))
-    };
-    let (cause, held) =
-        causes.iter().map(held_back).max_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds))?;
+    // Chance gaps, as of --spacing poisson, are not a bottleneck.
+    let is_short = |it: &&Slice| it.released < 0.95 * it.asked - 3.0 * it.released.sqrt();
+    let whole = Some(&windows.whole).filter(is_short)?;
+    // Windows after the last release are only jobs that are finishing.
+    let flowing = windows
+        .all
+        .iter()
+        .rposition(|it| it.released > 0.0 || it.held_by(&[Hold::Nothing]) == 0.0)?;
+    let short = Slice::sum(windows.all[..=flowing].iter().filter(is_short));
+    let held = causes.map(|(cause, holds)| (cause, short.held_by(holds)));
+    let (cause, seconds) = held.into_iter().max_by(|one, other| one.1.total_cmp(&other.1))?;
     // Limits let the flow go in spurts, which only the whole run averages out.
     let over =
-        if matches!(cause, Bottleneck::Input | Bottleneck::Dripfeed) { &held } else { &whole };
-    (held.seconds >= (whole.seconds / 10.0).max(0.1)).then(|| (cause, over.released / over.seconds))
+        if matches!(cause, Bottleneck::Input | Bottleneck::Dripfeed) { &short } else { whole };
+    (seconds > short.seconds / 3.0).then(|| (cause, over.released / over.seconds))
 }
 
-fn bands(by_rate: &[&Slice]) -> Vec<Band> {
-    let mut groups: Vec<Slice> = Vec::new();
-    for group in divide(by_rate, 6) {
-        match groups.last_mut() {
-            Some(last)
-                if group.rate() < 1.01 * last.rate()
-                    || !(group.asked.is_finite() || group.played > 0.0) =>
-            {
-                *last = Slice::sum([&*last, &group]);
-            }
-            _ => groups.push(group),
-        }
-    }
-    let band = |group: &Slice| {
-        let latency = group.latency.as_ref()?;
-        let [p50_s, p95_s, p99_s] =
-            [0.5, 0.95, 0.99].map(|share| latency.value_at_quantile(share) as f64 / 1e6);
-        Some(Band {
-            rate: group.rate(),
-            attempts: group.attempts,
-            failures: group.failures,
-            p50_s,
-            p95_s,
-            p99_s,
-        })
+/// Up to six bands of rate. A steady run has one.
+fn bands(slices: &[Slice]) -> Vec<Band> {
+    let mut sixths = divide(slices, 6);
+    sixths.sort_by(|one, other| one.rate().total_cmp(&other.rate()));
+    let is_unlimited = |sixth: &Slice| !sixth.asked.is_finite() && sixth.played == 0.0;
+    let alike = sixths.chunk_by(|one, next| next.rate() < 1.01 * one.rate() || is_unlimited(next));
+    let band = |sum: Slice| {
+        let [p50_s, p95_s, p99_s] = [50, 95, 99].map(|it| Some(sum.latency(it)?.as_secs_f64()));
+        let (rate, attempts, failures) = (sum.rate(), sum.attempts, sum.failures);
+        Some(Band { rate, attempts, failures, p50_s: p50_s?, p95_s: p95_s?, p99_s: p99_s? })
     };
-    groups.iter().filter_map(band).collect()
+    alike.map(Slice::sum).filter_map(band).collect()
 }

@@ -2,126 +2,109 @@
 
 use std::time::Duration;
 
-use super::expectation::Shortfall;
-use super::findings::{Bottleneck, Findings, NOTABLE_STALL_SECONDS};
+use super::expectation;
+use super::findings::{Bottleneck, Findings, MANY_FAILURES};
+use super::rule::Windows;
+use crate::counters::ReaderEnd;
 use crate::text;
-use crate::watch::options::{Expected, Options};
+use crate::watch::options::Options;
 
-/// The verdict, and then how `--expect` came out.
-pub fn paragraphs(options: &Options, findings: &Findings) -> Vec<String> {
-    let speed = |rate| options.noun().speed(rate);
-    let died = findings.reader_died_at_rate;
+/// Less time than this, lost to stalls, is not worth a mention.
+const NOTABLE_STALL_SECONDS: f64 = 0.1;
+
+/// The verdict, and then how each `--expect` came out.
+pub fn paragraphs(options: &Options, windows: &Windows, found: &Findings) -> Vec<String> {
+    let (whole, speed) = (&windows.whole, |rate| options.noun().speed(rate));
+    let failed = (whole.failures > 0).then(|| {
+        let share = expectation::percent(whole.failure_share());
+        format!("{} of {} runs failed ({share}).", whole.failures, whole.attempts)
+    });
+    let began = found.failures_began_rate.map(|it| format!("Failures began at {}.", speed(it)));
     // How fast a command can fail is of no interest.
-    let is_told_by_failures =
-        findings.failures_began_rate.is_some() && findings.bottleneck.is_none();
+    let is_failing = began.is_some() || whole.failure_share() > MANY_FAILURES;
+    let needs_slots = found.bottleneck == Some(Bottleneck::JobSlots) && !is_failing;
     let sentences = [
-        died.map(|rate| format!("The reader died, or closed the pipe, at {}.", speed(rate))),
-        failures(options, findings),
-        (!is_told_by_failures).then(|| throughput(options, findings)),
+        began.or(failed),
+        (!is_failing || found.bottleneck.is_some()).then(|| throughput(options, windows, found)),
+        needs_slots.then(|| "A larger -j may go faster.".into()),
+        ending(options, windows, found),
     ];
+    let outcomes = options.expect.iter().map(|&expected| {
+        let outcome = match expectation::check(options, expected, windows, found) {
+            Ok(()) => "met".into(),
+            Err(reason) => format!("not met, as {reason}"),
+        };
+        format!("Expected {}: {outcome}.", expectation::describe(options, expected))
+    });
     let verdict = sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    std::iter::once(verdict).chain(expectation(options, findings)).collect()
+    std::iter::once(verdict).chain(outcomes).collect()
 }
 
-fn failures(options: &Options, findings: &Findings) -> Option<String> {
-    let attempts: u64 = findings.by_rate.iter().map(|band| band.attempts).sum();
-    match (findings.failures_began_rate, findings.failures()) {
-        (Some(rate), _) => Some(format!("Failures began at {}.", options.noun().speed(rate))),
-        (None, 0) => None,
-        (None, failures) => Some(format!("{failures} of {attempts} runs failed.")),
-    }
-}
-
-fn throughput(options: &Options, findings: &Findings) -> String {
+fn throughput(options: &Options, windows: &Windows, found: &Findings) -> String {
     let who = if options.has_jobs { "command" } else { "reader" };
-    if findings.took_nothing {
-        return if options.has_jobs { "No job finished." } else { "The reader took nothing." }
-            .into();
-    }
-    let held_to = |cause| {
-        let rate = options.noun().speed(findings.bottleneck_rate.unwrap_or(0.0));
+    let pace = |rate, replay_speed: Option<f64>| match replay_speed {
+        Some(speed) => format!("{}x ({})", text::number(speed), options.noun().speed(rate)),
+        None => options.noun().speed(rate),
+    };
+    let behind = |what: &str| {
+        let at = found.fell_behind_at_s.filter(|&at| at > 0.0 && at < 0.99 * windows.whole.seconds);
+        let when = at.map_or(String::new(), |at| format!(" after {}", seconds(at)));
+        match found.sustained_rate.map(|rate| pace(rate, found.sustained_speed)) {
+            Some(pace) => format!("{what}{when}, and the flow was {pace}."),
+            None => format!("{what}{when}. Cannot tell what it sustains."),
+        }
+    };
+    let held_to = |cause: &str| {
+        let rate = options.noun().speed(found.bottleneck_rate.unwrap_or(0.0));
         format!("{cause} held the flow to {rate}; cannot tell how much more the {who} can take.")
     };
-    match findings.bottleneck {
-        Some(Bottleneck::Reader) => fell_behind(options, findings, "The reader fell behind"),
-        Some(Bottleneck::JobSlots) => {
-            fell_behind(options, findings, "The job slots were full")
-                + " A larger -j may go faster."
+    let took_nothing = windows.whole.waits.is_none() && windows.whole.released > 0.0;
+    match found.bottleneck {
+        _ if windows.reader_end == ReaderEnd::Unanswerable => {
+            "Cannot tell what the reader can take: nothing shows whether datagrams are read.".into()
         }
-        Some(Bottleneck::Command) => fell_behind(options, findings, "The command fell behind"),
+        _ if took_nothing && options.has_jobs => "No job finished.".into(),
+        _ if took_nothing => "The reader took nothing.".into(),
+        Some(Bottleneck::Reader) => behind("The reader fell behind"),
+        Some(Bottleneck::JobSlots) => behind("The job slots were full"),
+        Some(Bottleneck::Command) => behind("The command fell behind"),
         Some(Bottleneck::Input) => held_to("The input"),
         Some(Bottleneck::Quota) => held_to("A quota"),
         Some(Bottleneck::Pause) => held_to("Pauses"),
         Some(Bottleneck::SharedBucket) => held_to("The shared bucket"),
         Some(Bottleneck::Dripfeed) => held_to("dripfeed's own top speed"),
-        None if findings.peak_rate == 0.0 => {
+        None if found.peak_rate == 0.0 => {
             format!("Cannot tell what the {who} can take: the run was too short.")
         }
         None => {
-            let pace = pace(options, findings.peak_rate, findings.peak_speed);
-            let stalls = if findings.stalled_s >= NOTABLE_STALL_SECONDS {
-                format!(", apart from {} lost to stalls", seconds(findings.stalled_s))
-            } else {
-                String::new()
+            let did = if options.has_jobs { "got through" } else { "kept up with" };
+            let stalls = match found.stalled_s >= NOTABLE_STALL_SECONDS {
+                true => format!(", apart from {} lost to stalls", seconds(found.stalled_s)),
+                false => String::new(),
             };
-            if options.has_jobs {
-                format!("The command got through {pace}{stalls}.")
-            } else {
-                format!("The reader kept up with {pace}{stalls}.")
-            }
+            format!("The {who} {did} {}{stalls}.", pace(found.peak_rate, found.peak_speed))
         }
     }
 }
 
-fn fell_behind(options: &Options, findings: &Findings, what: &str) -> String {
-    let when =
-        findings.fell_behind_at_s.map_or(String::new(), |at| format!(" after {}", seconds(at)));
-    match findings.sustained_rate {
-        Some(rate) => {
-            let span = if findings.stayed_behind { "from then on" } else { "while it was behind" };
-            format!(
-                "{what}{when}, and {span} the flow was {}.",
-                pace(options, rate, findings.sustained_speed)
-            )
+fn ending(options: &Options, windows: &Windows, found: &Findings) -> Option<String> {
+    let overtime = text::span(windows.overtime);
+    Some(match windows.reader_end {
+        ReaderEnd::Died => {
+            let rate = options.noun().speed(found.reader_died_at_rate?);
+            format!("The reader died, or closed the pipe, at {rate}.")
         }
-        None => format!(
-            "{what}{when}. Cannot tell what it sustains: it stalled for too much of the rest, so run for longer, or with a smaller --backlog."
-        ),
-    }
-}
-
-fn expectation(options: &Options, findings: &Findings) -> Option<String> {
-    let expected = options.expect?;
-    let (Expected::Rate(wanted) | Expected::Speed(wanted)) = expected;
-    let (figure, asker): (&dyn Fn(f64) -> String, _) = match expected {
-        Expected::Speed(_) => (&|speed| format!("{}x", text::number(speed)), "run"),
-        Expected::Rate(_) => {
-            let asker = if findings.peak_speed.is_some() { "log" } else { "run" };
-            (&|rate| options.noun().speed(rate), asker)
+        _ if windows.all.is_empty() => return None,
+        ReaderEnd::Working => {
+            format!("It had not finished and closed its input {overtime} after the run.")
         }
-    };
-    let reason = |shortfall| match shortfall {
-        Shortfall::ReaderDied => "the reader did not last".into(),
-        Shortfall::NeverAsked(most) => {
-            format!("the {asker} never asked for more than {} for long", figure(most))
+        ReaderEnd::Hidden => {
+            "dripfeed cannot see this reader leave, so work left in its buffers is not counted."
+                .into()
         }
-        Shortfall::HeldTo(most) => format!("the flow was held to {}", figure(most)),
-        Shortfall::Sustained(most) => format!("only {} was sustained", figure(most)),
-        Shortfall::Unmeasured => "no rate could be measured".into(),
-        Shortfall::Failures => "runs failed".into(),
-        Shortfall::Drops => "records were dropped".into(),
-    };
-    let outcome =
-        findings.shortfall.map_or("met".into(), |it| format!("not met, as {}", reason(it)));
-    Some(format!("Expected {}: {outcome}.", figure(wanted)))
-}
-
-fn pace(options: &Options, rate: f64, replay_speed: Option<f64>) -> String {
-    let rate = options.noun().speed(rate);
-    match replay_speed {
-        Some(speed) => format!("{}x ({rate})", text::number(speed)),
-        None => rate,
-    }
+        _ if windows.is_finished_late() => format!("It finished {overtime} after the run."),
+        _ => return None,
+    })
 }
 
 fn seconds(seconds: f64) -> String {
