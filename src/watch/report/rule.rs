@@ -79,12 +79,14 @@ impl Windows {
             let starts = self.all.iter().filter_map(|window| window.first_checkpoint);
             starts.filter_map(|start| finish.rate_since(start)).reduce(f64::max)
         });
-        // It was behind for only part of the windows at either edge. A start that falls within a rush
-        // flatters it, so the lower of two is taken.
+        // It was behind for only part of the windows at either edge. An edge that falls within a
+        // rush after a stall flatters it too, so each is also tried one window further in.
         let (start, end) = (windows.start + 1, windows.end - usize::from(windows.end < count));
-        let taken = match start < end {
-            true => (start..end).take(2).filter_map(|it| self.rate(it..end)).reduce(f64::min),
-            false => self.rate(windows.clone()),
+        let taken = if start < end {
+            let spans = [start..end, start + 1..end, start..end - 1];
+            spans.into_iter().filter_map(|span| self.rate(span)).reduce(f64::min)
+        } else {
+            self.rate(windows.clone())
         };
         let rate = match is_unfinished {
             true => taken.filter(|&taken| until_done.is_none_or(|done| done >= taken)),

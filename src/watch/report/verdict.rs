@@ -23,10 +23,11 @@ pub fn paragraphs(options: &Options, windows: &Windows, found: &Findings) -> Vec
     // How fast a command can fail is of no interest.
     let is_failing = began.is_some() || whole.failure_share() > MANY_FAILURES;
     let needs_slots = found.bottleneck == Some(Bottleneck::JobSlots) && !is_failing;
+    let more_slots = if options.has_workers { "More --workers" } else { "A larger -j" };
     let sentences = [
         began.or(failed),
         (!is_failing || found.bottleneck.is_some()).then(|| throughput(options, windows, found)),
-        needs_slots.then(|| "A larger -j may go faster.".into()),
+        needs_slots.then(|| format!("{more_slots} may go faster.")),
         ending(options, windows, found),
     ];
     let outcomes = options.expect.iter().map(|&expected| {
