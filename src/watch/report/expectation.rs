@@ -56,21 +56,22 @@ fn check_pace(
     found: &Findings,
 ) -> Result<()> {
     let is_behind = found.fell_behind_at_s.is_some();
-    let (wanted, kind, asked, figure): (_, fn(f64) -> Expected, fn(&Slice) -> f64, _) =
-        match expected {
-            Expected::Speed(speed) => {
-                // Drops keep a replay at its speed whatever the downstream does.
-                ensure!(windows.whole.dropped == 0.0, "records were dropped");
-                let figure = if is_behind { found.sustained_speed } else { found.peak_speed };
-                (speed, Expected::Speed, Slice::speed, figure)
-            }
-            Expected::Rate(rate) => {
-                let peak = Some(found.peak_rate).filter(|&peak| peak > 0.0 && !is_behind);
-                (rate, Expected::Rate, Slice::rate, found.bottleneck_rate.or(peak))
-            }
-            _ => return Ok(()),
-        };
+    let (wanted, figure) = match expected {
+        Expected::Speed(speed) => {
+            // Drops keep a replay at its speed whatever the downstream does.
+            ensure!(windows.whole.dropped == 0.0, "records were dropped");
+            (speed, if is_behind { found.sustained_speed } else { found.peak_speed })
+        }
+        Expected::Rate(rate) => {
+            let peak = Some(found.peak_rate).filter(|&peak| peak > 0.0 && !is_behind);
+            (rate, found.bottleneck_rate.or(peak))
+        }
+        _ => return Ok(()),
+    };
     let figure = figure.context("no rate could be measured")?;
+    let is_speed = matches!(expected, Expected::Speed(_));
+    let kind = if is_speed { Expected::Speed } else { Expected::Rate };
+    let asked = if is_speed { Slice::speed } else { Slice::rate };
     let most_asked = windows.all.iter().map(asked).fold(0.0, f64::max);
     let is_enough = |figure: f64| figure >= wanted * (1.0 - TOLERANCE);
     let [shown, shown_most] = [figure, most_asked].map(|it| describe(options, kind(it)));
