@@ -6,9 +6,22 @@ use std::path::Path;
 
 use clap::error::ContextKind;
 
+use super::args::Cli;
 use super::number::{Fraction, split_number};
 use super::{rate, speed};
 use crate::text;
+
+/// To pv a bare number is bytes, and as lines a large one throttles nothing.
+pub fn mention_bare_rate(cli: &Cli, arguments: &[OsString]) {
+    let is_rate = |word: &&str| speed::tempo(word).ok() == cli.rate;
+    let typed = arguments.iter().filter_map(|word| word.to_str()).find(is_rate);
+    let number = typed.and_then(|word| word.parse::<u64>().ok());
+    if let Some(number @ 10_000..) = number.filter(|_| cli.command.is_empty()) {
+        crate::notice::post(format!(
+            "the rate counts lines; write {number}/s for that, or a byte rate like {number}B/s"
+        ));
+    }
+}
 
 /// A message for a command line that clap refused, if it shows a known habit.
 pub fn explain(arguments: &[OsString]) -> Option<String> {

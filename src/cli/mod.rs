@@ -60,6 +60,7 @@ fn task(arguments: &[OsString]) -> Result<Task> {
             let lacks_command =
                 cli.command.is_empty() && arguments.last().is_some_and(|last| last == "--");
             ensure!(!lacks_command, "-- must be followed by a COMMAND");
+            habits::mention_bare_rate(&cli, arguments);
             Ok(Task::Run(Box::new(pace::settings(cli)?)))
         }
         Some(action) => sharing::task(action),

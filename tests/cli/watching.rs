@@ -156,3 +156,12 @@ fn a_long_quota_that_the_next_run_will_forget_gets_a_notice() {
         assert_eq!(sandbox.run(&format!("100/s {silent}")).exits(0).stderr, "", "{silent}");
     }
 }
+
+#[test]
+fn a_large_bare_rate_gets_a_notice_that_it_counts_lines() {
+    let sandbox = Sandbox::new().with("in", numbers(3));
+    sandbox.run("2097152 in").exits(0).says("2097152B/s");
+    for silent in ["2097152/s in", "100 in", "2097152 -q in", "100/s --burst 2097152 in"] {
+        assert_eq!(sandbox.run(silent).exits(0).stderr, "", "{silent}");
+    }
+}
