@@ -23,6 +23,9 @@ use crate::shared::SharedBucket;
 use crate::sink::Pace;
 use crate::units::{Cost, Hold, Now, Overridden, Override, Time};
 
+/// One wake-up may release more jobs than there are slots, and quick ones must not lose rate by that.
+const BRIEF_SLOT_WAIT: Duration = Duration::from_millis(4);
+
 pub struct PacerOptions {
     pub plan: Plan,
     /// Keys share the total without waiting for it, as under `--drop`.
@@ -178,8 +181,9 @@ impl Pacer {
     pub fn advance(&mut self, now: Now, ready: &Ready, waits_for_slots: bool) -> Result<()> {
         self.now = now;
         self.cadence.note_wake(now.time);
-        // A briefly blocked write is lateness, but a wait for a slot or a stalled reader is not.
-        if self.held_since.is_some_and(|since| waits_for_slots || now.time - since >= CATCH_UP) {
+        // A brief wait for room is lateness, but one for a slow job or a stalled reader is not.
+        let brief = if waits_for_slots { BRIEF_SLOT_WAIT } else { CATCH_UP };
+        if self.held_since.is_some_and(|since| now.time - since >= brief) {
             self.forfeit_credit();
         }
         let Flow { state, shared, .. } = &mut self.flow;

@@ -36,6 +36,13 @@ fn no_more_workers_start_than_the_rate_needs() {
 }
 
 #[test]
+fn quick_workers_get_a_rate_that_is_more_than_one_record_each_for_each_wake_up() {
+    let run = Simulation::new("5000/s --workers 2 -- worker").input(0, lines(5000));
+    let run = run.command(|start| answer(start, Duration::from_micros(100))).run();
+    assert!((ms(990)..ms(1010)).contains(&run.now()), "{:?}", run.now());
+}
+
+#[test]
 fn a_worker_that_exits_between_records_costs_no_attempt() {
     let mut asked = 0;
     let run = run("100/s --workers 1", move |start| {
