@@ -61,7 +61,7 @@ pub enum ReaderEnd {
     /// It took everything, but when it leaves cannot be seen.
     Hidden,
     /// The output takes datagrams, which go whether or not they are read.
-    Unanswerable,
+    Datagrams,
 }
 
 #[derive(Default)]

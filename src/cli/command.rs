@@ -67,7 +67,7 @@ pub fn options(
         is_adaptive: given.adaptive,
         is_dry_run: given.dry_run,
         shares_screen: cli.seeing.progress,
-        is_load_test: cli.seeing.report || cli.seeing.expect.iter().len() > 0,
+        is_load_test: cli.seeing.has_report(),
         format,
         key,
         has_events: cli.replay.multiline.is_some(),

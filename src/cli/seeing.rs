@@ -90,7 +90,7 @@ pub fn options(
         progress: given.progress,
         size: given.size.map(|size| in_unit(size, unit, "--size")).transpose()?,
         length,
-        report: given.report || !expect.is_empty(),
+        report: given.has_report(),
         // The options are copied to each part of `watch`, and last as long as the process.
         expect: expect.leak(),
     })

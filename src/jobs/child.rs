@@ -169,8 +169,8 @@ impl Child {
         self.termination.iter_mut().for_each(|termination| termination.is_over = true);
     }
 
-    /// How its attempt has ended, or it has. As with `$(…)`, an ordinary attempt lasts until its
-    /// stdout is closed, so that no output is lost.
+    /// How the attempt ended; for an idle worker, how the process did. As with `$(…)`, an ordinary
+    /// attempt lasts until its stdout is closed, so that no output is lost.
     pub fn end(&self) -> Option<End> {
         match (&self.termination, &self.worker) {
             (Some(it), _) => self.exit.filter(|_| it.is_over).map(|_| it.why.clone()),

@@ -24,7 +24,7 @@ pub struct Pool {
     processes: Box<dyn Processes>,
     timeout: Option<Duration>,
     capturing: Capturing,
-    has_workers: bool,
+    pub has_workers: bool,
     pub health: Health,
     /// In the order of their ids.
     children: Vec<Child>,
@@ -111,7 +111,7 @@ impl Pool {
                 self.children[index].exit = Some(status);
             }
         }
-        let mut strays = Ok(());
+        let mut in_step = Ok(());
         for child in &mut self.children {
             for &stream in streams_to_read(child, may_print) {
                 let (source, store) =
@@ -121,16 +121,16 @@ impl Pool {
             let is_terminating = child.is_terminating();
             if let Some(worker) = child.worker.as_mut().filter(|_| !is_terminating) {
                 worker.write(&mut *self.processes, child.id);
-                strays = strays.and(worker.check_for_strays());
+                in_step = in_step.and(worker.check_output());
             }
         }
         self.terminate(now, Signal::TERM, End::Interrupted, |child| {
-            child.has_overflowed() || child.worker.as_ref().is_some_and(Worker::has_strayed)
+            child.has_overflowed() || child.worker.as_ref().is_some_and(Worker::is_out_of_step)
         });
         self.terminate(now, Signal::TERM, End::TimedOut, |child| child.is_overdue(now));
         self.advance_terminations(now);
         self.health.advance(now);
-        strays
+        in_step
     }
 
     /// Charges again for the records that have had to wait for a worker to start.
@@ -273,7 +273,7 @@ impl Pool {
 
     pub fn waits<'a>(&'a self, now: Time, may_print: bool, waits: &mut Waits<'a>) {
         self.processes.waits_for_exits(waits);
-        waits.until(self.health.notice_is_due(now));
+        waits.until(self.health.notice_time(now));
         for child in &self.children {
             child.waits(now, waits);
             for &stream in streams_to_read(child, may_print).iter().filter(|it| child.is_open(**it))

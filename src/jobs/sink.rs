@@ -140,7 +140,8 @@ impl Jobs {
     }
 
     fn start(&mut self, now: Time, job: Job, receipt: Receipt, is_late: bool) -> Result<()> {
-        let owes_charge = is_late && !job.tag().is_free;
+        // A worker is charged for when it reads.
+        let owes_charge = is_late && !job.tag().is_free && !self.pool.has_workers;
         let restamped = self.restamper.as_ref().map(|restamper| job.restamped(restamper));
         match self.options.template.fill(&restamped.as_ref().unwrap_or(&job).numbered()) {
             Err(why) => self.refuse(job, why),

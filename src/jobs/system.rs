@@ -28,7 +28,7 @@ const RESERVED_FILES: u64 = 24;
 
 pub struct System {
     spawner: Spawner,
-    children: HashMap<ChildId, Child>,
+    children: HashMap<ChildId, Handles>,
     /// The children whose first process has not exited.
     leaders: HashMap<Pid, ChildId>,
     replies: Replies,
@@ -36,14 +36,15 @@ pub struct System {
     most_open_files: u64,
 }
 
-struct Child {
+/// What is held of one child.
+struct Handles {
     tree: ProcessTree,
     pipes: [Option<PipeReader>; 2],
     /// A worker's stdin. The reading end is kept to ask how much is unread.
     input: Option<(PipeReader, PipeWriter)>,
 }
 
-impl Child {
+impl Handles {
     fn open_files(&self) -> u64 {
         (self.pipes.iter().flatten().count() + 2 * self.input.iter().len()) as u64
     }
@@ -142,7 +143,7 @@ impl Processes for System {
 
         let tree = ProcessTree::new(pid, own_path.is_some().then(|| variable.into_bytes()));
         self.leaders.insert(pid, id);
-        let child = Child { tree, pipes, input };
+        let child = Handles { tree, pipes, input };
         self.open_pipes += child.open_files();
         self.children.insert(id, child);
         Ok(())

@@ -44,7 +44,7 @@ enum Answer {
     },
     Whole,
     /// It printed this, which answers no record.
-    Stray(String),
+    Unexpected(String),
 }
 
 impl Worker {
@@ -102,7 +102,7 @@ impl Worker {
         unread: impl FnOnce() -> usize,
     ) {
         let (Answer::Awaited { length }, Some(attempt)) = (&self.answer, attempt) else {
-            return self.note_stray(bytes);
+            return self.note_unexpected(bytes);
         };
         self.answer = match memchr::memchr(b'\n', bytes) {
             None if length + bytes.len() > LONGEST_RECORD => {
@@ -114,14 +114,14 @@ impl Worker {
             Some(at) if at + 1 == bytes.len() && !self.has_more_to_write() && unread() == 0 => {
                 Answer::Whole
             }
-            Some(_) => return self.note_stray(bytes),
+            Some(_) => return self.note_unexpected(bytes),
         };
         attempt.keep(Stream::Stdout, bytes, capturing);
     }
 
-    fn note_stray(&mut self, bytes: &[u8]) {
-        if !self.has_strayed() {
-            self.answer = Answer::Stray(text::excerpt(bytes.trim_ascii_end()));
+    fn note_unexpected(&mut self, bytes: &[u8]) {
+        if !self.is_out_of_step() {
+            self.answer = Answer::Unexpected(text::excerpt(bytes.trim_ascii_end()));
         }
     }
 
@@ -129,12 +129,12 @@ impl Worker {
         matches!(self.answer, Answer::Whole)
     }
 
-    pub fn has_strayed(&self) -> bool {
-        matches!(self.answer, Answer::Stray(_))
+    pub fn is_out_of_step(&self) -> bool {
+        matches!(self.answer, Answer::Unexpected(_))
     }
 
-    pub fn check_for_strays(&self) -> Result<()> {
-        let Answer::Stray(printed) = &self.answer else { return Ok(()) };
+    pub fn check_output(&self) -> Result<()> {
+        let Answer::Unexpected(printed) = &self.answer else { return Ok(()) };
         bail!(
             "a worker printed more than one line for each record (at '{printed}'), so its earlier \
              answers, and any journal of them, may be wrong; have it print all else to stderr"
@@ -190,7 +190,7 @@ impl Health {
         Ok(())
     }
 
-    pub fn notice_is_due(&self, now: Time) -> Time {
+    pub fn notice_time(&self, now: Time) -> Time {
         let due = self.first_start.filter(|_| !self.has_any_answer).map(|it| it + FIRST_ANSWER);
         due.filter(|&due| due > now).unwrap_or(Time::NEVER)
     }

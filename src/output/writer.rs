@@ -12,8 +12,7 @@ enum Condition {
     Open,
     /// The last write found no room.
     Blocked,
-    /// The reader has left.
-    Closed,
+    ReaderGone,
     Failed,
     /// We have closed it.
     Finished,
@@ -50,12 +49,15 @@ impl Writer {
 
     /// The reader has left.
     pub fn is_closed(&self) -> bool {
-        self.condition.get() == Condition::Closed
+        self.condition.get() == Condition::ReaderGone
     }
 
     /// Nothing more will be written.
     pub fn has_ended(&self) -> bool {
-        matches!(self.condition.get(), Condition::Closed | Condition::Failed | Condition::Finished)
+        matches!(
+            self.condition.get(),
+            Condition::ReaderGone | Condition::Failed | Condition::Finished
+        )
     }
 
     /// Gives the reader the end of its input, and tells what it has done since.
@@ -115,7 +117,7 @@ impl Writer {
         self.condition.set(match error.kind() {
             ErrorKind::Interrupted => Condition::Open,
             ErrorKind::WouldBlock => Condition::Blocked,
-            ErrorKind::BrokenPipe => Condition::Closed,
+            ErrorKind::BrokenPipe => Condition::ReaderGone,
             _ => {
                 self.error.set(Some(error));
                 Condition::Failed

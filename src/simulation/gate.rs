@@ -301,3 +301,28 @@ fn ceilings_hold_latency_and_failures() {
         assert!(format!("{error:#}").contains(cure), "{goal}: {error:#}");
     }
 }
+
+#[test]
+fn a_slow_rate_hides_neither_a_quota_nor_full_slots() {
+    let run = reporting("1/s --quota 5/min --for 12 --expect 1/s").endless_lines();
+    assert_says(run, false, "A quota held");
+    for (length, is_met, words) in [(1300, false, "slots were full"), (900, true, "got through")] {
+        let run = reporting("1/s --for 6 --expect 1/s -- job").endless_lines();
+        assert_says(run.command(move |_| Behaviour::new(millis(length), true)), is_met, words);
+    }
+}
+
+#[test]
+fn a_falling_ramp_shows_the_capacity_too() {
+    for length in [5, 10] {
+        let run = reporting(&format!("1000/s --ramp 100/s:{length}s --for {length}"));
+        let run = taking(run.endless_lines(), 500.0).with(|world| world.reader.most = 64);
+        assert_sustains(&conclude(run).0, 500.0, 0.05);
+    }
+}
+
+#[test]
+fn a_reader_that_is_late_for_a_short_run_is_not_said_to_take_nothing() {
+    let run = reporting("1000/s --expect 1000/s").input(0, lines(100));
+    assert_says(run.with(|world| world.reader.returns = ms(500)), false, "too short");
+}

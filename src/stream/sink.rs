@@ -257,7 +257,7 @@ impl Sink for Stream {
             self.unwritten.len() == 0 && self.reader.read().bytes >= self.writer.written();
         match (has_taken_all, self.writer.is_closed()) {
             _ if !self.measures_reader => ReaderEnd::NotAwaited,
-            _ if self.takes_datagrams => ReaderEnd::Unanswerable,
+            _ if self.takes_datagrams => ReaderEnd::Datagrams,
             (true, true) => ReaderEnd::Left,
             (true, false) => self.writer.finish(),
             (false, true) => ReaderEnd::Died,

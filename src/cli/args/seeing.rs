@@ -31,8 +31,8 @@ pub struct Seeing {
     ///
     /// Repeatable, and implies --report. A rate, or in a replay a speed such as 10x, must be asked
     /// for and taken within 1%. A reader's time runs until it closes its input or exits. With a
-    /// COMMAND, p50=, p95= and p99= are ceilings on latency, and no attempt may fail unless
-    /// failures= allows a share, which then replaces status 123.
+    /// COMMAND, p50=, p95= and p99= are ceilings on latency, and no attempt may fail up to that
+    /// rate unless failures= allows a share, which then replaces status 123.
     #[arg(long, value_name = "GOAL", value_parser = seeing::expectation)]
     pub expect: Vec<Expectation>,
     /// Turn notices off, but not errors
@@ -55,4 +55,10 @@ pub struct Timetable {
     /// takes over 10 s is ended, and counts as failed. `dripfeed set` does not lift the pause.
     #[arg(long = "while", value_name = "COMMAND", value_hint = ValueHint::CommandString)]
     pub check: Option<OsString>,
+}
+
+impl Seeing {
+    pub fn has_report(&self) -> bool {
+        self.report || !self.expect.is_empty()
+    }
 }

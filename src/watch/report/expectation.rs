@@ -18,6 +18,7 @@ pub fn check(
 ) -> Result<()> {
     ensure!(windows.reader_end != ReaderEnd::Died, "the reader did not last");
     ensure!(windows.reader_end != ReaderEnd::Working, "the reader did not finish");
+    ensure!(windows.reader_end != ReaderEnd::Datagrams, "no rate could be measured");
     let whole = &windows.whole;
     match expected {
         Expected::Rate(_) | Expected::Speed(_) => check_pace(options, expected, windows, found)?,

@@ -73,7 +73,7 @@ impl Findings {
             let last = slices.iter().rfind(|it| it.seconds > 0.0 && it.asked.is_finite());
             findings.reader_died_at_rate = Some(last.unwrap_or(&windows.whole).rate());
         }
-        if windows.reader_end != ReaderEnd::Unanswerable {
+        if windows.reader_end != ReaderEnd::Datagrams {
             findings.peak_rate = windows.peak_rate(windows.all.len()).unwrap_or(0.0);
             findings.peak_speed = peak_speed(slices, &windows.all);
             findings.stalled_s = windows.all.iter().map(rule::seconds_lost).sum();
@@ -139,8 +139,9 @@ fn other_bottleneck(options: &Options, windows: &Windows) -> Option<(Bottleneck,
         (Bottleneck::Pause, &[Hold::Pause]),
         (Bottleneck::SharedBucket, if options.is_shared { shared } else { &[] }),
     ];
-    // Chance gaps, as of --spacing poisson, are not a bottleneck.
-    let is_short = |it: &&Slice| it.released < 0.95 * it.asked - 3.0 * it.released.sqrt();
+    // On a shared bucket, the chance gaps of --spacing poisson would pass for others' turns.
+    let chance = |released: f64| if options.is_shared { 3.0 * released.sqrt() } else { 0.0 };
+    let is_short = |it: &&Slice| it.released < 0.95 * it.asked - chance(it.released);
     let whole = Some(&windows.whole).filter(is_short)?;
     // Windows after the last release are only jobs that are finishing.
     let flowing = windows

@@ -8,12 +8,14 @@ use crate::counters::ReaderEnd;
 use crate::units::{Hold, Time};
 
 const MOST_WINDOWS: usize = 10;
+/// With fewer records than this, where a window's edge falls would decide its figure.
+const FEWEST_RECORDS: f64 = 5.0;
 /// A figure within this share of another counts as equal to it.
 pub const TOLERANCE: f64 = 0.01;
 /// Any machine may be this late.
 const SLACK: Duration = Duration::from_millis(200);
 /// What a reader may take to exit after its last byte, free of charge.
-const TIME_TO_EXIT: Duration = Duration::from_secs(1);
+const FREE_EXIT: Duration = Duration::from_secs(1);
 pub const DOWNSTREAM: &[Hold] = &[Hold::Reader, Hold::Slot];
 
 pub struct Windows {
@@ -26,7 +28,7 @@ pub struct Windows {
     /// A wait longer than this shows that work is piling up.
     allowed_wait: Duration,
     last_checkpoint: Option<Checkpoint>,
-    /// When the reader's time stops, if that is too long after the run.
+    /// When the reader was done, if that is too long after the run.
     late_finish: Option<Checkpoint>,
 }
 
@@ -45,14 +47,18 @@ impl Windows {
         now: Time,
     ) -> Windows {
         let whole = Slice::sum(slices);
-        let all = divide(slices, MOST_WINDOWS.min((whole.seconds + TOLERANCE) as usize));
+        let by_records = (whole.asked / FEWEST_RECORDS).max(1.0);
+        let all =
+            divide(slices, MOST_WINDOWS.min(by_records.min(whole.seconds + TOLERANCE) as usize));
         let first_quarter = Slice::sum(&slices[..slices.len().div_ceil(4)]);
         let allowed_wait = first_quarter.waits.unwrap_or_default().1 + SLACK;
         let length = Duration::from_secs_f64(whole.seconds);
         let deadline = Time::START + length.mul_f64(1.0 + TOLERANCE) + allowed_wait;
         let late_finish = last_checkpoint
-            .map(|last| Checkpoint { at: last.at.max(now - TIME_TO_EXIT), finished: taken })
-            .filter(|finish| reader_end != ReaderEnd::NotAwaited && finish.at > deadline);
+            .filter(|last| {
+                reader_end != ReaderEnd::NotAwaited && last.at.max(now - FREE_EXIT) > deadline
+            })
+            .map(|_| Checkpoint { at: now, finished: taken });
         let overtime = now - (Time::START + length);
         Windows { all, whole, reader_end, overtime, allowed_wait, last_checkpoint, late_finish }
     }
@@ -107,12 +113,13 @@ impl Windows {
     /// Working off a pile is not going faster than was asked.
     fn rate(&self, windows: Range<usize>) -> Option<f64> {
         let after = self.all[windows.end..].iter().find_map(|window| window.first_checkpoint);
+        let most_asked = self.all[..windows.end].iter().map(Slice::rate).fold(0.0, f64::max);
         let sum = Slice::sum(&self.all[windows]);
         let (from, to) = (sum.first_checkpoint?, after.or(self.last_checkpoint)?);
         // A shorter span would be only the rush after a stall.
         let rate =
             to.rate_since(from).filter(|_| (to.at - from.at).as_secs_f64() > sum.seconds * 0.6)?;
-        Some(if sum.asked.is_finite() || sum.played > 0.0 { rate.min(sum.rate()) } else { rate })
+        Some(if sum.asked.is_finite() || sum.played > 0.0 { rate.min(most_asked) } else { rate })
     }
 
     fn is_missed(&self, window: &Slice) -> bool {
@@ -153,8 +160,7 @@ pub fn seconds_lost(window: &Slice) -> f64 {
         let share_kept = 1.0 - window.dropped / (window.released + window.dropped).max(1.0);
         share_kept * window.played / window.asked_play
     } else if window.asked.is_finite() {
-        // A window's edge may fall just before a record.
-        (window.released + 1.0) / window.asked
+        window.released / window.asked
     } else {
         // With no schedule, the downstream is the limit if it holds the flow most of the time.
         2.0 * (1.0 - held / window.seconds)

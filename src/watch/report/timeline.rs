@@ -153,11 +153,10 @@ impl Timeline {
 }
 
 /// Sums `slices` into at most `count` groups of nearly equal size.
-pub fn divide<'a>(slices: impl IntoIterator<Item = &'a Slice>, count: usize) -> Vec<Slice> {
-    let slices: Vec<&Slice> = slices.into_iter().collect();
+pub fn divide(slices: &[Slice], count: usize) -> Vec<Slice> {
     let count = count.min(slices.len());
     let edge = |group: usize| group * slices.len() / count;
-    (0..count).map(|it| Slice::sum(slices[edge(it)..edge(it + 1)].iter().copied())).collect()
+    (0..count).map(|it| Slice::sum(&slices[edge(it)..edge(it + 1)])).collect()
 }
 
 #[cfg(test)]

@@ -59,9 +59,10 @@ fn throughput(options: &Options, windows: &Windows, found: &Findings) -> String 
         let rate = options.noun().speed(found.bottleneck_rate.unwrap_or(0.0));
         format!("{cause} held the flow to {rate}; cannot tell how much more the {who} can take.")
     };
-    let took_nothing = windows.whole.waits.is_none() && windows.whole.released > 0.0;
+    let took_nothing =
+        !windows.all.is_empty() && windows.whole.waits.is_none() && windows.whole.released > 0.0;
     match found.bottleneck {
-        _ if windows.reader_end == ReaderEnd::Unanswerable => {
+        _ if windows.reader_end == ReaderEnd::Datagrams => {
             "Cannot tell what the reader can take: nothing shows whether datagrams are read.".into()
         }
         _ if took_nothing && options.has_jobs => "No job finished.".into(),
@@ -97,7 +98,10 @@ fn ending(options: &Options, windows: &Windows, found: &Findings) -> Option<Stri
         }
         _ if windows.all.is_empty() => return None,
         ReaderEnd::Working => {
-            format!("It had not finished and closed its input {overtime} after the run.")
+            format!(
+                "It had not finished and closed its input {overtime} after the run. If it is slow, \
+                 give a smaller --backlog; if it is done, its parent must close the pipe too."
+            )
         }
         ReaderEnd::Hidden => {
             "dripfeed cannot see this reader leave, so work left in its buffers is not counted."
