@@ -76,7 +76,7 @@ complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l ram
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l for -d 'Stop after this long, on a record boundary' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s s -l size -d 'How much input to expect, for the bar and ETA' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l stats -d 'Write a JSON line to FILE each second, and one at the end' -r -F
-complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l expect -d 'Exit 3 unless the reader, or the jobs without failures, sustained RATE' -r
+complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l expect -d 'Exit 3 unless the downstream sustained a rate, or kept under p99=50ms or failures=1%' -r
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s l -l lines -d 'With a byte rate: send whole lines, each costing its length'
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -s 0 -l null -d 'Records end in NUL, as from find -print0'
 complete -c dripfeed -n "not __fish_seen_subcommand_from take status set" -l csv -d 'Records are CSV rows under a header; {name} in COMMAND is a column'
