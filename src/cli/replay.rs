@@ -11,7 +11,7 @@ use super::fields;
 use super::speed::Tempo;
 use crate::control::local_zone;
 use crate::limit::{Ramp, Schedule};
-use crate::record::{EventStart, Format, Grouping, Preview, ReplayOptions, Restamper};
+use crate::record::{Csv, EventStart, Events, Format, Grouping, Preview, ReplayOptions, Restamper};
 
 /// Refuses what makes no sense with a speed or with `--multiline`, or without them.
 pub fn check(cli: &Cli) -> Result<()> {
@@ -130,11 +130,12 @@ pub fn options(cli: &Cli, format: Format, tick: Duration) -> Result<Option<Repla
 
 /// `columns` are those that COMMAND names, if there is one.
 pub fn grouping(cli: &Cli, columns: Option<Vec<String>>) -> Result<Grouping> {
+    let events = |start| Grouping::Events(Box::new(Events::new(start)));
     Ok(match cli.replay.multiline.clone() {
-        Some(Some(pattern)) => Grouping::Events(EventStart::Matching(Box::new(pattern))),
-        Some(None) => Grouping::Events(EventStart::Stamp(cli.replay.time_format.clone())),
+        Some(Some(pattern)) => events(EventStart::Matching(Box::new(pattern))),
+        Some(None) => events(EventStart::Stamp(cli.replay.time_format.clone())),
         None if cli.units.csv => {
-            Grouping::Csv { separator: fields::csv_delimiter(cli.keys.delimiter)?, columns }
+            Grouping::Csv(Box::new(Csv::new(fields::csv_delimiter(cli.keys.delimiter)?, columns)))
         }
         None => Grouping::None,
     })

@@ -16,7 +16,7 @@ use super::order::Printout;
 use super::spool::{Spool, Spools};
 use super::unprinted::{self, Unprinted};
 use crate::output::{Purpose, SideFile, SideFiles};
-use crate::record::{Csv, Format, Framing, Header, Records};
+use crate::record::{Csv, Following, Format, Framing, Header, Records};
 use crate::text;
 
 #[derive(Default)]
@@ -200,6 +200,7 @@ fn fits_header(path: &Path, header: &Header) -> bool {
     if File::open(path).and_then(|file| file.take(length).read_to_end(&mut start)).is_err() {
         return true;
     }
-    let mut csv = Csv::new(Some(header.dialect().separator()), None);
-    csv.next(&start, true).is_ok() && csv.header().is_some_and(|it| it.has_same_columns(header))
+    let mut csv = Csv::new(Some(header.dialect().separator), None);
+    csv.next(&start, Following::FileEnd).is_ok()
+        && csv.header.is_some_and(|it| it.has_same_columns(header))
 }

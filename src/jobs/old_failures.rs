@@ -14,7 +14,7 @@ use tempfile::SpooledTempFile;
 
 use super::journal::fingerprint;
 use crate::output::FileLock;
-use crate::record::{Csv, Framing, Header, Kind, Records};
+use crate::record::{Content, Csv, Following, Framing, Header, Records};
 use crate::{os, text};
 
 /// A number for each record, by fingerprint.
@@ -160,7 +160,7 @@ impl Division {
             },
             Division::Csv(header) => {
                 file.read_to_end(&mut bytes)?;
-                split_rows(&bytes, header.dialect().separator()).into_iter().try_for_each(visit)
+                split_rows(&bytes, header.dialect().separator).into_iter().try_for_each(visit)
             }
             Division::Events(starts) => {
                 file.read_to_end(&mut bytes)?;
@@ -201,11 +201,11 @@ fn split_events<'a>(
 
 fn split_rows(mut rest: &[u8], separator: u8) -> Vec<Records<'_>> {
     let (mut csv, mut parts) = (Csv::new(Some(separator), None), Vec::new());
-    while let Ok(Some(piece)) = csv.next(rest, true) {
-        let (bytes, after) = rest.split_at(piece.bytes);
-        match piece.kind {
-            Kind::Rows => parts.extend(lines(bytes)),
-            Kind::LongRow => parts.push(Records::new(bytes, 1, Framing::Grouped)),
+    while let Ok(Some(stretch)) = csv.next(rest, Following::FileEnd) {
+        let (bytes, after) = rest.split_at(stretch.lines.bytes as usize);
+        match stretch.content {
+            Content::Records => parts.extend(lines(bytes)),
+            Content::Group => parts.push(Records::new(bytes, 1, Framing::Grouped)),
             _ => parts.push(Records::new(bytes, 0, Framing::Stream)),
         }
         rest = after;

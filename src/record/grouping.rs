@@ -6,9 +6,9 @@ use std::collections::VecDeque;
 
 use anyhow::Result;
 
-use super::csv::{self, Csv, Header};
+use super::csv::{Csv, Header};
 use super::multiline::{EventStart, EventStarts};
-use super::records::{Records, cost_of};
+use super::records::Records;
 use crate::limit::Items;
 use crate::notice;
 use crate::units::Cost;
@@ -18,13 +18,8 @@ const LONGEST_EVENT: u64 = 16 << 20;
 
 pub enum Grouping {
     None,
-    Csv {
-        /// If one was given.
-        separator: Option<u8>,
-        /// If rows become jobs, the columns that their command names.
-        columns: Option<Vec<String>>,
-    },
-    Events(EventStart),
+    Csv(Box<Csv>),
+    Events(Box<Events>),
 }
 
 /// Lines in a row that are all to be treated alike.
@@ -60,30 +55,15 @@ pub enum Following {
 
 /// Knows where the records at the front of the buffer end. Their bytes stay in the buffer.
 pub struct Grouper {
-    rule: Rule,
-    stretches: VecDeque<Stretch>,
+    grouping: Grouping,
+    pub stretches: VecDeque<Stretch>,
     /// The sum of `stretches`.
-    grouped: Cost,
-}
-
-enum Rule {
-    EachLine,
-    Csv(Box<Csv>),
-    Events(Box<Events>),
+    pub grouped: Cost,
 }
 
 impl Grouper {
     pub fn new(grouping: Grouping) -> Grouper {
-        let rule = match grouping {
-            Grouping::None => Rule::EachLine,
-            Grouping::Csv { separator, columns } => {
-                Rule::Csv(Box::new(Csv::new(separator, columns)))
-            }
-            Grouping::Events(start) => {
-                Rule::Events(Box::new(Events { starts: EventStarts::new(start), open: Cost::ZERO }))
-            }
-        };
-        Grouper { rule, stretches: VecDeque::new(), grouped: Cost::ZERO }
+        Grouper { grouping, stretches: VecDeque::new(), grouped: Cost::ZERO }
     }
 
     /// Is shown all the lines in the buffer, and adds stretches for the new ones that make whole
@@ -91,13 +71,13 @@ impl Grouper {
     pub fn divide(&mut self, lines: Records, following: Following) -> Result<()> {
         let (new, stretches) = (lines.split(self.grouped).1, &mut self.stretches);
         let (known, mut result) = (stretches.len(), Ok(()));
-        match &mut self.rule {
-            Rule::EachLine if new.is_empty() => {}
-            Rule::EachLine => {
+        match &mut self.grouping {
+            Grouping::None if new.is_empty() => {}
+            Grouping::None => {
                 stretches.push_back(Stretch { lines: new.cost, content: Content::Records })
             }
-            Rule::Csv(csv) => result = divide_rows(csv, new.bytes(), following, stretches),
-            Rule::Events(events) => events.divide(new, following, stretches),
+            Grouping::Csv(csv) => result = divide_rows(csv, new.bytes(), following, stretches),
+            Grouping::Events(events) => events.divide(new, following, stretches),
         }
         stretches.range(known..).for_each(|stretch| self.grouped += stretch.lines);
         result
@@ -106,15 +86,6 @@ impl Grouper {
     #[inline]
     pub fn front(&self) -> Option<Stretch> {
         self.stretches.front().copied()
-    }
-
-    pub fn stretches(&self) -> &VecDeque<Stretch> {
-        &self.stretches
-    }
-
-    /// The lines at the front of the buffer that are in `stretches`.
-    pub fn grouped(&self) -> Cost {
-        self.grouped
     }
 
     /// Removes leading `lines` of the front stretch.
@@ -133,26 +104,26 @@ impl Grouper {
     }
 
     pub fn start_file(&mut self, name: impl FnOnce() -> String) {
-        match &mut self.rule {
-            Rule::EachLine => {}
-            Rule::Csv(csv) => csv.start_file(name()),
-            Rule::Events(events) => events.starts.start_file(),
+        match &mut self.grouping {
+            Grouping::None => {}
+            Grouping::Csv(csv) => csv.start_file(name()),
+            Grouping::Events(events) => events.starts.start_file(),
         }
     }
 
     pub fn header(&self) -> Option<&Header> {
-        match &self.rule {
-            Rule::Csv(csv) => csv.header(),
+        match &self.grouping {
+            Grouping::Csv(csv) => csv.header.as_ref(),
             _ => None,
         }
     }
 
     /// Whether lines are held that a spell of quiet would make a record of.
     pub fn awaits_quiet(&self) -> bool {
-        match &self.rule {
-            Rule::Events(events) => !events.open.is_zero(),
-            Rule::Csv(csv) => csv.is_seeking_header(),
-            Rule::EachLine => false,
+        match &self.grouping {
+            Grouping::Events(events) => !events.open.is_zero(),
+            Grouping::Csv(csv) => csv.is_seeking_header,
+            Grouping::None => false,
         }
     }
 }
@@ -163,31 +134,24 @@ fn divide_rows(
     following: Following,
     stretches: &mut VecDeque<Stretch>,
 ) -> Result<()> {
-    if following == Following::Quiet {
-        csv.stop_seeking_header();
-    }
-    while let Some(piece) = csv.next(bytes, following == Following::FileEnd)? {
-        let content = match piece.kind {
-            csv::Kind::Rows => Content::Records,
-            csv::Kind::LongRow => Content::Group,
-            csv::Kind::Blank if csv.header().is_some() => Content::EmptyRows,
-            csv::Kind::Header => Content::Header,
-            csv::Kind::Blank | csv::Kind::Surplus => Content::Surplus,
-        };
-        let lines = cost_of(piece.lines, piece.bytes);
-        stretches.push_back(Stretch { lines, content });
-        bytes = &bytes[piece.bytes..];
+    while let Some(stretch) = csv.next(bytes, following)? {
+        bytes = &bytes[stretch.lines.bytes as usize..];
+        stretches.push_back(stretch);
     }
     Ok(())
 }
 
-struct Events {
+pub struct Events {
     starts: EventStarts,
     /// The lines of the last event, which the next line may still belong to.
     open: Cost,
 }
 
 impl Events {
+    pub fn new(start: EventStart) -> Events {
+        Events { starts: EventStarts::new(start), open: Cost::ZERO }
+    }
+
     fn divide(&mut self, lines: Records, following: Following, stretches: &mut VecDeque<Stretch>) {
         let unseen = lines.split(self.open).1;
         self.starts.survey(unseen.records().map(|line| line.text()));

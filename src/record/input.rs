@@ -39,7 +39,6 @@ pub struct Input {
     grouper: Grouper,
     replay: Option<Box<Replay>>,
     pass: Option<Pass>,
-    for_jobs: bool,
     feeds_pipe: bool,
     /// The slice at the front, once it has been found to be due.
     head: Option<Head>,
@@ -76,14 +75,13 @@ impl Input {
         let stops_at_file_ends = replay.is_some() || !matches!(grouping, Grouping::None);
         let source = Source::new(supply, reading, stops_at_file_ends);
         let mut grouper = Grouper::new(grouping);
-        grouper.start_file(|| source.file_name());
+        grouper.start_file(|| source.supply.name());
         Input {
             source,
             buffer: Buffer::new(reading.framing),
             grouper,
             replay: replay.map(|options| Box::new(Replay::new(options))),
             pass: pass.map(Pass::new),
-            for_jobs: reading.for_jobs,
             feeds_pipe,
             head: None,
             next_due: None,
@@ -117,8 +115,8 @@ impl Input {
             self.skip_non_records(now);
         }
         if self.grouper.front().is_some() {
-            self.passes_at_last_record = self.source.passes();
-        } else if self.source.passes() > self.passes_at_last_record + 1 {
+            self.passes_at_last_record = self.source.passes;
+        } else if self.source.passes > self.passes_at_last_record + 1 {
             // A whole pass had no record, so repeating it would only spin.
             self.stop();
         }
@@ -212,7 +210,7 @@ impl Input {
 
     /// The flow is heavy, so it is worth reading in larger pieces.
     pub fn widen(&mut self) {
-        self.source.widen_pipe();
+        self.source.supply.widen_pipe();
         if self.feeds_pipe {
             self.source.lengthen_reads();
         }
@@ -229,10 +227,13 @@ impl Input {
     pub fn stop(&mut self) {
         if !self.has_ended() {
             self.source.stop(&mut self.buffer);
-            let is_whole = self.source.unread() == Unread::Nothing && self.source.fragment() == 0;
+            let is_whole = self.source.unread == Unread::Nothing && self.source.fragment == 0;
             // Half an event must not be saved as a job to run, but in a log it is better kept than lost.
-            let following =
-                if is_whole || !self.for_jobs { Following::Quiet } else { Following::More };
+            let following = if is_whole || !self.source.options.for_jobs {
+                Following::Quiet
+            } else {
+                Following::More
+            };
             // Lines that make no sound record stay behind, and are counted as a fragment.
             _ = self.grouper.divide(self.buffer.records(), following);
         }
@@ -241,19 +242,19 @@ impl Input {
 
     /// After an early end: the bytes that were read, but make no whole record.
     pub fn fragment(&self) -> u64 {
-        let ungrouped = self.buffer.records().cost - self.grouper.grouped();
-        if self.has_refused { 0 } else { self.source.fragment() + ungrouped.bytes }
+        let ungrouped = self.buffer.records().cost - self.grouper.grouped;
+        if self.has_refused { 0 } else { self.source.fragment + ungrouped.bytes }
     }
 
     /// After an early end: the file, and the offset in it of the first byte that is in no record.
     pub fn stopped_at(&self) -> Option<(String, u64)> {
         let offset = self.source.offset().filter(|_| !self.has_refused)?;
-        Some((self.source.file_name(), offset.checked_sub(self.fragment())?))
+        Some((self.source.supply.name(), offset.checked_sub(self.fragment())?))
     }
 
     /// After an early end: whether more was left to read.
     pub fn unread(&self) -> Unread {
-        if self.has_refused { Unread::Remains } else { self.source.unread() }
+        if self.has_refused { Unread::Remains } else { self.source.unread }
     }
 
     /// What ended the input, if it was an error. The loop asks once all before it has been sent.
@@ -290,7 +291,7 @@ impl Input {
         let watched_from = std::mem::take(&mut self.watched_from);
         let is_quiet = self.quiet_at.is_some_and(|quiet_at| watched_from >= quiet_at);
         if was_starved {
-            self.arrived = if is_quiet { now } else { self.source.flowing_since() };
+            self.arrived = if is_quiet { now } else { self.source.flowing_since };
         }
         let grouped = self.group_and_time(now, is_quiet);
         if grouped.is_err() {
@@ -302,9 +303,8 @@ impl Input {
 
     /// Makes records of the lines that are new, and gives them their times.
     fn group_and_time(&mut self, now: Time, is_quiet: bool) -> Result<()> {
-        let (boundary, lines) = (self.source.boundary(), self.buffer.records());
-        let (known_stretches, known_lines) =
-            (self.grouper.stretches().len(), self.grouper.grouped());
+        let (boundary, lines) = (self.source.boundary, self.buffer.records());
+        let (known_stretches, known_lines) = (self.grouper.stretches.len(), self.grouper.grouped);
         let following = match boundary {
             Some(_) => Following::FileEnd,
             None if is_quiet => Following::Quiet,
@@ -312,11 +312,11 @@ impl Input {
         };
         let divided = self.grouper.divide(lines, following);
         if matches!(boundary, Some(Boundary::File | Boundary::Pass)) {
-            self.grouper.start_file(|| self.source.file_name());
+            self.grouper.start_file(|| self.source.supply.name());
         }
         let Some(replay) = &mut self.replay else { return divided };
         let boundary = if divided.is_err() { Some(Boundary::End) } else { boundary };
-        let new = self.grouper.stretches().range(known_stretches..);
+        let new = self.grouper.stretches.range(known_stretches..);
         let timed = replay
             .add(lines.split(known_lines).1, new, self.grouper.header())
             .and_then(|()| replay.place(now, boundary, is_quiet));
@@ -341,7 +341,7 @@ impl Input {
         let is_group = content == Content::Group;
         let mut records = leading(&self.buffer, due, is_group);
         let mut tag = Tag::default();
-        if self.for_jobs {
+        if self.source.options.for_jobs {
             self.numbered += 1;
             (records, tag.number) = (records.split(records.first()).0, self.numbered);
         }
@@ -359,7 +359,7 @@ impl Input {
             self.has_new_header |= stretch.content == Content::Header;
             let lines = match stretch.content {
                 Content::Header | Content::Surplus => stretch.lines,
-                _ if !self.for_jobs => return,
+                _ if !self.source.options.for_jobs => return,
                 Content::EmptyRows => stretch.lines,
                 Content::Records | Content::Group => leading_blanks(&self.buffer, stretch),
             };

@@ -160,10 +160,9 @@ impl Template {
         let Options { format, channel, is_batched, ref key, .. } = self.options;
         let token = self.options.record_token();
         let has_own_token = token != DEFAULT_RECORD_TOKEN;
-        let is_header_known = header.is_some_and(|header| self.names_a_column(header));
         let has_fields = matches!(format, Format::Csv | Format::JsonLines);
         let has_plain_columns = !has_fields && self.options.delimiter.is_some();
-        let names = Names { format, header, has_plain_columns, has_own_token, is_header_known };
+        let names = Names { format, header, has_plain_columns, has_own_token };
         // The record may yet be appended, and that last word needs a role too.
         let roles = roles::of(&[&self.words[..], &[token.to_vec()]].concat());
         let forms =
@@ -216,17 +215,6 @@ impl Template {
             parts.extend(form::split(text, |braces| names.resolve(braces, role))?);
         }
         Ok(Form::new(parts, role))
-    }
-
-    fn names_a_column(&self, header: &Header) -> bool {
-        let mut is_found = false;
-        for word in &self.words {
-            let _ = form::split::<Source>(word, |braces| {
-                is_found |= header.find(braces.name_and_encoding().0)?.is_some();
-                Ok(None)
-            });
-        }
-        is_found
     }
 
     /// Without this, `{id}` would go to the command as it is, with the record appended.

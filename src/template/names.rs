@@ -23,8 +23,6 @@ pub struct Names<'a> {
     pub has_plain_columns: bool,
     /// `-I` chose other text for the record, so `{}`, `{/}` and their kin are the command's own.
     pub has_own_token: bool,
-    /// COMMAND names one of the columns, so the header is no title.
-    pub is_header_known: bool,
 }
 
 impl Names<'_> {
@@ -57,7 +55,7 @@ impl Names<'_> {
                     if looks_like_column(name, header) {
                         bail!(
                             "{}\n(if these braces belong to the command, write {{ {} }} with blanks, or put them in a script: sh -c '…')",
-                            header.lacks(name, !self.is_header_known),
+                            header.lacks(name),
                             text::printable(name.as_bytes()),
                         );
                     }

@@ -1,9 +1,8 @@
 //! The first row of a CSV file, which names its columns.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::dialect::Dialect;
-use super::shape::Separator;
 use crate::exit::Exit;
 use crate::record::records::Framing;
 use crate::text;
@@ -20,10 +19,7 @@ pub struct Header {
 
 impl Header {
     pub fn new(line: &[u8], separator: u8, origin: String) -> Header {
-        let mut later = line.split(|&byte| byte == separator).skip(1).peekable();
-        let is_padded = later.peek().is_some() && later.all(|name| name.starts_with(b" "));
-        let separator = Separator { byte: separator, is_padded };
-        let dialect = Dialect::new(separator, line.ends_with(b"\r\n"));
+        let dialect = Dialect::of_header(line, separator);
         let names = dialect.fields(Framing::LINES.text(line));
         let names = names.map(|name| String::from_utf8_lossy(&name).trim().to_owned()).collect();
         let mut line = line.to_vec();
@@ -60,13 +56,15 @@ impl Header {
         self.names.get(fields..).is_some_and(|missing| missing.iter().all(String::is_empty))
     }
 
-    pub fn has_all(&self, names: &[String]) -> bool {
-        // A name that two columns have is there, and gets its own error later.
-        names.iter().all(|name| !matches!(self.find(name), Ok(None)))
+    /// In a list of words headed "word", that word may well come again as data.
+    #[inline]
+    pub fn is_repeated_by(&self, row: &[u8]) -> bool {
+        self.names.len() > 1 && Framing::LINES.text(row) == self.text()
     }
 
-    pub fn has_any(&self, names: &[String]) -> bool {
-        names.chunks(1).any(|name| self.has_all(name))
+    /// How many of `names` it has. One that two columns have counts, and gets its own error later.
+    pub fn count_of(&self, names: &[String]) -> usize {
+        names.iter().filter(|name| !matches!(self.find(name), Ok(None))).count()
     }
 
     pub fn has_same_columns(&self, other: &Header) -> bool {
@@ -104,33 +102,44 @@ impl Header {
 
     /// Like `find`, but a column that is not there is a usage error too.
     pub fn column(&self, name: &str) -> Result<usize> {
-        self.find(name)?.ok_or_else(|| Exit::Usage.because(self.lacks(name, true)))
+        self.find(name)?.ok_or_else(|| Exit::Usage.because(self.lacks(name)))
     }
 
     /// The message for a name that no column has.
-    pub fn lacks(&self, name: &str, may_be_title: bool) -> String {
-        let hint = match self.names.len() {
-            _ if !may_be_title => "",
-            1 => "\n(if that line is a title, delete it, or name its separator with --delimiter)",
-            _ => "\n(if that line is a title, delete it)",
-        };
-        let name = text::excerpt(name.as_bytes());
+    pub fn lacks(&self, name: &str) -> String {
+        const MOST_LISTED: usize = 100;
+        let quoted = |name: &String| format!("\"{}\"", text::excerpt(name.as_bytes()));
+        let listed = Vec::from_iter(self.names.iter().take(MOST_LISTED).map(quoted)).join(", ");
+        let more = if self.names.len() > MOST_LISTED { ", ..." } else { "" };
         format!(
-            "there is no column {name}; the header, {}, has: {}{hint}",
+            "there is no column {}; the header, {}, has: {listed}{more}\n\
+             (if that line is a title, delete it; if it is split wrongly, give --delimiter)",
+            text::excerpt(name.as_bytes()),
             self.origin,
-            self.listed()
         )
     }
 
-    /// The names, for a message.
-    fn listed(&self) -> String {
-        const MOST: usize = 100;
-        let shown = self
-            .names
-            .iter()
-            .take(MOST)
-            .map(|name| format!("\"{}\"", text::excerpt(name.as_bytes())));
-        let more = (self.names.len() > MOST).then(|| "...".to_owned());
-        shown.chain(more).collect::<Vec<_>>().join(", ")
+    /// For a first row that no name in COMMAND shows to be the header.
+    pub(super) fn refuse_title_or_data(&self) -> Result<()> {
+        let Header { names, origin, .. } = self;
+        // A spreadsheet pads a title with separators, to the width of the table.
+        ensure!(
+            names.len() == 1 || !self.fits(1),
+            "{origin} names only its first column, so it looks like a title; delete the lines above the header, or name each column"
+        );
+        let is_number =
+            |name: &String| !name.contains(char::is_alphabetic) && name.parse::<f64>().is_ok();
+        let is_address = |name: &String| {
+            let is_email = name
+                .split_once('@')
+                .is_some_and(|(user, host)| !user.is_empty() && host.contains('.'));
+            !name.contains(' ') && (is_email || name.contains("://"))
+        };
+        ensure!(
+            !names.iter().all(is_number) && !names.iter().any(is_address),
+            "{origin} looks like data, not a header: `{}`; add a line above it that names the columns, or use --delimiter without --csv",
+            text::excerpt(self.text()),
+        );
+        Ok(())
     }
 }

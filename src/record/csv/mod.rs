@@ -12,4 +12,4 @@ mod tests;
 
 pub use dialect::Dialect;
 pub use header::Header;
-pub use reader::{Csv, Kind};
+pub use reader::Csv;

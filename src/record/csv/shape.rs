@@ -1,34 +1,17 @@
 //! Checks the shape of a CSV row: where it ends, how many fields it has, and that its quotes close.
 //!
-//! csv-core makes some sense of any input, so it takes the rows after an unclosed quote for one long
-//! field. This check is what refuses them. It copies nothing, because every row goes through it.
+//! CSV libraries make some sense of any input, so they take the rows after an unclosed quote for one
+//! long field. This check refuses them. It copies nothing, because every row goes through it.
 
 use memchr::{memchr_iter, memchr2};
+
+use super::dialect::Dialect;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// The separators that are recognised without `--delimiter`. In a tie the last wins, since a comma
 /// is the likeliest to be part of a name.
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
-
-/// What stands between two fields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Separator {
-    pub byte: u8,
-    /// Spaces after it belong to it, as in a file that was typed as `id, name`.
-    pub is_padded: bool,
-}
-
-impl Separator {
-    pub fn bare(byte: u8) -> Separator {
-        Separator { byte, is_padded: false }
-    }
-
-    fn ends(self, text: &[u8]) -> bool {
-        let last = text.iter().rfind(|&&byte| !(self.is_padded && byte == b' '));
-        last == Some(&self.byte)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -55,7 +38,7 @@ pub struct ShapeCheck {
 impl ShapeCheck {
     /// `lines` starts with the row, and ends at the end of a line or of the file.
     #[inline]
-    pub fn advance(&mut self, lines: &[u8], separator: Separator, is_file_end: bool) -> Shape {
+    pub fn advance(&mut self, lines: &[u8], dialect: &Dialect, is_file_end: bool) -> Shape {
         loop {
             let rest = &lines[self.checked..];
             let found = memchr2(b'"', b'\n', rest);
@@ -70,20 +53,21 @@ impl ShapeCheck {
                     [_] | [_, b'\r'] | [_, b'\n', ..] | [_, b'\r', b'\n', ..] => {
                         self.is_in_quotes = false;
                     }
-                    [_, next, ..] if next == separator.byte => self.is_in_quotes = false,
+                    [_, next, ..] if next == dialect.separator => self.is_in_quotes = false,
                     _ => return Shape::TextAfterQuote,
                 }
                 continue;
             }
-            self.separators += memchr_iter(separator.byte, before).count();
+            self.separators += memchr_iter(dialect.separator, before).count();
             if !after.starts_with(b"\"") {
                 let fields = self.separators + 1;
                 return Shape::Row { length: self.checked, fields, breaks: self.breaks };
             }
             // A quote in the middle of a field, as in `5" disk`, is only a character.
+            let last = lines[..at].iter().rfind(|&&byte| !(dialect.is_padded && byte == b' '));
             let starts_field =
-                at == 0 || separator.ends(&lines[..at]) || &lines[..at] == BYTE_ORDER_MARK;
-            self.is_in_quotes = match separator.byte {
+                at == 0 || last == Some(&dialect.separator) || &lines[..at] == BYTE_ORDER_MARK;
+            self.is_in_quotes = match dialect.separator {
                 b'\t' if starts_field => match is_quoted_between_tabs(after) {
                     None if !is_file_end => {
                         self.checked = at;
@@ -112,14 +96,15 @@ pub fn is_quoted_between_tabs(text: &[u8]) -> Option<bool> {
     }
 }
 
-/// The comma, semicolon or tab that the first row of `lines` has most of, outside quotes.
-pub fn likeliest_separator(lines: &[u8]) -> Option<u8> {
+/// The comma, semicolon or tab that the first `rows` of `lines` have most of, outside quotes.
+pub fn likeliest_separator(lines: &[u8], mut rows: usize) -> Option<u8> {
     let (mut counts, mut is_in_quotes) = ([0u64; SEPARATORS.len()], false);
     for &byte in lines {
         match byte {
             b'"' => is_in_quotes = !is_in_quotes,
             _ if is_in_quotes => {}
-            b'\n' => break,
+            b'\n' if rows == 1 => break,
+            b'\n' => rows -= 1,
             _ => {
                 for (count, separator) in counts.iter_mut().zip(SEPARATORS) {
                     *count += u64::from(byte == separator);

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::record::Framing;
+use crate::record::{Content, Following, Framing};
 use crate::simulation::seeded;
 
 type Table = Vec<Vec<String>>;
@@ -14,7 +14,8 @@ fn read_in_steps(files: &[&[u8]], separator: Option<u8>, step: usize) -> (Table,
         csv.start_file(format!("{}.csv", number + 1));
         let (mut start, mut end) = (0, 0);
         while start < file.len() {
-            let piece = match csv.next(&file[start..end], end == file.len()) {
+            let following = if end == file.len() { Following::FileEnd } else { Following::More };
+            let piece = match csv.next(&file[start..end], following) {
                 Err(error) => return (rows, Some(error.to_string())),
                 Ok(Some(piece)) => piece,
                 Ok(None) => {
@@ -23,19 +24,20 @@ fn read_in_steps(files: &[&[u8]], separator: Option<u8>, step: usize) -> (Table,
                     continue;
                 }
             };
-            let bytes = &file[start..start + piece.bytes];
+            let bytes = &file[start..start + piece.lines.bytes as usize];
             let lines: Vec<_> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
-            assert_eq!(lines.len() as u64, piece.lines);
-            let found = match piece.kind {
-                Kind::Rows => lines,
-                Kind::LongRow => vec![bytes],
-                Kind::Header | Kind::Surplus | Kind::Blank => vec![],
+            assert_eq!(lines.len() as u64, piece.lines.records);
+            let found = match piece.content {
+                Content::Records => lines,
+                Content::Group => vec![bytes],
+                Content::Header | Content::Surplus | Content::EmptyRows => vec![],
             };
             for row in found {
-                let fields = csv.header().unwrap().dialect().fields(Framing::LINES.text(row));
+                let fields =
+                    csv.header.as_ref().unwrap().dialect().fields(Framing::LINES.text(row));
                 rows.push(fields.map(|field| String::from_utf8(field.into()).unwrap()).collect());
             }
-            start += piece.bytes;
+            start += piece.lines.bytes as usize;
         }
     }
     (rows, None)
@@ -116,8 +118,7 @@ fn each_file_has_its_header() {
 
 #[test]
 fn a_title_is_named_before_any_row_is_used() {
-    let files: [&[u8]; 6] = [
-        b"Users, March\nid,name\n1,a\n",
+    let files: [&[u8]; 5] = [
         b"Users\nid,name\n1,a\n",
         b"Users\n\nid;name\n1;a\n",
         b"Users\nAs of March\nid,name\n1,a\n",
@@ -151,9 +152,9 @@ fn a_row_that_could_be_misread_stops_the_input_at_its_line() {
 #[test]
 fn a_quote_left_open_in_an_endless_stream_is_refused() {
     let mut csv = Csv::new(None, None);
-    csv.next(b"a,b\n", false).unwrap();
+    csv.next(b"a,b\n", Following::More).unwrap();
     let lines = [&b"1,\"\n"[..], &[b'x'; 1 << 24], b"\n"].concat();
-    assert!(csv.next(&lines, false).unwrap_err().to_string().contains("16 MiB"));
+    assert!(csv.next(&lines, Following::More).unwrap_err().to_string().contains("16 MiB"));
 }
 
 #[test]

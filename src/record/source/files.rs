@@ -21,7 +21,9 @@ const LEASE_RETRY: Duration = Duration::from_millis(10);
 struct InputFile {
     /// `None` is stdin.
     path: Option<PathBuf>,
+    name: String,
     stat: Stat,
+    medium: Medium,
     /// Where a redirected stdin stood at the start.
     offset: u64,
 }
@@ -37,20 +39,12 @@ impl InputFile {
                 rustix::fs::access(path, Access::READ_OK).and_then(|()| rustix::fs::stat(path));
             (Some(path.to_owned()), stat, 0)
         };
-        let name = name_of(path.as_deref());
+        let name = path.as_deref().map_or("stdin".into(), text::path);
         let stat = stat.with_context(|| format!("cannot read {name}"))?;
         if FileType::from_raw_mode(stat.st_mode) == FileType::Directory {
             bail!("cannot read {name}: it is a directory; name the files in it instead");
         }
-        Ok(InputFile { path, stat, offset })
-    }
-
-    fn name(&self) -> String {
-        name_of(self.path.as_deref())
-    }
-
-    fn medium(&self) -> Medium {
-        Medium::of(&self.stat)
+        Ok(InputFile { path, name, stat, medium: Medium::of(&stat), offset })
     }
 
     fn open(&self, again: bool) -> io::Result<File> {
@@ -65,10 +59,6 @@ impl InputFile {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
     }
-}
-
-fn name_of(path: Option<&Path>) -> String {
-    path.map_or("stdin".into(), text::path)
 }
 
 pub struct Files {
@@ -89,7 +79,7 @@ impl Files {
 
     /// Each input by name, so that none is written to.
     pub fn identities(&self) -> Vec<(String, Stat)> {
-        self.sources.iter().map(|source| (source.name(), source.stat)).collect()
+        self.sources.iter().map(|source| (source.name.clone(), source.stat)).collect()
     }
 
     fn try_read(&mut self, into: &mut [u8], is_known_ready: bool) -> io::Result<Got> {
@@ -100,7 +90,7 @@ impl Files {
         };
         // A FIFO that has had no writer yet would read as ended, and stdin may block.
         if !is_known_ready
-            && source.medium() != Medium::File
+            && source.medium != Medium::File
             && !os::is_ready(file, Interest::Readable)
         {
             return Ok(Got::Nothing);
@@ -154,19 +144,16 @@ impl Supply for Files {
     }
 
     fn name(&self) -> String {
-        self.sources
-            .get(self.current)
-            .or(self.sources.last())
-            .map_or(String::new(), InputFile::name)
+        self.sources[self.current.min(self.sources.len() - 1)].name.clone()
     }
 
     fn medium(&self) -> Option<Medium> {
-        self.open.as_ref().map(|_| self.sources[self.current].medium())
+        self.open.as_ref().map(|_| self.sources[self.current].medium)
     }
 
     fn size(&self) -> Option<u64> {
         let size = |source: &InputFile| (source.stat.st_size as u64).saturating_sub(source.offset);
-        let sizes = self.sources.iter().map(|it| (it.medium() == Medium::File).then(|| size(it)));
+        let sizes = self.sources.iter().map(|it| (it.medium == Medium::File).then(|| size(it)));
         sizes.sum()
     }
 
@@ -180,22 +167,17 @@ impl Supply for Files {
             (Some(file), [last]) => (file, last),
             _ => return Unread::Remains,
         };
-        let is_file = source.medium() == Medium::File;
-        let has_more = match (is_file, rustix::fs::tell(file), file.metadata()) {
-            (true, Ok(offset), Ok(about)) => offset < about.len(),
+        let has_more = match (self.offset(), file.metadata()) {
+            (Some(offset), Ok(about)) => offset < about.len(),
             _ => os::unread(file.as_fd()) > 0,
         };
-        match has_more {
-            true => Unread::Remains,
+        match source.medium {
+            _ if has_more => Unread::Remains,
+            Medium::File => Unread::Nothing,
+            Medium::Device => Unread::Unknown,
             // Ready with nothing in it is how a pipe shows that its writer has gone.
-            false
-                if is_file
-                    || source.medium() != Medium::Device
-                        && os::is_ready(file, Interest::Readable) =>
-            {
-                Unread::Nothing
-            }
-            false => Unread::Unknown,
+            _ if os::is_ready(file, Interest::Readable) => Unread::Nothing,
+            _ => Unread::Unknown,
         }
     }
 

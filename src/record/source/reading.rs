@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::decoding::Decoder;
 use super::recording::Recording;
@@ -55,25 +55,28 @@ pub enum Boundary {
 }
 
 pub struct Source {
-    supply: Box<dyn Supply>,
-    options: ReadOptions,
+    pub supply: Box<dyn Supply>,
+    pub options: ReadOptions,
     /// Whether a read stops at the end of each FILE, for those who must know where it is.
     stops_at_file_ends: bool,
     recording: Option<Recording>,
     /// Set while a file is being converted. Its offsets then say nothing about the buffer.
     decoder: Option<Decoder>,
-    boundary: Option<Boundary>,
-    passes: u64,
+    /// Where the last `fill` stopped, if not within a file.
+    pub boundary: Option<Boundary>,
+    /// How often the whole input has been read, under `--repeat`.
+    pub passes: u64,
     read_size: usize,
     at_file_start: bool,
     last_was_bulk: bool,
     /// The pipe was seen to be closed before any stop, so its last record was not cut short by one.
     has_closed: bool,
     idle_since: Option<Time>,
-    flowing_since: Time,
+    /// Since when input has been there whenever it was wanted.
+    pub flowing_since: Time,
     /// After an early end: the length of a record whose end never came, and what was left to read.
-    fragment: u64,
-    unread: Unread,
+    pub fragment: u64,
+    pub unread: Unread,
 }
 
 impl Source {
@@ -119,28 +122,8 @@ impl Source {
         Ok(())
     }
 
-    /// Where the last `fill` stopped, if not within a file.
-    pub fn boundary(&self) -> Option<Boundary> {
-        self.boundary
-    }
-
     pub fn has_ended(&self) -> bool {
         self.boundary == Some(Boundary::End)
-    }
-
-    /// How often the whole input has been read, under `--repeat`.
-    pub fn passes(&self) -> u64 {
-        self.passes
-    }
-
-    /// The file that is being read, or is about to be.
-    pub fn file_name(&self) -> String {
-        self.supply.name()
-    }
-
-    /// Since when input has been there whenever it was wanted.
-    pub fn flowing_since(&self) -> Time {
-        self.flowing_since
     }
 
     /// Whether the next `fill` has to wait for the producer.
@@ -176,11 +159,6 @@ impl Source {
         self.has_closed |= self.awaits_close(buffer) && self.supply.has_closed(ready);
     }
 
-    /// Gives a producer more room to run ahead.
-    pub fn widen_pipe(&mut self) {
-        self.supply.widen_pipe();
-    }
-
     pub fn lengthen_reads(&mut self) {
         self.read_size = LONG_READ_SIZE;
     }
@@ -212,19 +190,9 @@ impl Source {
         self.end_early(if is_put_back { 0 } else { buffer.partial() });
     }
 
-    /// The bytes of a record that an early end cut short.
-    pub fn fragment(&self) -> u64 {
-        self.fragment
-    }
-
     /// After an early end: how far into its file the reading had come, if that is a regular one.
     pub fn offset(&self) -> Option<u64> {
         self.supply.offset().filter(|_| self.decoder.is_none())
-    }
-
-    /// What an early end left to read.
-    pub fn unread(&self) -> Unread {
-        self.unread
     }
 
     fn awaits_close(&self, buffer: &Buffer) -> bool {
@@ -285,12 +253,11 @@ impl Source {
 
     fn commit(&mut self, buffer: &mut Buffer, length: usize) -> Result<()> {
         self.record_for_repeat(buffer.commit(length))?;
-        if buffer.partial() > LONGEST_RECORD {
-            bail!(
-                "{} has a record of over 256 MiB; pace it as bytes, with a rate like 10MB/s, or cut it with --chunk",
-                self.supply.name()
-            );
-        }
+        ensure!(
+            buffer.partial() <= LONGEST_RECORD,
+            "{} has a record of over 256 MiB; pace it as bytes, with a rate like 10MB/s, or cut it with --chunk",
+            self.supply.name()
+        );
         Ok(())
     }
 

@@ -186,7 +186,6 @@ fn a_row_has_no_parts_of_a_path() {
 fn a_message_names_the_likely_cause() {
     let why = |command| csv("id").template(command).unwrap_err().to_string();
     assert!(why("x {name}").contains("title"));
-    assert!(!why("x {name} {id}").contains("title"));
     assert!(why("x {name} {id}").contains("{ name }"));
     for line in ["[", r#"[{"id":1}]"#] {
         jsonl().assert_fails_alone("x {id}", line, "jq -c '.[]'");
