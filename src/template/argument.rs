@@ -1,66 +1,59 @@
 //! One argument of COMMAND: how records fill it, and the checks that keep their data from being
 //! taken for syntax.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::code::CodePlace;
-use super::encoding::{Encoding, Value, is_unencoded, leaves_path};
-use super::form::{Form, Part, Placeholder};
-use super::position::{JsonPart, Position, UrlPart};
-use super::refusals::{
-    is_bare_record, refuse_as_code, refuse_as_program, refuse_repeating, refuse_two_lists,
-};
+use super::encoding::{DOT_SEGMENT, Encoding, Value, leaves_path};
+use super::form::{Form, Placeholder};
+use super::position::{JsonPart, Position, STAND_IN, UrlPart};
+use super::refusals::{refuse_as_code, refuse_repeating};
 use super::roles::Role;
 use super::shell::ShellPlace;
 use super::source::{Layout, Numbered, Source};
-use super::unusable::{Fault, Unusable};
+use super::unusable::{Fault, HOLDS_NUL, Unusable, fail_if};
 
 /// What the system keeps for an argument besides its text: a pointer and a NUL.
 const ARGUMENT_OVERHEAD: usize = size_of::<usize>() + 1;
 
-/// How `--batch` is used.
-#[derive(Clone, Debug)]
-pub struct Batching {
-    /// The field that `--key` names, which is the same all through a batch.
-    pub key: Option<Source>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Argument {
-    form: Form<Source>,
+    pub form: Form,
     role: Role,
-    copies: Copies,
-}
-
-#[derive(Clone, Debug)]
-enum Copies {
-    OnePerRecord,
-    /// `:json` and `:sql` give a list. Anything else is the same for all records, or is the first's.
-    OnePerJob(Option<Batching>),
+    /// A batch has it once for each record.
+    is_repeated: bool,
+    /// What a batch makes a list of, where it has `:json` or `:sql`.
+    lists: Vec<Source>,
 }
 
 impl Argument {
-    pub fn new(form: Form<Source>, role: Role, batching: Option<&Batching>) -> Result<Argument> {
-        let mut copies = Copies::OnePerJob(batching.cloned());
-        for placeholder in form.placeholders() {
+    /// `key` is the field that `--key` names, which is the same all through a batch.
+    pub fn new(form: Form, role: Role, is_batched: bool, key: Option<&Source>) -> Result<Argument> {
+        let (mut is_repeated, mut lists, mut sql_list) = (false, Vec::new(), None);
+        for placeholder in &form.placeholders {
             refuse_as_code(placeholder, role)?;
-            refuse_as_program(placeholder, role)?;
-            let is_given_once = placeholder.source == Source::Number
-                || matches!(placeholder.encoding, Some(Encoding::Json | Encoding::Sql))
-                || batching.is_none_or(|batching| batching.is_key(&placeholder.source));
-            if !is_given_once {
-                refuse_repeating(placeholder, role)?;
-                copies = Copies::OnePerRecord;
+            match placeholder.encoding {
+                _ if !is_batched || key == Some(&placeholder.source) => {}
+                Some(Encoding::Json) => lists.push(placeholder.source.clone()),
+                Some(Encoding::Sql) => {
+                    // SQL would not pair their values: `VALUES ({a:sql}, {b:sql})` is one long row.
+                    let first = *sql_list.get_or_insert(placeholder);
+                    ensure!(
+                        first.source == placeholder.source,
+                        "under --batch, {} and {} would be two lists, not rows; leave out --batch, or give the rows to the command with --stdin",
+                        first.spelling,
+                        placeholder.spelling
+                    );
+                    lists.push(placeholder.source.clone());
+                }
+                _ if placeholder.source == Source::Number => {}
+                _ => {
+                    refuse_repeating(placeholder, role)?;
+                    is_repeated = true;
+                }
             }
         }
-        if let Some(batching) = batching {
-            refuse_two_lists(form.placeholders().filter(|it| !batching.is_key(&it.source)))?;
-        }
-        Ok(Argument { form, role, copies })
-    }
-
-    pub fn has_column(&self) -> bool {
-        self.form.placeholders().any(|placeholder| matches!(placeholder.source, Source::Column(_)))
+        Ok(Argument { form, role, is_repeated, lists })
     }
 
     /// Adds this argument to `arguments`, once for each record if it has to be.
@@ -70,8 +63,7 @@ impl Argument {
         layout: &Layout,
         arguments: &mut Vec<Vec<u8>>,
     ) -> Result<(), Unusable> {
-        let size = if matches!(self.copies, Copies::OnePerRecord) { 1 } else { records.len() };
-        for share in records.chunks(size.max(1)) {
+        for share in records.chunks(if self.is_repeated { 1 } else { records.len().max(1) }) {
             arguments.push(self.fill_once(share, layout)?);
         }
         Ok(())
@@ -80,15 +72,10 @@ impl Argument {
     /// How many bytes one more record adds to a batch's arguments.
     pub fn room_for(&self, record: Numbered, layout: &Layout) -> Result<usize, Unusable> {
         let length = self.fill_once(&[record], layout)?.len();
-        let fixed = self.form.parts().iter().map(|part| match part {
-            Part::Text(text) => text.len(),
-            Part::Placeholder(_) => 0,
-        });
-        let commas = self.form.placeholders().filter(|it| it.encoding == Some(Encoding::Sql));
-        Ok(match self.copies {
-            Copies::OnePerRecord => length + ARGUMENT_OVERHEAD,
-            Copies::OnePerJob(_) => length + commas.count() - fixed.sum::<usize>(),
-        })
+        let Form { text, placeholders } = &self.form;
+        let typed = text.len() - placeholders.len() * STAND_IN.len();
+        let commas = placeholders.iter().filter(|it| it.encoding == Some(Encoding::Sql)).count();
+        Ok(if self.is_repeated { length + ARGUMENT_OVERHEAD } else { length + commas - typed })
     }
 
     fn fill_once(&self, records: &[Numbered], layout: &Layout) -> Result<Vec<u8>, Unusable> {
@@ -97,130 +84,129 @@ impl Argument {
             let text = value.and_then(|value| self.encode(placeholder, &value, before));
             text.map_err(|fault| Unusable::new(fault, &placeholder.name))
         })?;
-        if let Some(last) = self.form.placeholders().last()
-            && last.encoding != Some(Encoding::Raw)
-            && self.role.curl_value().is_some_and(|value| value.is_empty_header(&filled))
+        let is_checked = |placeholder: &&Placeholder| placeholder.encoding != Some(Encoding::Raw);
+        if let Some(last) = self.form.placeholders.last().filter(is_checked)
+            && self.role.curl_value.is_some_and(|value| value.is_empty_header(&filled))
         {
-            return Err(Unusable::new(Fault::CurlEmptyHeader, &last.name));
+            let fault = "is empty, so curl would leave the header out; write {:raw} to allow that";
+            return Err(Unusable::new(fault, &last.name));
         }
-        match self.form.parts().first() {
-            Some(Part::Placeholder(first))
-                if first.encoding != Some(Encoding::Raw)
-                    && !self.role.is_past_options
-                    && is_like_an_option(&filled) =>
-            {
-                Err(Unusable::new(Fault::LikeAnOption, &first.name))
-            }
-            _ => Ok(filled),
+        if let Some(first) = self.form.placeholders.first().filter(is_checked)
+            && first.at == 0
+            && !self.role.is_past_options
+            && is_like_an_option(&filled)
+        {
+            let fault = "would be taken for an option; put -- before it in COMMAND, or write {:raw} to allow that";
+            return Err(Unusable::new(fault, &first.name));
         }
+        Ok(filled)
     }
 
     fn value<'a>(
         &self,
-        placeholder: &Placeholder<Source>,
+        placeholder: &Placeholder,
         records: &[Numbered<'a>],
         layout: &Layout,
     ) -> Result<Value<'a>, Fault> {
         let source = &placeholder.source;
-        let is_list =
-            matches!(&self.copies, Copies::OnePerJob(Some(batching)) if !batching.is_key(source));
-        if is_list && placeholder.encoding == Some(Encoding::Sql) {
-            let literals = records.iter().map(|record| layout.value(source, *record)?.sql());
-            return Ok(Value::Sql(literals.collect::<Result<Vec<_>, _>>()?.join(&b',')));
+        let is_list = !self.is_repeated && self.lists.contains(source);
+        match placeholder.encoding {
+            Some(Encoding::Sql) if is_list => {
+                let literals = records.iter().map(|record| layout.value(source, *record)?.sql());
+                Ok(Value::Sql(literals.collect::<Result<Vec<_>, _>>()?.join(&b',')))
+            }
+            Some(Encoding::Json) if is_list => {
+                Ok(Value::Json(layout.array(source, records)?.into()))
+            }
+            Some(Encoding::Json) => Ok(Value::Json(layout.json(source, records[0])?.into())),
+            _ => layout.value(source, records[0]),
         }
-        if placeholder.encoding != Some(Encoding::Json) {
-            return layout.value(source, records[0]);
-        }
-        let json = |record: &Numbered| match source {
-            Source::Record => layout.json(record.text),
-            _ => layout.value(source, *record)?.json(),
-        };
-        let written = if is_list {
-            format!("[{}]", records.iter().map(json).collect::<Result<Vec<_>, _>>()?.join(","))
-        } else {
-            json(&records[0])?
-        };
-        Ok(Value::Json(written.into()))
     }
 
     fn encode(
         &self,
-        placeholder: &Placeholder<Source>,
+        placeholder: &Placeholder,
         value: &Value,
         before: &[u8],
     ) -> Result<Vec<u8>, Fault> {
-        let Placeholder { source, encoding, .. } = placeholder;
+        let mut position = placeholder.position;
         // `{}` goes in as it is, since a record is often a whole URL, path or piece of JSON.
-        let position = match placeholder.position {
-            position if !is_bare_record(placeholder) => position,
-            Position { json: json @ Some(JsonPart::String), .. } => {
-                Position { json, ..Position::default() }
-            }
-            _ => Position::default(),
-        };
-        let text = value.encode(*encoding, position, before)?;
-        if text.contains(&0) {
-            return Err(Fault::Nul);
+        if placeholder.is_bare_record() {
+            let json = position.json.filter(|&part| part == JsonPart::String);
+            position = Position { json, ..Position::default() };
         }
-        if *encoding == Some(Encoding::Raw) {
+        let text = value.encode(placeholder.encoding, position, before)?;
+        fail_if(text.contains(&0), HOLDS_NUL)?;
+        if placeholder.encoding == Some(Encoding::Raw) {
             return Ok(text);
         }
-        let is_in_component = placeholder.position.url == Some(UrlPart::Component);
-        if is_bare_record(placeholder)
-            && is_in_component
-            && leaves_path(before, &text, placeholder.position, true)
-        {
-            return Err(Fault::DotSegment);
+        if placeholder.is_bare_record() {
+            check_record_in_url(placeholder.position, before, &text)?;
         }
+        self.role.curl_value.map_or(Ok(()), |option| option.check(before, &text))?;
+        self.check_for_shells(placeholder, value, &text)?;
+        let is_unencoded = placeholder.encoding.is_none() && !position.encodes(before);
+        let is_code = match (placeholder.code_place, placeholder.encoding) {
+            (Some(CodePlace::Quoted), Some(Encoding::Json)) => ends_quotes(before, &text),
+            (place, _) => is_unencoded && place.is_some_and(|place| !place.is_plain(&text)),
+        };
+        fail_if(
+            is_code,
+            "is not plain text, and could run as code there; pass it as an argument of its own, or outside quotes write {:sql}, {:sh} or {:json}; if this is not code, write {:raw}",
+        )?;
+        let must_be_one_line = is_unencoded
+            && placeholder.source.is_field()
+            && self.form.text != STAND_IN
+            && !self.role.curl_value.is_some_and(|option| option.may_have_line_breaks());
+        fail_if(
+            must_be_one_line && memchr::memchr2(b'\n', b'\r', &text).is_some(),
+            "would put a line break inside an argument; write {:raw} to allow that, or {:url} or {:json} to encode it",
+        )?;
+        Ok(text)
+    }
+
+    /// `text` is `value` as it is encoded.
+    fn check_for_shells(
+        &self,
+        placeholder: &Placeholder,
+        value: &Value,
+        text: &[u8],
+    ) -> Result<(), Fault> {
+        let Placeholder { encoding, shell_place, .. } = *placeholder;
         // Quotes hide a dash from the shell, but not from the command that it runs.
-        if placeholder.shell_place == ShellPlace::PossibleOption
-            && matches!(encoding, None | Some(Encoding::Shell))
-            && !self.role.is_past_options
-            && is_like_an_option(&value.text()?)
-        {
-            return Err(Fault::LikeAnOptionInScript);
-        }
-        let curl_value = self.role.curl_value();
-        curl_value.map_or(Ok(()), |value| value.check(before, &text))?;
-        match encoding {
-            Some(Encoding::Shell) => {
-                let is_read_twice =
-                    self.role.hops > 1 || placeholder.shell_place == ShellPlace::Unquoted;
-                let value = value.text()?;
-                let is_lost = is_read_twice
-                    && (value.is_empty() || has_shell_syntax(&value) || is_like_an_option(&value));
-                if is_lost { Err(Fault::TwoShells) } else { Ok(text) }
-            }
-            _ if self.role.is_remote() && text.is_empty() => Err(Fault::EmptyForSsh),
-            _ if self.role.is_remote() && has_shell_syntax(&text) => Err(Fault::RemoteShellSyntax),
-            Some(Encoding::Json)
-                if placeholder.code_place == Some(CodePlace::Quoted)
-                    && ends_quotes(before, &text) =>
-            {
-                Err(Fault::Code)
-            }
-            None if is_unencoded(position, before)
-                && placeholder.code_place.is_some_and(|place| !place.is_plain(&text)) =>
-            {
-                Err(Fault::Code)
-            }
-            None if source.is_field()
-                && self.form.parts().len() > 1
-                && is_unencoded(position, before)
-                && !curl_value.is_some_and(|value| value.may_have_line_breaks())
-                && memchr::memchr2(b'\n', b'\r', &text).is_some() =>
-            {
-                Err(Fault::LineBreak)
-            }
-            _ => Ok(text),
+        fail_if(
+            shell_place == ShellPlace::PossibleOption
+                && matches!(encoding, None | Some(Encoding::Shell))
+                && !self.role.is_past_options
+                && is_like_an_option(&value.text()?),
+            "would be taken for an option; put -- before it in the shell's command",
+        )?;
+        if encoding == Some(Encoding::Shell) {
+            let is_read_twice = self.role.hops > 1 || shell_place == ShellPlace::Unquoted;
+            let value = value.text()?;
+            fail_if(
+                is_read_twice && (!is_plain_word(&value) || is_like_an_option(&value)),
+                "would be read twice, and the quotes of :sh last for only one shell; send it with --stdin",
+            )
+        } else {
+            fail_if(
+                self.role.is_remote() && !is_plain_word(text),
+                "is empty, or has characters that the shell behind ssh would act on; write {:sh} to quote it",
+            )
         }
     }
 }
 
-impl Batching {
-    fn is_key(&self, source: &Source) -> bool {
-        self.key.as_ref() == Some(source)
-    }
+/// A bare `{}` is not encoded, since it may be already. So it fails where that would matter.
+fn check_record_in_url(position: Position, before: &[u8], text: &[u8]) -> Result<(), Fault> {
+    let is_in_component = position.url == Some(UrlPart::Component);
+    fail_if(is_in_component && leaves_path(before, text, position, true), DOT_SEGMENT)?;
+    fail_if(
+        position.is_parameter
+            && position.url_after(before).is_some()
+            && memchr::memchr3(b'&', b'#', b'+', text).is_some(),
+        "has &, # or +, which would add or change a parameter; write {:url} to encode it, or {:raw} if it is encoded already",
+    )
 }
 
 fn is_like_an_option(text: &[u8]) -> bool {
@@ -234,9 +220,10 @@ fn ends_quotes(before: &[u8], json: &[u8]) -> bool {
     !before.ends_with(b"'") || json.iter().any(|byte| matches!(byte, b'\'' | b'\\'))
 }
 
-fn has_shell_syntax(text: &[u8]) -> bool {
+/// Whether a shell reads `text` as one word, and leaves it as it is.
+fn is_plain_word(text: &[u8]) -> bool {
     let is_plain = |byte: &u8| {
         !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"_-./:@%+=,~".contains(byte)
     };
-    text.starts_with(b"~") || !text.iter().all(is_plain)
+    !matches!(text, [] | [b'~', ..]) && text.iter().all(is_plain)
 }

@@ -1,15 +1,28 @@
 //! The rule for code, whatever the program: which places are code, and which values are plain there.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 use super::position::STAND_IN;
 
 const LONG_OPTIONS: &[&[u8]] =
     &[b"--command", b"--eval", b"--execute", b"--expression", b"--source"];
+
+/// A word, a name and a comparison, as in `WHERE id =`. With no word, `total =` is only a label.
+/// An arrow such as `=>` and a tag such as `<b>` compare nothing.
+static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)(^|\s)[A-Za-z]+\s+[\w."`()]+\s*(!?=([^>]|$)|>|<([^A-Za-z/]|$))"#)
+        .expect("it is valid")
+});
 
 /// Where a placeholder stands in code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CodePlace {
     Quoted,
     Bare,
+    /// In an argument that only a `CLAUSE` shows to be code.
+    AfterClause,
 }
 
 /// Whether `word` is the value of an option such as `-c`, `-We` or `--eval`.
@@ -49,7 +62,10 @@ impl CodePlace {
             return Some(CodePlace::Quoted);
         }
         let is_bracketed = depth > 0 && after.iter().any(|byte| b")]}".contains(byte));
-        (is_bracketed || is_code && text != STAND_IN).then_some(CodePlace::Bare)
+        if is_bracketed || is_code && text != STAND_IN {
+            return Some(CodePlace::Bare);
+        }
+        CLAUSE.is_match(&text[..at]).then_some(CodePlace::AfterClause)
     }
 
     pub fn is_plain(self, value: &[u8]) -> bool {
@@ -58,7 +74,9 @@ impl CodePlace {
         match self {
             CodePlace::Quoted => is_made_of("_-.@+:,/= "),
             // Two dashes start a comment in SQL.
-            CodePlace::Bare => is_made_of("_-.@+:") && !value.is_empty() && !value.contains("--"),
+            _ if value.is_empty() || value.contains("--") => false,
+            CodePlace::Bare => is_made_of("_-.@+:"),
+            CodePlace::AfterClause => is_made_of("_-.@+:,/"),
         }
     }
 }

@@ -5,20 +5,21 @@ use std::ffi::{CString, OsString};
 use std::os::unix::ffi::OsStringExt;
 
 use anyhow::{Result, bail, ensure};
-use memchr::memmem;
+use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::argument::{Argument, Batching};
-use super::form::{self, Form, Part, Placeholder};
+use super::argument::Argument;
+use super::encoding::Encoding;
+use super::form::{Braces, Form, Placeholder, between_tokens};
 use super::invocation::Invocation;
-use super::names::{Names, is_plainly_a_field, required_column};
-use super::refusals::refuse_as_empty_object;
+use super::names::{self, is_number, is_plainly_a_field, requires_column};
+use super::position::JsonPart;
 use super::roles::{self, Role};
 use super::source::{Layout, Numbered, Source};
-use super::unusable::{Fault, Unusable};
+use super::unusable::{HOLDS_NUL, Unusable};
 use crate::exit::Exit;
 use crate::record::{Format, Header, Key};
-use crate::text;
+use crate::{notice, text};
 
 /// The most that the records of a batch may add to its arguments. A JSON array is one argument,
 /// and Linux takes none longer than 128 KiB.
@@ -71,6 +72,20 @@ impl Template {
         self.options.key.iter_mut().try_for_each(|key| key.bind(header))?;
         self.layout = Layout::new(self.options.format, None, Some(header));
         self.arguments = self.parse(Some(header)).map_err(|why| Exit::Usage.because(why))?;
+        // Nothing else would show that the first row was data or a title.
+        let uses_names = |placeholder: &Placeholder| match placeholder.source {
+            Source::Column(_) => !is_number(&placeholder.name),
+            Source::Record => placeholder.encoding == Some(Encoding::Json),
+            _ => false,
+        };
+        if self.channel() == Channel::Arguments && !self.placeholders().any(uses_names) {
+            notice::post(format!(
+                "{} is taken as the header, and is not run: `{}`; if there is no header, use --delimiter {} alone in place of --csv, for {{1}} and {{2}}",
+                header.origin(),
+                text::excerpt(header.text()),
+                text::shell_word(&[header.dialect().separator]),
+            ));
+        }
         Ok(())
     }
 
@@ -78,18 +93,17 @@ impl Template {
     pub fn required_columns(&self) -> Vec<String> {
         let mut columns = Vec::new();
         for (word, role) in self.words.iter().zip(roles::of(&self.words)) {
-            for text in self.options.between_record_tokens(word) {
-                let _ = form::split::<Source>(text, |braces| {
-                    columns.extend(required_column(braces, role).map(String::from));
-                    Ok(None)
-                });
+            for text in between_tokens(word, self.options.token_in_arguments()) {
+                let required =
+                    Braces::all_in(text).into_iter().filter(|it| requires_column(*it, role));
+                columns.extend(required.map(|braces| braces.name.to_owned()));
             }
         }
         columns
     }
 
     pub fn has_columns(&self) -> bool {
-        self.arguments.iter().any(Argument::has_column)
+        self.placeholders().any(|placeholder| matches!(placeholder.source, Source::Column(_)))
     }
 
     pub fn channel(&self) -> Channel {
@@ -105,7 +119,7 @@ impl Template {
         }
         let arguments = arguments.into_iter().map(CString::new).collect::<Result<_, _>>();
         Ok(Invocation {
-            arguments: arguments.map_err(|_| Unusable::new(Fault::Nul, ""))?,
+            arguments: arguments.map_err(|_| Unusable::new(HOLDS_NUL, ""))?,
             stdin: match self.channel() {
                 Channel::Arguments => None,
                 Channel::Stdin => Some(self.layout.stdin(records, self.options.is_batched)),
@@ -130,7 +144,7 @@ impl Template {
     /// What `{:json}` gives for one record, or failing that its text as a JSON string.
     pub fn record_json(&self, text: &[u8]) -> String {
         let as_string = |_| serde_json::Value::from(String::from_utf8_lossy(text)).to_string();
-        self.layout.json(text).unwrap_or_else(as_string)
+        self.layout.json(&Source::Record, Numbered { number: 0, text }).unwrap_or_else(as_string)
     }
 
     /// The same for the same command, whichever text `-I` gives the record.
@@ -141,7 +155,7 @@ impl Template {
         let mut spelled = vec![self.channel() as u8];
         let mut has_token = false;
         for word in &self.words {
-            let between = self.options.between_record_tokens(word);
+            let between = between_tokens(word, self.options.token_in_arguments());
             has_token |= between.len() > 1;
             spelled.extend(between.join(&b"\0r"[..]));
             spelled.extend(b"\0w");
@@ -152,115 +166,115 @@ impl Template {
         xxh3_128(&spelled)
     }
 
+    fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
+        self.arguments.iter().flat_map(|argument| &argument.form.placeholders)
+    }
+
     fn check_format(&self, record: &Numbered) -> Result<(), Unusable> {
-        self.layout.check(record.text).map_err(|fault| Unusable::new(fault, ""))
+        if self.options.format == Format::JsonLines
+            && let Err(why) = serde_json::from_slice::<&RawValue>(record.text)
+        {
+            let why = why.to_string().replace("line 1 ", "");
+            let cure = "--jsonl needs one value on each line, as from `jq -c .`, or `jq -c '.[]'` for an array";
+            return Err(Unusable::new(&format!("is not JSON ({why}); {cure}"), ""));
+        }
+        Ok(())
     }
 
     fn parse(&self, header: Option<&Header>) -> Result<Vec<Argument>> {
-        let Options { format, channel, is_batched, ref key, .. } = self.options;
-        let token = self.options.record_token();
-        let has_own_token = token != DEFAULT_RECORD_TOKEN;
-        let has_fields = matches!(format, Format::Csv | Format::JsonLines);
-        let has_plain_columns = !has_fields && self.options.delimiter.is_some();
-        let names = Names { format, header, has_plain_columns, has_own_token };
+        let options = &self.options;
         // The record may yet be appended, and that last word needs a role too.
-        let roles = roles::of(&[&self.words[..], &[token.to_vec()]].concat());
-        let forms =
-            self.words.iter().zip(&roles).map(|(word, role)| self.form(word, *role, &names));
+        let words = [&self.words[..], &[options.record_token().to_vec()]].concat();
+        let roles = roles::of(&words);
+        let forms = words.iter().zip(&roles).map(|(word, &role)| {
+            let resolve = |braces: Braces| names::resolve(braces, role, options, header);
+            Form::new(word, options.token_in_arguments(), role, resolve)
+        });
         let mut forms = forms.collect::<Result<Vec<_>>>()?;
-        if let Some(placeholder) = forms[0].placeholders().next() {
-            let shown = &placeholder.spelling;
+        let appended = forms.pop();
+        if let Some(Placeholder { spelling, .. }) = forms[0].placeholders.first() {
             bail!(
-                "{shown} cannot be the program, because a record is never run; pass it as an argument: sh -c '… \"$1\"' _ {shown}"
+                "{spelling} cannot be the program, because a record is never run; pass it as an argument: sh -c '… \"$1\"' _ {spelling}"
             );
         }
-        let placeholders = || forms.iter().flat_map(Form::placeholders);
-        if let (Channel::Worker, Some(placeholder)) = (channel, placeholders().next()) {
-            bail!(
-                "{} cannot be filled in, since a worker reads its records on stdin; if these braces belong to the command, put blanks inside them, as in {{ }} or {{ id }}",
-                placeholder.spelling
-            );
-        }
-        let has_record = placeholders().any(|placeholder| placeholder.source == Source::Record);
-        if !has_fields && !has_record && !names.has_own_token {
-            self.refuse_fields(&roles, &names)?;
-        }
-        // Alone, a JSON line is sound where JSON wants a value. A CSV row never is.
-        let has_others = placeholders()
-            .any(|placeholder| placeholder.spelling != "{}" || placeholder.encoding.is_some());
-        if !has_own_token
-            && (format == Format::Csv || (has_fields || has_plain_columns) && has_others)
+        let placeholders = Vec::from_iter(forms.iter().flat_map(|form| &form.placeholders));
+        if let (Channel::Worker, [Placeholder { spelling, .. }, ..]) =
+            (options.channel, &placeholders[..])
         {
-            placeholders().try_for_each(refuse_as_empty_object)?;
+            bail!(
+                "{spelling} cannot be filled in, since a worker reads its records on stdin; if these braces belong to the command, put blanks inside them, as in {{ }} or {{ id }}"
+            );
         }
-        let awaits_header = format == Format::Csv && header.is_none();
-        if placeholders().next().is_none() && channel == Channel::Arguments && !awaits_header {
-            forms.push(Form::new(vec![whole_record(token)], roles[forms.len()]));
+        if !options.has_own_token() {
+            self.refuse_empty_object(&placeholders)?;
+            if !options.has_named_fields()
+                && placeholders.iter().all(|it| it.source != Source::Record)
+            {
+                self.refuse_fields(&roles)?;
+            }
         }
-        let batching = Batching { key: key.as_ref().and_then(Source::of_key) };
-        let batching = is_batched.then_some(&batching);
-        forms
-            .into_iter()
-            .zip(roles)
-            .map(|(form, role)| Argument::new(form, role, batching))
-            .collect()
+        let awaits_header = options.format == Format::Csv && header.is_none();
+        if placeholders.is_empty() && options.channel == Channel::Arguments && !awaits_header {
+            forms.extend(appended);
+        }
+        let key = options.key.as_ref().and_then(Source::of_key);
+        let argument = |(form, role)| Argument::new(form, role, options.is_batched, key.as_ref());
+        forms.into_iter().zip(roles).map(argument).collect()
     }
 
-    fn form(&self, word: &[u8], role: Role, names: &Names) -> Result<Form<Source>> {
-        let mut parts = Vec::new();
-        for (index, text) in self.options.between_record_tokens(word).into_iter().enumerate() {
-            if index > 0 {
-                parts.push(whole_record(self.options.record_token()));
-            }
-            parts.extend(form::split(text, |braces| names.resolve(braces, role))?);
-        }
-        Ok(Form::new(parts, role))
+    /// Beside fields, the `{}` in `"meta":{}` may as well be an empty object as the record.
+    fn refuse_empty_object(&self, placeholders: &[&Placeholder]) -> Result<()> {
+        let has_fields = self.options.has_named_fields() || self.options.delimiter.is_some();
+        // Alone, a JSON line is sound where JSON wants a value. A CSV row never is.
+        let is_in_doubt = self.options.format == Format::Csv
+            || has_fields && !placeholders.iter().all(|it| it.is_bare_record());
+        let is_value =
+            |it: &&Placeholder| it.is_bare_record() && it.position.json == Some(JsonPart::Value);
+        ensure!(
+            !is_in_doubt || !placeholders.iter().any(is_value),
+            "{{}} inside JSON would become the whole record; write {{ }} for an empty object, or {{:json}} for the record"
+        );
+        Ok(())
     }
 
     /// Without this, `{id}` would go to the command as it is, with the record appended.
-    fn refuse_fields(&self, roles: &[Role], names: &Names) -> Result<()> {
-        let escape = if self.channel() == Channel::Arguments {
-            "add {} for the record"
-        } else {
-            "move it into a script"
+    fn refuse_fields(&self, roles: &[Role]) -> Result<()> {
+        let escape = match self.channel() {
+            Channel::Arguments => "add {} for the record",
+            Channel::Stdin | Channel::Worker => "move it into a script",
         };
         for (at, word) in self.words.iter().enumerate() {
-            form::split::<Source>(word, |braces| {
+            for braces in Braces::all_in(word) {
                 ensure!(
                     !is_plainly_a_field(braces, &self.words[..=at], roles[at])
-                        || names.resolve(braces, roles[at])?.is_some(),
+                        || self.options.delimiter.is_some() && is_number(braces.name),
                     "{{{}}} names a field, but plain records have none; add --delimiter C alone for numbered columns with no header, --csv for columns under a header, or --jsonl for JSON lines\n\
                      (if these braces belong to the command, {escape})",
                     text::printable(braces.inside.as_bytes()),
                 );
-                Ok(None)
-            })?;
+            }
         }
         Ok(())
     }
 }
 
 impl Options {
+    pub(super) fn has_named_fields(&self) -> bool {
+        matches!(self.format, Format::Csv | Format::JsonLines)
+    }
+
+    /// `-I` chose other text for the record, so `{}`, `{/}` and their kin are the command's own.
+    pub(super) fn has_own_token(&self) -> bool {
+        self.record_token() != DEFAULT_RECORD_TOKEN
+    }
+
     /// The text that stands for the whole record.
     fn record_token(&self) -> &[u8] {
         self.placeholder.as_deref().unwrap_or(DEFAULT_RECORD_TOKEN)
     }
 
     /// Under `--stdin` the record is not in the arguments, and `{}` is plain text.
-    fn between_record_tokens<'a>(&self, mut word: &'a [u8]) -> Vec<&'a [u8]> {
-        let mut texts = Vec::new();
-        while self.channel != Channel::Stdin
-            && let Some(at) = memmem::find(word, self.record_token())
-        {
-            texts.push(&word[..at]);
-            word = &word[at + self.record_token().len()..];
-        }
-        texts.push(word);
-        texts
+    fn token_in_arguments(&self) -> Option<&[u8]> {
+        (self.channel != Channel::Stdin).then(|| self.record_token())
     }
-}
-
-fn whole_record(token: &[u8]) -> Part<Source> {
-    let spelling = text::printable(token);
-    Part::Placeholder(Placeholder { spelling, ..Placeholder::new(Source::Record, "", None) })
 }

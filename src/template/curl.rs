@@ -150,15 +150,21 @@ impl OptionValue {
         let has_any = |text: &[u8], signs: &[u8]| text.iter().any(|byte| signs.contains(byte));
         let is_file = before.is_empty() && text.starts_with(b"@");
         match self.syntax {
-            Syntax::Data | Syntax::Json if is_file => Err(Fault::CurlBodyFile),
-            Syntax::Header | Syntax::Url if is_file => Err(Fault::CurlFile),
+            Syntax::Data | Syntax::Json if is_file => Err(
+                "starts with @, so curl would send a file; use --data-raw for the text, or type the @ in COMMAND",
+            ),
+            Syntax::Header | Syntax::Url if is_file => {
+                Err("starts with @, so curl would read a file; write {:raw} to allow that")
+            }
             _ if self.is_expanded && memchr::memmem::find(text, b"{{").is_some() => {
-                Err(Fault::CurlVariable)
+                Err("has {{, which curl would take for a variable; use the option without expand-")
             }
-            Syntax::DataUrlencode if !has_any(before, b"=@") && has_any(text, b"=@") => {
-                Err(Fault::CurlUrlencodeSyntax)
-            }
-            Syntax::Form if is_form_syntax(before, text) => Err(Fault::CurlFormSyntax),
+            Syntax::DataUrlencode if !has_any(before, b"=@") && has_any(text, b"=@") => Err(
+                "has = or @, which curl would take for the end of a name or for a file; write name={} or ={}",
+            ),
+            Syntax::Form if is_form_syntax(before, text) => Err(
+                "would be taken by curl -F for a file or for its own syntax; use --form-string name={} for text",
+            ),
             _ => Ok(()),
         }
     }

@@ -5,13 +5,18 @@ use std::net::Ipv6Addr;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use super::position::{JsonPart, Position, UrlPart, after_scheme, ends_in_name};
-use super::unusable::Fault;
+use super::position::{JsonPart, Position, UrlPart, ends_in_name};
+use super::unusable::{Fault, HOLDS_NUL, fail_if};
 use crate::record::json;
 
 /// All but the characters that RFC 3986 calls unreserved.
 const URL_SYNTAX: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const URL_SYNTAX_BUT_SLASH: &AsciiSet = &URL_SYNTAX.remove(b'/');
+
+pub const DOT_SEGMENT: Fault =
+    "would be a . or .. in the URL's path, which names something else; write {:raw} to allow that";
+const NOT_A_HOST: Fault =
+    "would change the URL's host; put a / before it, or write {:raw} to allow that";
 
 /// What a placeholder asks for after its colon.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,15 +29,18 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    pub fn named(name: &str) -> Option<Encoding> {
-        match name.to_ascii_lowercase().as_str() {
-            "url" => Some(Encoding::Url),
-            "json" => Some(Encoding::Json),
-            "sh" => Some(Encoding::Shell),
-            "sql" => Some(Encoding::Sql),
-            "raw" => Some(Encoding::Raw),
-            _ => None,
-        }
+    /// The name and the encoding in `name:url`. Text with no such suffix is all name.
+    pub fn split_off(text: &str) -> (&str, Option<Encoding>) {
+        let Some((name, suffix)) = text.rsplit_once(':') else { return (text, None) };
+        let encoding = match suffix.to_ascii_lowercase().as_str() {
+            "url" => Encoding::Url,
+            "json" => Encoding::Json,
+            "sh" => Encoding::Shell,
+            "sql" => Encoding::Sql,
+            "raw" => Encoding::Raw,
+            _ => return (text, None),
+        };
+        (name, Some(encoding))
     }
 }
 
@@ -56,9 +64,9 @@ impl Value<'_> {
             Value::Path(path) => Ok(Cow::Borrowed(path)),
             Value::Sql(written) => Ok(Cow::Borrowed(written)),
             Value::Json(written) => json::text_of(written).ok_or(if written == "null" {
-                Fault::Null
+                "is null, which is not text; {:json} passes that on"
             } else {
-                Fault::LoneSurrogate
+                "holds half of a surrogate pair, which is not text; {:json} passes that on"
             }),
         }
     }
@@ -76,9 +84,10 @@ impl Value<'_> {
             Value::Json(written) if written == "null" => return Ok(b"NULL".into()),
             _ => self.text()?,
         };
-        if text.contains(&b'\\') {
-            return Err(Fault::SqlBackslash);
-        }
+        fail_if(
+            text.contains(&b'\\'),
+            "holds a backslash, which databases read in different ways; pass it to a script that binds it as a parameter",
+        )?;
         let pieces = Vec::from_iter(text.split(|&byte| byte == b'\''));
         Ok([b"'", &pieces.join(&b"''"[..])[..], b"'"].concat())
     }
@@ -114,15 +123,14 @@ impl Value<'_> {
         }
         let is_url_already = asked == Some(Encoding::Url) && position.json.is_none();
         let is_path = matches!(self, Value::Path(_)) && asked.is_none();
-        match position.url {
-            Some(UrlPart::Host) if changes_host(before, &text) => Err(Fault::NotAHost),
-            Some(UrlPart::AfterHost) if !text.is_empty() => Err(Fault::NotAHost),
-            Some(UrlPart::AfterBase) if after_scheme(before).is_none() => Ok(text),
+        match position.url_after(before) {
+            Some(UrlPart::Host) if changes_host(before, &text) => Err(NOT_A_HOST),
+            Some(UrlPart::AfterHost) if !text.is_empty() => Err(NOT_A_HOST),
             Some(_) if text.is_empty() && position.ends_segment && starts_segment(before) => {
-                Err(Fault::EmptySegment)
+                Err("is empty, so the URL would name something else; write {:raw} to allow that")
             }
             Some(_) if position.json.is_none() && leaves_path(before, &text, position, is_path) => {
-                Err(Fault::DotSegment)
+                Err(DOT_SEGMENT)
             }
             Some(UrlPart::Component | UrlPart::AfterBase) if !is_url_already => {
                 let syntax = if is_path { URL_SYNTAX_BUT_SLASH } else { URL_SYNTAX };
@@ -131,15 +139,6 @@ impl Value<'_> {
             _ => Ok(text),
         }
     }
-}
-
-/// Whether a value that is not asked to be encoded goes into the argument as it is.
-pub fn is_unencoded(position: Position, before: &[u8]) -> bool {
-    let is_in_url = match position.url {
-        Some(UrlPart::AfterBase) => after_scheme(before).is_some(),
-        part => part.is_some(),
-    };
-    !is_in_url && position.json.is_none()
 }
 
 fn changes_host(before: &[u8], text: &[u8]) -> bool {
@@ -184,7 +183,8 @@ fn url_component(text: &[u8], syntax: &'static AsciiSet, before: &[u8]) -> Vec<u
 }
 
 fn json_string(text: &[u8]) -> Result<String, Fault> {
-    let text = str::from_utf8(text).map_err(|_| Fault::NotUtf8)?;
+    let text = str::from_utf8(text)
+        .map_err(|_| "is not UTF-8, as JSON must be; convert the input with iconv")?;
     Ok(serde_json::Value::from(text).to_string())
 }
 
@@ -200,7 +200,7 @@ fn is_json_number(text: &[u8]) -> bool {
 }
 
 fn shell_word(text: &[u8]) -> Result<Vec<u8>, Fault> {
-    let word = shlex::bytes::try_quote(text).map_err(|_| Fault::Nul)?;
+    let word = shlex::bytes::try_quote(text).map_err(|_| HOLDS_NUL)?;
     // Empty quotes keep a leading dash from the options of the program that carries the word.
     let shield: &[u8] = if word.starts_with(b"-") { b"''" } else { b"" };
     Ok([shield, &word].concat())

@@ -10,86 +10,112 @@ use super::encoding::Encoding;
 use super::position::{Outline, Position, STAND_IN};
 use super::roles::Role;
 use super::shell::ShellPlace;
+use super::source::Source;
 use crate::text;
 
-/// A placeholder, with `S` for where its value comes from.
 #[derive(Clone, Debug)]
-pub struct Placeholder<S> {
-    pub source: S,
-    /// As typed, without braces or encoding.
+pub struct Placeholder {
+    pub source: Source,
+    /// For messages: as typed, without braces or encoding.
     pub name: String,
     /// For messages: the name in its braces, or the text of `-I`.
     pub spelling: String,
     pub encoding: Option<Encoding>,
+    /// Where its `STAND_IN` is in the form's text.
+    pub at: usize,
     pub position: Position,
     pub code_place: Option<CodePlace>,
     pub shell_place: ShellPlace,
 }
 
-impl<S> Placeholder<S> {
-    pub fn new(source: S, name: &str, encoding: Option<Encoding>) -> Placeholder<S> {
+impl Placeholder {
+    pub fn new(source: Source, name: &str, encoding: Option<Encoding>) -> Placeholder {
+        let name = text::printable(name.as_bytes());
         Placeholder {
             source,
-            name: name.into(),
-            spelling: format!("{{{}}}", text::printable(name.as_bytes())),
+            spelling: format!("{{{name}}}"),
+            name,
             encoding,
+            at: 0,
             position: Position::default(),
             code_place: None,
             shell_place: ShellPlace::default(),
         }
     }
-}
 
-#[derive(Clone, Debug)]
-pub enum Part<S> {
-    Text(Vec<u8>),
-    Placeholder(Placeholder<S>),
-}
-
-/// A pair of braces that may be a placeholder.
-#[derive(Clone, Copy, Debug)]
-pub struct Braces<'a> {
-    pub inside: &'a str,
-    pub byte_before: Option<u8>,
-}
-
-impl<'a> Braces<'a> {
-    pub fn name_and_encoding(self) -> (&'a str, Option<Encoding>) {
-        let split = self.inside.rsplit_once(':');
-        let known = split.and_then(|(name, suffix)| Some((name, Some(Encoding::named(suffix)?))));
-        known.unwrap_or((self.inside, None))
+    pub fn is_bare_record(&self) -> bool {
+        self.source == Source::Record && self.encoding.is_none()
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Form<S> {
-    parts: Vec<Part<S>>,
+#[derive(Clone, Debug, Default)]
+pub struct Form {
+    /// As typed, with `STAND_IN` for each placeholder.
+    pub text: Vec<u8>,
+    pub placeholders: Vec<Placeholder>,
 }
 
-impl<S> Form<S> {
-    /// Works out where each placeholder among `parts` stands.
-    pub fn new(mut parts: Vec<Part<S>>, role: Role) -> Form<S> {
-        parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
-        let (mut text, mut placeholders) = (Vec::new(), Vec::new());
-        for part in &mut parts {
-            match part {
-                Part::Text(literal) => text.extend(&*literal),
-                Part::Placeholder(placeholder) => {
-                    placeholders.push((text.len(), placeholder));
-                    text.extend(STAND_IN);
+impl Form {
+    /// Each `token` in `word` is the record, and `resolve` says which braces are placeholders too.
+    pub fn new(
+        word: &[u8],
+        token: Option<&[u8]>,
+        role: Role,
+        resolve: impl Fn(Braces) -> Result<Option<Placeholder>>,
+    ) -> Result<Form> {
+        let mut form = Form::default();
+        for (index, typed) in between_tokens(word, token).into_iter().enumerate() {
+            if let (Some(token), 1..) = (token, index) {
+                let record = Placeholder::new(Source::Record, "", None);
+                form.add(Placeholder { spelling: text::printable(token), ..record });
+            }
+            let mut copied = 0;
+            for braces in Braces::all_in(typed) {
+                if let Some(placeholder) = resolve(braces)? {
+                    form.text.extend(&typed[copied..braces.before.len()]);
+                    form.add(placeholder);
+                    copied = braces.before.len() + braces.inside.len() + 2;
                 }
             }
+            form.text.extend(&typed[copied..]);
         }
-        let starts_with_placeholder = placeholders.first().is_some_and(|&(at, _)| at == 0);
-        let outline = Outline::new(&text, starts_with_placeholder, role.curl_value());
-        let has_sql = placeholders.iter().any(|(_, it)| it.encoding == Some(Encoding::Sql));
+        form.locate_placeholders(role);
+        Ok(form)
+    }
+
+    /// The text, with what `value` gives for each placeholder and the text that comes before it.
+    pub fn fill<E>(
+        &self,
+        mut value: impl FnMut(&Placeholder, &[u8]) -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
+        let (mut filled, mut copied) = (Vec::new(), 0);
+        for placeholder in &self.placeholders {
+            filled.extend(&self.text[copied..placeholder.at]);
+            filled.extend(value(placeholder, &filled)?);
+            copied = placeholder.at + STAND_IN.len();
+        }
+        filled.extend(&self.text[copied..]);
+        Ok(filled)
+    }
+
+    fn add(&mut self, placeholder: Placeholder) {
+        self.placeholders.push(Placeholder { at: self.text.len(), ..placeholder });
+        self.text.extend(STAND_IN);
+    }
+
+    fn locate_placeholders(&mut self, role: Role) {
+        let Form { text, placeholders } = self;
+        let starts_with_placeholder = placeholders.first().is_some_and(|first| first.at == 0);
+        let outline = Outline::new(text, starts_with_placeholder, role.curl_value);
+        let has_sql = placeholders.iter().any(|it| it.encoding == Some(Encoding::Sql));
         // ssh joins its arguments, so all but the first carry on a command.
         let command: &[u8] = if role.is_remote() && !role.is_program { b"program " } else { b"" };
-        for (at, placeholder) in placeholders {
+        for placeholder in placeholders {
+            let at = placeholder.at;
             placeholder.position = outline.position(at);
             if !outline.is_data(at) {
                 placeholder.code_place =
-                    CodePlace::of(&text, at, role.follows_code_option || has_sql);
+                    CodePlace::of(text, at, role.follows_code_option || has_sql);
             }
             let is_shell_word = placeholder.encoding == Some(Encoding::Shell);
             if role.reaches_shell() || is_shell_word && role.follows_code_option && text != STAND_IN
@@ -97,70 +123,53 @@ impl<S> Form<S> {
                 placeholder.shell_place = ShellPlace::after(&[command, &text[..at]].concat());
             }
         }
-        Form { parts }
     }
+}
 
-    pub fn parts(&self) -> &[Part<S>] {
-        &self.parts
+pub fn between_tokens<'a>(mut word: &'a [u8], token: Option<&[u8]>) -> Vec<&'a [u8]> {
+    let mut texts = Vec::new();
+    while let Some(token) = token
+        && let Some(at) = memmem::find(word, token)
+    {
+        texts.push(&word[..at]);
+        word = &word[at + token.len()..];
     }
+    texts.push(word);
+    texts
+}
 
-    pub fn placeholders(&self) -> impl Iterator<Item = &Placeholder<S>> {
-        self.parts.iter().filter_map(|part| match part {
-            Part::Text(_) => None,
-            Part::Placeholder(placeholder) => Some(placeholder),
-        })
-    }
+/// A pair of braces that may be a placeholder.
+#[derive(Clone, Copy, Debug)]
+pub struct Braces<'a> {
+    pub before: &'a [u8],
+    pub inside: &'a str,
+    /// What is inside, without the suffix that names the `encoding`.
+    pub name: &'a str,
+    pub encoding: Option<Encoding>,
+}
 
-    /// The text, with what `value` gives for each placeholder and the text that comes before it.
-    pub fn fill<E>(
-        &self,
-        mut value: impl FnMut(&Placeholder<S>, &[u8]) -> Result<Vec<u8>, E>,
-    ) -> Result<Vec<u8>, E> {
-        let mut filled = Vec::new();
-        for part in &self.parts {
-            match part {
-                Part::Text(text) => filled.extend(text),
-                Part::Placeholder(placeholder) => filled.extend(value(placeholder, &filled)?),
+impl Braces<'_> {
+    pub fn all_in(text: &[u8]) -> Vec<Braces<'_>> {
+        let (mut found, mut at) = (Vec::new(), 0);
+        while let Some(length) = memchr(b'{', &text[at..]) {
+            let (before, rest) = (&text[..at + length], &text[at + length + 1..]);
+            at += length + 1;
+            // Doubled braces are Go templates and their kin, as in `{{.Id}}`.
+            if rest.starts_with(b"{") {
+                at += memmem::find(rest, b"}}").unwrap_or(1);
+            } else if let Some(end) = memchr2(b'{', b'}', rest)
+                && let [b'}', after @ ..] = &rest[end..]
+                && let Ok(inside) = str::from_utf8(&rest[..end])
+            {
+                let (name, encoding) = Encoding::split_off(inside);
+                // `${name}` is a shell's and `%{http_code}` curl's, but `LIKE '%{name}%'` has a field.
+                let is_pattern = after.starts_with(b"%") && !after.starts_with(b"%{");
+                let is_curls = before.ends_with(b"%") && encoding.is_none() && !is_pattern;
+                if !before.ends_with(b"$") && !is_curls {
+                    found.push(Braces { before, inside, name, encoding });
+                }
             }
         }
-        Ok(filled)
+        found
     }
-}
-
-/// Cuts `text` at each pair of braces that `resolve` takes for a placeholder.
-pub fn split<S>(
-    text: &[u8],
-    mut resolve: impl FnMut(Braces) -> Result<Option<Placeholder<S>>>,
-) -> Result<Vec<Part<S>>> {
-    let (mut parts, mut text_start, mut at) = (Vec::new(), 0, 0);
-    while let Some(open) = memchr(b'{', &text[at..]).map(|found| at + found) {
-        at = open + 1;
-        let rest = &text[at..];
-        // Doubled braces are Go templates and their kin, as in `{{.Id}}`.
-        if rest.starts_with(b"{") {
-            at += memmem::find(rest, b"}}").unwrap_or(1);
-            continue;
-        }
-        let byte_before = text[..open].last().copied();
-        if let Some(length) = memchr2(b'{', b'}', rest)
-            && rest[length] == b'}'
-            && let Ok(inside) = str::from_utf8(&rest[..length])
-            && !is_commands_own(byte_before, inside, &rest[length + 1..])
-            && let Some(placeholder) = resolve(Braces { inside, byte_before })?
-        {
-            parts.push(Part::Text(text[text_start..open].to_vec()));
-            parts.push(Part::Placeholder(placeholder));
-            at += length + 1;
-            text_start = at;
-        }
-    }
-    parts.push(Part::Text(text[text_start..].to_vec()));
-    Ok(parts)
-}
-
-/// `${name}` is a shell's and `%{http_code}` curl's, but SQL's `LIKE '%{name}%'` has a field.
-fn is_commands_own(byte_before: Option<u8>, inside: &str, after: &[u8]) -> bool {
-    let has_encoding = inside.rsplit_once(':').is_some_and(|it| Encoding::named(it.1).is_some());
-    let is_pattern = after.starts_with(b"%") && !after.starts_with(b"%{");
-    byte_before == Some(b'$') || byte_before == Some(b'%') && !has_encoding && !is_pattern
 }

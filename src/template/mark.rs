@@ -4,21 +4,17 @@ use std::convert::Infallible;
 
 use anyhow::{Result, bail, ensure};
 
-use super::encoding::{Encoding, Value, is_unencoded};
-use super::form::{self, Form, Placeholder};
+use super::encoding::{Encoding, Value};
+use super::form::{Braces, Form, Placeholder};
 use super::position::JsonPart;
 use super::roles::Role;
+use super::source::Source;
 use crate::text;
-
-#[derive(Clone, Copy, Debug)]
-enum Fact {
-    Count,
-    Key,
-}
 
 #[derive(Clone, Debug)]
 pub struct Mark {
-    template: Option<Form<Fact>>,
+    /// The count stands where COMMAND has a number, and the key where it has the record.
+    template: Option<Form>,
     /// What a record is called in the default mark.
     noun: String,
 }
@@ -36,8 +32,8 @@ impl Mark {
         };
         let Ok(mark) = template.fill::<Infallible>(|placeholder, before| {
             let value = match placeholder.source {
-                Fact::Count => Value::Json(count.to_string().into()),
-                Fact::Key => key_value(key, placeholder, before),
+                Source::Number => Value::Json(count.to_string().into()),
+                _ => key_value(key, placeholder, before),
             };
             let encoded = value.encode(placeholder.encoding, placeholder.position, before);
             // A mark has no way to fail, so a key that cannot stand in its place is left out.
@@ -47,31 +43,24 @@ impl Mark {
     }
 }
 
-fn parse(template: &[u8]) -> Result<Form<Fact>> {
+fn parse(template: &[u8]) -> Result<Form> {
     ensure!(!template.is_empty(), "--mark= needs a template; leave out the = for the default");
     ensure!(!template.contains(&b'\n'), "a mark is one line; take the line break out of --mark");
-    let parts = form::split(template, |braces| {
-        let (name, encoding) = braces.name_and_encoding();
+    Form::new(template, None, Role::default(), |Braces { inside, name, encoding, .. }| {
         let source = match name.to_ascii_lowercase().as_str() {
-            "count" => Fact::Count,
-            "key" => Fact::Key,
+            "count" => Source::Number,
+            "key" => Source::Record,
             _ if name.is_empty() && encoding.is_none() => return Ok(None),
             _ if name.chars().all(|letter| letter.is_alphanumeric() || letter == ':') => bail!(
-                "--mark has no {{{}}}; it has {{count}} and {{key}}, which can end in :url, :json, :sh or :raw",
-                braces.inside
+                "--mark has no {{{inside}}}; it has {{count}} and {{key}}, which can end in :url, :json, :sh or :raw"
             ),
             _ => return Ok(None),
         };
         Ok(Some(Placeholder::new(source, name, encoding)))
-    })?;
-    Ok(Form::new(parts, Role::default()))
+    })
 }
 
-fn key_value<'a>(
-    key: Option<&'a [u8]>,
-    placeholder: &Placeholder<Fact>,
-    before: &[u8],
-) -> Value<'a> {
+fn key_value<'a>(key: Option<&'a [u8]>, placeholder: &Placeholder, before: &[u8]) -> Value<'a> {
     let Placeholder { encoding, position, .. } = *placeholder;
     let is_json_value = encoding == Some(Encoding::Json)
         || encoding.is_none() && position.json == Some(JsonPart::Value);
@@ -82,7 +71,7 @@ fn key_value<'a>(
         Some(Encoding::Raw | Encoding::Url) => key.to_vec(),
         // A line break in the key must not start a line that could pass for a record.
         Some(Encoding::Shell | Encoding::Sql) => text::printable(key).into(),
-        None if is_unencoded(position, before) => text::printable(key).into(),
+        None if !position.encodes(before) => text::printable(key).into(),
         Some(Encoding::Json) | None => String::from_utf8_lossy(key).into_owned().into(),
     };
     Value::Text(text.into())

@@ -17,6 +17,20 @@ pub struct Position {
     /// Nothing follows it before the next `/`, `?` or `#`.
     pub ends_segment: bool,
     pub precedes_slash: bool,
+    /// It is in the value of `name=value`, if this is a URL's query or a form.
+    pub is_parameter: bool,
+}
+
+impl Position {
+    /// The part of a URL that it turns out to be, once `before` has been filled in.
+    pub fn url_after(self, before: &[u8]) -> Option<UrlPart> {
+        self.url.filter(|&part| part != UrlPart::AfterBase || after_scheme(before).is_some())
+    }
+
+    /// Whether a value is encoded here, though no suffix asks for it.
+    pub fn encodes(self, before: &[u8]) -> bool {
+        self.json.is_some() || self.url_after(before).is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,16 +80,23 @@ impl<'a> Outline<'a> {
     pub fn position(&self, at: usize) -> Position {
         let next = self.text.get(at + STAND_IN.len());
         let ends_segment = !self.is_form_body && matches!(next, None | Some(b'/' | b'?' | b'#'));
-        let precedes_slash = next == Some(&b'/');
-        match self.json_start {
-            // A URL may hold JSON in its query. One inside a JSON string is only text.
-            Some(start) if start < at => Position {
-                json: Some(json_part(&self.text[start..at])),
-                url: self.url_part(start),
-                ..Position::default()
-            },
-            _ => Position { json: None, url: self.url_part(at), ends_segment, precedes_slash },
+        let json_start = self.json_start.filter(|&start| start < at);
+        // A URL may hold JSON in its query. One inside a JSON string is only text.
+        let start = json_start.unwrap_or(at);
+        Position {
+            json: json_start.map(|start| json_part(&self.text[start..at])),
+            url: self.url_part(start),
+            ends_segment: ends_segment && json_start.is_none(),
+            precedes_slash: next == Some(&b'/'),
+            is_parameter: self.is_parameter(start),
         }
+    }
+
+    fn is_parameter(&self, at: usize) -> bool {
+        let before = &self.text[..at];
+        let query = if self.is_form_body { Some(0) } else { memchr::memchr(b'?', before) };
+        let pair = query.and_then(|start| before[start..].rsplit(|&byte| byte == b'&').next());
+        pair.is_some_and(|pair| pair.contains(&b'='))
     }
 
     /// Whether the place is in JSON, a form or an argument that is all one URL, and so is no code.
@@ -133,7 +154,7 @@ pub fn ends_in_name(host: &[u8]) -> bool {
 }
 
 /// What follows a leading `http://` or `https://`.
-pub fn after_scheme(text: &[u8]) -> Option<&[u8]> {
+fn after_scheme(text: &[u8]) -> Option<&[u8]> {
     [&b"http://"[..], b"https://"].into_iter().find_map(|scheme| {
         let (start, rest) = text.split_at_checked(scheme.len())?;
         start.eq_ignore_ascii_case(scheme).then_some(rest)

@@ -22,14 +22,10 @@ pub struct Role {
     pub hops: usize,
     /// It is the program, or one that a wrapper such as `env` runs.
     pub is_program: bool,
-    pub curl: Option<CurlArgument>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct CurlArgument {
-    pub value: Option<OptionValue>,
-    /// The command fails if any of its URLs does.
-    pub reports_any_failure: bool,
+    pub is_for_curl: bool,
+    pub curl_value: Option<OptionValue>,
+    /// It is for a curl whose exit status tells only of the last URL.
+    pub may_hide_failures: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,19 +129,15 @@ fn assign_awk(words: &[Vec<u8>], roles: &mut [Role]) {
 }
 
 fn assign_curl(words: &[Vec<u8>], roles: &mut [Role]) {
-    let reports_any_failure = curl::reports_any_failure(words);
+    let may_hide_failures = !curl::reports_any_failure(words);
     for (role, value) in roles.iter_mut().zip(curl::option_values(words.iter().map(Vec::as_slice)))
     {
-        role.curl = Some(CurlArgument { value, reports_any_failure });
+        *role = Role { is_for_curl: true, curl_value: value, may_hide_failures, ..*role };
         role.is_past_options |= value.is_some_and(|value| !value.is_url());
     }
 }
 
 impl Role {
-    pub fn curl_value(self) -> Option<OptionValue> {
-        self.curl?.value
-    }
-
     pub fn is_remote(self) -> bool {
         self.hops > 0
     }

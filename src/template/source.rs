@@ -10,8 +10,8 @@ use memchr::memmem::Finder;
 use serde_json::value::RawValue;
 
 use super::encoding::Value;
-use super::unusable::Fault;
-use crate::record::{Dialect, Format, Header, Key, delimited, json};
+use super::unusable::{Fault, fail_if};
+use crate::record::{Format, Header, Key, delimited, json};
 
 /// A record's text, and its number in the input, from 1.
 #[derive(Clone, Copy, Debug)]
@@ -65,38 +65,20 @@ impl Source {
 #[derive(Clone, Debug)]
 pub struct Layout {
     format: Format,
-    /// Under `--csv`, once the header has been read.
-    table: Option<Table>,
+    /// Under `--csv`, once it has been read.
+    header: Option<Header>,
+    /// Each column's name in a JSON object. `None` if the header gives it none of its own.
+    member_names: Vec<Option<String>>,
     /// What divides plain columns.
     delimiter: Option<Finder<'static>>,
 }
 
-#[derive(Clone, Debug)]
-struct Table {
-    header_text: Vec<u8>,
-    dialect: Dialect,
-    /// Each column's name in a JSON object. `None` if the header gives it none of its own.
-    member_names: Vec<Option<String>>,
-}
-
 impl Layout {
     pub fn new(format: Format, delimiter: Option<char>, header: Option<&Header>) -> Layout {
-        let table = header.map(|header| {
-            let mut seen = HashSet::from([""]);
-            let names = header.names().iter().map(|name| seen.insert(name).then(|| name.clone()));
-            Table {
-                header_text: header.text().to_vec(),
-                dialect: header.dialect().clone(),
-                member_names: names.collect(),
-            }
-        });
+        let (names, mut seen) = (header.into_iter().flat_map(Header::names), HashSet::from([""]));
+        let member_names = names.map(|name| seen.insert(name).then(|| name.clone())).collect();
         let delimiter = delimiter.map(|letter| Finder::new(&letter.to_string()).into_owned());
-        Layout { format, table, delimiter }
-    }
-
-    /// Refuses a record that is not in the format that was asked for.
-    pub fn check(&self, text: &[u8]) -> Result<(), Fault> {
-        if self.format == Format::JsonLines { json_line(text).map(drop) } else { Ok(()) }
+        Layout { format, header: header.cloned(), member_names, delimiter }
     }
 
     pub fn value<'a>(&self, source: &Source, record: Numbered<'a>) -> Result<Value<'a>, Fault> {
@@ -109,28 +91,41 @@ impl Layout {
             Source::BaseNameWithoutExtension => Value::Path(without_extension(base_name(text))),
             Source::Number => Value::Json(record.number.to_string().into()),
             Source::Column(index) => {
-                let cell = match (&self.table, &self.delimiter) {
-                    (Some(table), _) => table.dialect.field(text, *index),
+                let cell = match (&self.header, &self.delimiter) {
+                    (Some(header), _) => header.dialect().field(text, *index),
                     (None, Some(delimiter)) => delimited(text, delimiter, *index).map(Into::into),
                     (None, None) => None,
                 };
-                Value::Cell(cell.ok_or(Fault::Missing)?)
+                Value::Cell(
+                    cell.ok_or("is missing: the line has too few columns; check --delimiter")?,
+                )
             }
             Source::JsonPath(path) => {
-                let is_array = text.trim_ascii_start().starts_with(b"[");
-                let fault = if is_array { Fault::MissingInArray } else { Fault::Missing };
+                let fault = if text.trim_ascii_start().starts_with(b"[") {
+                    "is missing: the line is an array; `jq -c '.[]'` gives each item a line"
+                } else {
+                    "is missing"
+                };
                 Value::Json(json::value_at(text, path).ok_or(fault)?.into())
             }
         })
     }
 
-    /// The whole record as JSON: an object for a CSV row, a JSON line's own value, or a string.
-    pub fn json(&self, text: &[u8]) -> Result<String, Fault> {
-        match &self.table {
-            Some(table) => table.object(text),
-            None if self.format == Format::JsonLines => Ok(json_line(text)?.into()),
-            None => Value::Text(text.into()).json(),
+    /// What `:json` gives. The whole record is a CSV row's object, a JSON line's value, or a string.
+    pub fn json(&self, source: &Source, record: Numbered) -> Result<String, Fault> {
+        match (source, &self.header) {
+            (Source::Record, Some(header)) => self.object(header, record.text),
+            (Source::Record, None) if self.format == Format::JsonLines => {
+                let value = serde_json::from_slice::<&RawValue>(record.text);
+                value.map(|value| value.get().into()).map_err(|_| "is not JSON")
+            }
+            _ => self.value(source, record)?.json(),
         }
+    }
+
+    pub fn array(&self, source: &Source, records: &[Numbered]) -> Result<String, Fault> {
+        let values = records.iter().map(|record| self.json(source, *record));
+        Ok(format!("[{}]", values.collect::<Result<Vec<_>, _>>()?.join(",")))
     }
 
     /// The records as a job reads them. Lines keep their newline, so that `read` accepts them.
@@ -140,7 +135,7 @@ impl Layout {
             Format::NulEnded if is_batched => b"\0",
             Format::NulEnded | Format::Chunks => b"",
         };
-        let header = self.table.iter().map(|table| &table.header_text[..]);
+        let header = self.header.iter().map(Header::text);
         let texts = header.chain(records.iter().map(|record| record.text));
         texts.flat_map(|text| [text.into(), end.into()]).collect()
     }
@@ -151,26 +146,25 @@ impl Layout {
         records: &[Numbered<'a>],
         is_batched: bool,
     ) -> Result<Cow<'a, [u8]>, Fault> {
-        let text = records[0].text;
-        Ok(if is_batched {
-            let values = records.iter().map(|record| self.json(record.text));
-            format!("[{}]", values.collect::<Result<Vec<_>, _>>()?.join(",")).into_bytes().into()
-        } else if self.table.is_some() {
-            self.json(text)?.into_bytes().into()
-        } else if memchr::memchr2(b'\n', b'\r', text).is_some() {
-            // Node and Java end a line at a CR too.
-            return Err(Fault::SeveralLines);
-        } else {
-            text.into()
-        })
+        if is_batched {
+            return Ok(self.array(&Source::Record, records)?.into_bytes().into());
+        } else if self.header.is_some() {
+            return Ok(self.json(&Source::Record, records[0])?.into_bytes().into());
+        }
+        // Node and Java end a line at a CR too.
+        fail_if(
+            memchr::memchr2(b'\n', b'\r', records[0].text).is_some(),
+            "has a line break, and a worker reads one line; --batch 1 sends it in a JSON array",
+        )?;
+        Ok(records[0].text.into())
     }
-}
 
-impl Table {
     /// A column with no name of its own goes by its number, and is left out where it is empty.
-    fn object(&self, row: &[u8]) -> Result<String, Fault> {
+    fn object(&self, header: &Header, row: &[u8]) -> Result<String, Fault> {
         let mut members = Vec::new();
-        for (index, (cell, name)) in self.dialect.fields(row).zip(&self.member_names).enumerate() {
+        for (index, (cell, name)) in
+            header.dialect().fields(row).zip(&self.member_names).enumerate()
+        {
             if name.is_some() || !cell.is_empty() {
                 let name = name.clone().unwrap_or_else(|| (index + 1).to_string());
                 let name = serde_json::Value::String(name);
@@ -179,11 +173,6 @@ impl Table {
         }
         Ok(format!("{{{}}}", members.join(",")))
     }
-}
-
-fn json_line(text: &[u8]) -> Result<&str, Fault> {
-    let value = serde_json::from_slice::<&RawValue>(text);
-    value.map(RawValue::get).map_err(|why| Fault::NotJson(why.to_string().replace("line 1 ", "")))
 }
 
 fn path(text: &[u8]) -> &Path {

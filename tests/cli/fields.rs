@@ -179,7 +179,11 @@ fn a_record_that_would_be_syntax_fails_alone() {
         .says("{:sh}");
     sandbox.run("unlimited in -- ssh host echo x{:sh}").exits(0).prints("x--version\nxa;b\nxc\n");
     let sandbox = sandbox.with("lines", "{\"a\":1}\n{}\nnot json\n{\"a\":4}\n");
-    sandbox.run("unlimited --jsonl lines -- echo {a}").exits(123).prints("1\n4\n").says("has no a");
+    sandbox
+        .run("unlimited --jsonl lines -- echo {a}")
+        .exits(123)
+        .prints("1\n4\n")
+        .says("its {a} is missing");
 }
 
 #[test]

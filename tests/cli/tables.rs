@@ -44,6 +44,18 @@ fn the_header_is_the_first_row_with_the_named_columns() {
 }
 
 #[test]
+fn a_header_that_the_command_makes_no_use_of_is_shown() {
+    let sandbox = Sandbox::new().with("in", "ann;paris\nbob;rome\n");
+    for (command, output) in [("echo {1}", "bob\n"), ("echo", "bob;rome\n")] {
+        let run = sandbox.run(&format!("unlimited --csv in -- {command}")).exits(0).prints(output);
+        run.says("line 1 of in is taken as the header").says("`ann;paris`").says("--delimiter ';'");
+    }
+    for job in ["-- echo {1} {paris}", "-- echo {:json}", "--stdin -- cat"] {
+        assert_eq!(sandbox.run(&format!("unlimited --csv in {job}")).exits(0).stderr, "");
+    }
+}
+
+#[test]
 fn a_mistyped_column_is_named_though_a_title_comes_first() {
     let sandbox = Sandbox::new().with("in", format!("Users,\n{CLEAN}"));
     let run = sandbox.run("unlimited --csv in -- echo {id} {nmae}");

@@ -6,6 +6,9 @@ fn in_code_only_a_plain_value_passes() {
         r#"psql -c "SELECT '{}'""#,
         r#"sqlite3 db "SELECT N'{}'""#,
         "sqlite3 db 'DELETE FROM t WHERE id IN ({})'",
+        "sqlite3 db 'DELETE FROM t WHERE id = {}'",
+        "sqlite3 db 'delete from t where t.id>={}'",
+        "sqlite3 db 'UPDATE t SET a=1, b={}'",
         "mysql -Ne 'SELECT {}'",
         "mysql '-eSELECT {}'",
         "gawk '--source=$1 > {}'",
@@ -19,7 +22,9 @@ fn in_code_only_a_plain_value_passes() {
     }
     for value in ["1 OR 1", "1--", ""] {
         lines().assert_fails_alone("psql -c 'SELECT {}'", value, "code");
+        lines().assert_fails_alone("sqlite3 db 'DELETE FROM t WHERE id = {}'", value, "code");
     }
+    assert_eq!(lines().fill("echo 'got file={}'", "a/b,c.txt"), ["got file=a/b,c.txt"]);
     csv("a,b").assert_fails_alone("lang -e {a}/{b}", "1,f()", "code");
     assert_eq!(lines().fill(r#"x "f('{}')""#, "Doe, Jo"), ["f('Doe, Jo')"]);
     lines().assert_fails_alone(r#"x 'f("{:json}")'"#, "+g()+", "code");
@@ -37,6 +42,11 @@ fn a_script_is_known_however_its_option_is_spelled() {
 fn prose_urls_and_json_are_not_code() {
     let arguments = [
         "'Dear {v}'",
+        "'total = {v}'",
+        "'id={v} name={v}'",
+        "'Cookie: name={v}'",
+        "'moved it -> {v} or it => {v}'",
+        "'My dear <b>{v}</b>, see http://h/?q=1 for {v}'",
         r#""It's {v}'s turn, {v}, isn't it""#,
         r#"'a 5" nail (new) for {v}'"#,
         r#""https://h/Users('{v}')""#,
@@ -74,4 +84,5 @@ fn sql_is_a_literal_and_in_a_batch_a_list() {
     lines().assert_fails_alone("x {:sql}", "a\\", "backslash");
     lines().assert_refused(r#"x "n = '{:sql}'""#, "its own quotes");
     lines().batched().assert_refused("sqlite3 k.db 'DELETE FROM t WHERE id NOT IN ({})'", "{:sql}");
+    lines().batched().assert_refused("sqlite3 k.db 'DELETE FROM t WHERE id != {}'", "{:sql}");
 }

@@ -19,7 +19,31 @@ fn a_field_in_a_form_body_is_percent_encoded() {
     assert_eq!(last(r#"curl -d '{"a":"b={v}"}'"#, "&"), r#"{"a":"b=&"}"#);
     assert_eq!(last("curl -d 'cpu,host={v} load=1'", "a/b"), "cpu,host=a/b load=1");
     assert_eq!(last("cut -d a={v}", "&"), "a=&");
-    assert_eq!(lines().fill("curl -d a={}", "1&b=2"), ["-d", "a=1&b=2"]);
+}
+
+#[test]
+fn a_bare_record_cannot_add_or_change_a_parameter() {
+    for command in
+        ["x http://h/?q={}", "curl h/?a=1&q=x{}&b=2", "curl -d q={}", r#"curl -d 'p={"a":"{}"}'"#]
+    {
+        for value in ["a&admin=1", "a#b", "a+b"] {
+            lines().assert_fails_alone(command, value, "{:url} to encode it, or {:raw}");
+        }
+        assert!(lines().fill(command, "a%26b/c=d").concat().contains("a%26b/c=d"));
+    }
+    let as_it_is = [
+        "curl {}",
+        "curl http://h/{}?a=1",
+        "curl http://h/?{}",
+        "curl -d a=1&{}",
+        "curl -d {}",
+        "curl -d q={:raw}",
+        "curl --data-urlencode q={}",
+        "x why?q={}",
+    ];
+    for command in as_it_is {
+        assert!(lines().fill(command, "a+b&c=d").concat().contains("a+b&c=d"), "{command}");
+    }
 }
 
 #[test]

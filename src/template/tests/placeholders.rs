@@ -75,6 +75,19 @@ fn columns_go_by_name_or_number() {
 }
 
 #[test]
+fn a_placeholder_takes_one_suffix() {
+    for setup in [lines(), lines().delimiter(','), csv("id"), jsonl()] {
+        for braces in ["{:json:sql}", "{/:url:sh}", "{:json:sq}", "{1:json:sql}", "{id:json:sql}"] {
+            setup.assert_refused(&format!("x {braces}"), "just one of");
+        }
+        setup.assert_refused("sh -c 'x {:json:sh}'", "just one of");
+    }
+    assert_eq!(csv("og:url").fill("x {og:url:json}", "a"), ["\"a\""]);
+    let record = r#"{"og:url":1,"dc:title":2}"#;
+    assert_eq!(jsonl().fill("x {.og:url:raw} {dc:title:json}", record), ["1", "2"]);
+}
+
+#[test]
 fn a_row_as_json_loses_no_column() {
     assert_eq!(
         csv("id,name").fill("x {:json}", "007,\"a \"\"b\"\"\""),
@@ -95,7 +108,7 @@ fn json_lines_have_paths() {
         jsonl().fill(r#"x '[{user.id},{tags},{no},"{tags}"]'"#, record),
         [r#"[7,["a"],null,"[\"a\"]"]"#]
     );
-    jsonl().assert_fails_alone("x {user.mail}", record, "has no user.mail");
+    jsonl().assert_fails_alone("x {user.mail}", record, "its {user.mail} is missing");
     jsonl().assert_fails_alone("x /{no}", record, "null");
     jsonl().stdin().assert_fails_alone("x", "{", "jq -c");
 }
@@ -207,7 +220,7 @@ fn a_delimiter_alone_gives_plain_columns() {
         tabs.fill("x {2} {1} http://h/{1}", "\"a b\tadmin"),
         ["admin", "\"a b", "http://h/%22a%20b"]
     );
-    tabs.assert_fails_alone("x {3}", "a\tb", "has no 3");
+    tabs.assert_fails_alone("x {3}", "a\tb", "its {3} is missing: the line has too few columns");
     tabs.assert_refused("x {0}", "from {1}");
     tabs.assert_refused("x {1} {name}", "--csv");
     lines().assert_refused("echo {1} {2}", "--delimiter C alone");
