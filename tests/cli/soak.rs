@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use rustix::process::Signal;
 
+use crate::support::redis::Redis;
 use crate::support::*;
 
 /// Every record is as long as this, so that any framing cuts the input at the same places.
@@ -22,6 +23,8 @@ const CSV_HEADER: &str = "key.stamp_in_ms\n";
 
 struct Plan {
     arguments: String,
+    /// What the file `limits` holds.
+    limits: String,
     lines_per_second: f64,
     /// The most lines that can go at once.
     burst: f64,
@@ -39,19 +42,43 @@ fn pick(random: &mut Rng, choices: &[&str]) -> String {
 }
 
 /// A rate, with what is done about the excess. `amount` writes so many lines in the rate's unit.
-fn limits(random: &mut Rng, rate: usize, amount: impl Fn(usize) -> String) -> String {
+fn limits(random: &mut Rng, rate: usize, bucket: &str, amount: impl Fn(usize) -> String) -> String {
     let overflows = ["", "", "--drop", "--queue Q", "--queue Q --drop", "--queue Q --drop=oldest"];
     let overflow = pick(random, &overflows).replace('Q', &amount(500));
     let slower = format!("--during 00:00-23:59={}/s", amount(rate / 2));
     let (key, total) = ("--key regex:^.", "--key regex:^. --total 90000/s");
     let expect = format!("--expect {}/s", amount(rate / 2));
-    let modes =
-        ["", "", "", key, total, "--shared name", "--report", &slower, &expect, "--pass 77$"];
+    let (named, shared) = ("--key regex:^. --limits limits", format!("--shared {bucket}"));
+    let cost = "--cost regex:^(.) --quota 900000tokens/300ms";
+    let others = ["", "", "", "--report", &slower, &expect, "--pass 77$", "--while true"];
+    let modes = [&others[..], &[key, total, named, cost, &shared, &shared]].concat();
     let burst = amount(random.choice([1, 20]).unwrap());
     format!("{}/s --burst {burst} {overflow} {}", amount(rate), pick(random, &modes))
 }
 
-fn plan(random: &mut Rng) -> Plan {
+/// Options and a command that print each record as it is, by whichever ways suit the framing.
+fn jobs(random: &mut Rng, framing: &str, in_bytes: bool, has_keys: bool) -> String {
+    let resume = "--retries 2 --resume journal --force";
+    let one_at_a_time = if has_keys { "--jobs-per-key 1" } else { "" };
+    let options = ["", "--keep-order", resume, "--results results", "--fail-if x", one_at_a_time];
+    let mut ways = vec!["--stdin -- cat", "-j3 --stdin -- cat"];
+    if !in_bytes {
+        ways.push("-j2 --batch 3 --stdin -- cat");
+        ways.extend(match framing {
+            "--chunk 16" => &["-j3 -- printf %s {}"][..],
+            "--csv" => &["-j3 -- echo {key.stamp_in_ms}"],
+            "--jsonl" => &["-j3 -- echo {:json}"],
+            _ => &["-j3 -- echo {:url}", r"-j2 --batch 3 -- printf %s\n {}"],
+        });
+    }
+    if ["", "--lines", "--jsonl"].contains(&framing) {
+        ways.extend(["--workers 1 -- cat", "--workers 3 -- cat", "--workers 2 -- head -n1"]);
+    }
+    format!("{} {}", pick(random, &options), pick(random, &ways))
+}
+
+/// `bucket` follows `--shared`.
+fn plan(random: &mut Rng, bucket: &str) -> Plan {
     let (has_jobs, is_replay) = (random.u8(..4) == 0, random.u8(..6) == 0);
     let rate = match has_jobs {
         true => 300,
@@ -63,29 +90,31 @@ fn plan(random: &mut Rng) -> Plan {
     let chunks = if is_replay { "" } else { "--chunk 16" };
     let framing = pick(random, &["", "", "", "--lines", chunks, "--csv", "--jsonl", "--multiline"]);
     let pacing = if is_replay {
-        let options = pick(random, &["", "--max-gap 1s", "--queue 500 --drop", "--report"]);
+        let options =
+            pick(random, &["", "--max-gap 1s", "--queue 500 --drop", "--report", "--restamp"]);
         format!("{}x --time regex:(17[0-9]*) {options}", rate as f64 / 1000.0)
     } else if in_bytes {
-        limits(random, rate, |lines| format!("{}B", lines * LINE))
+        limits(random, rate, bucket, |lines| format!("{}B", lines * LINE))
     } else {
-        limits(random, rate, |lines| lines.to_string())
+        limits(random, rate, bucket, |lines| lines.to_string())
     };
     let may_mark = pacing.contains("--drop") && !has_jobs && framing != "--chunk 16";
     let marks = if may_mark && random.bool() { "--mark=[dripfeed:{count}]" } else { "" };
     let quotas = ["--quota 40000/300ms", "--quota 10000000/day@UTC"];
     let others = ["", "", "", "--sleep spin", "--stats stats -p", "--for 0.1", "--quiet"];
     let extra = pick(random, &[&others[..], &quotas[usize::from(rate > 1_000_000)..]].concat());
-    let batch = if in_bytes { "" } else { "-j2 --batch 3" };
-    let resume = "--retries 2 --resume journal --force";
-    let jobs = ["", "-j3", "-j3 --keep-order", resume, "--results results", batch];
     let sink = match has_jobs {
-        true => pick(random, &jobs) + " --stdin -- cat",
+        true => jobs(random, &framing, in_bytes, pacing.contains("--key")),
         false => pick(random, &["", "", "--backlog off", "--backlog 5000"]),
     };
     let keys = if pacing.contains("--key") { 4.0 } else { 1.0 };
     let lines_per_charge = if sink.contains("--batch") { 3.0 } else { 1.0 };
     Plan {
         arguments: format!("{pacing} {framing} {marks} {extra} --dropped dropped {sink}"),
+        limits: format!(
+            "1 {}/s\n",
+            if in_bytes { format!("{}B", rate * LINE / 2) } else { (rate / 2).to_string() }
+        ),
         lines_per_second: keys * lines_per_charge * rate as f64,
         burst: keys * lines_per_charge * 21.0,
         lines: random.usize(..=rate / 4),
@@ -160,14 +189,14 @@ fn disturb(
     Some(signal)
 }
 
-fn round(seed: u64) {
+fn round(seed: u64, store: &str) {
     let mut random = Rng::with_seed(seed);
-    let plan = plan(&mut random);
+    let plan = plan(&mut random, &format!("bucket{seed} --store {store}"));
     let context = format!("seed {seed}: {}", plan.arguments);
     let records: String =
         (0..plan.lines).map(|line| format!("{}.{}\n", random.u8(1..=4), EPOCH + line)).collect();
     let input = if plan.has("--csv") { CSV_HEADER.to_owned() + &records } else { records.clone() };
-    let sandbox = Sandbox::new().with("in", &input);
+    let sandbox = Sandbox::new().with("in", &input).with("limits", &plan.limits);
     // Whatever dripfeed does not read stays in the file or the pipe, where it can be counted.
     let mut file = File::open(sandbox.path("in")).unwrap();
     let (pipe, mut producer) = std::io::pipe().unwrap();
@@ -232,14 +261,17 @@ impl Outcome {
         {
             return Some("lost unasked");
         }
-        let all = data_in(&self.output) + &self.dropped;
+        // New stamps leave only the shape of a record to go by.
+        let is_restamped = |letter: char| plan.has("--restamp") && letter.is_ascii_digit();
+        let all = (data_in(&self.output) + &self.dropped).replace(is_restamped, "0");
+        let records = &records.replace(is_restamped, "0");
         if !ended_early {
             let marks = self.output.lines().filter_map(|line| line.strip_prefix("[dripfeed:"));
             let count = |mark: &str| mark.trim_end_matches(']').parse::<usize>().unwrap();
             if plan.has("--mark") && marks.map(count).sum::<usize>() * LINE != self.dropped.len() {
                 return Some("the marks do not add up to the drops");
             }
-            return (all != records && sorted(&all) != sorted(records)).then_some("unaccounted");
+            return (all != *records && sorted(&all) != sorted(records)).then_some("unaccounted");
         }
         let read = &records[..records.len().saturating_sub(self.unread.len())];
         // The start of a record whose end was never read is only counted. In a stream it is data.
@@ -259,6 +291,16 @@ impl Outcome {
 
 #[test]
 fn no_panic_hang_flood_or_unaccounted_record() {
+    soak(&["store"]);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn the_same_with_half_of_the_buckets_in_redis() {
+    soak(&["store", &Redis::start(&[]).url()]);
+}
+
+fn soak(stores: &[&str]) {
     let setting = |name, usual| std::env::var(name).map_or(usual, |value| value.parse().unwrap());
     let (first, length, start) =
         (setting("SOAK_SEED", 0), Duration::from_secs(setting("SOAK_SECONDS", 0)), Instant::now());
@@ -266,7 +308,7 @@ fn no_panic_hang_flood_or_unaccounted_record() {
     side_by_side(0..4, |lane| {
         let seeds = (first + lane..).step_by(4);
         for seed in seeds.take_while(|&seed| seed < first + 40 || start.elapsed() < length) {
-            round(seed);
+            round(seed, stores[seed as usize % stores.len()]);
             rounds.fetch_add(1, Ordering::Relaxed);
         }
     });
