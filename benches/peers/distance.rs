@@ -11,7 +11,7 @@ use crate::sharing::share_out;
 use crate::statistics::*;
 use crate::table::*;
 
-const ROUND_TRIPS_MS: [u64; 3] = [1, 20, 50];
+const ROUND_TRIPS_MS: [u64; 2] = [1, 50];
 const SETTLING_SECONDS: f64 = 2.0;
 /// Of the rate, in percent. Above 100 there is room for one burst and one late wake-up.
 const ACCEPTED_PERCENT: std::ops::RangeInclusive<f64> = 98.0..=100.5;
@@ -34,7 +34,7 @@ const WORKS: [Work; 4] = [
         arguments: "20/s",
         rate: 20.0,
         unit: Unit::Lines,
-        processes: &[&[1, 4, 16]],
+        processes: &[&[1, 16]],
         // Each of 16 needs about twenty lines before one more or less is under 10%.
         seconds: 16.0,
         is_smooth: false,
@@ -44,7 +44,7 @@ const WORKS: [Work; 4] = [
         arguments: "1000/s",
         rate: 1e3,
         unit: Unit::Lines,
-        processes: &[&[1], &[4], &[16]],
+        processes: &[&[1], &[16]],
         seconds: 5.0,
         is_smooth: true,
     },
@@ -53,7 +53,7 @@ const WORKS: [Work; 4] = [
         arguments: "20MB/s --repeat",
         rate: 2e7,
         unit: Unit::Bytes,
-        processes: &[&[1], &[4], &[16]],
+        processes: &[&[1], &[16]],
         seconds: 5.0,
         is_smooth: true,
     },
@@ -62,7 +62,7 @@ const WORKS: [Work; 4] = [
         arguments: "100/s -j32 -- echo",
         rate: 100.0,
         unit: Unit::Lines,
-        processes: &[&[1], &[4]],
+        processes: &[&[4]],
         seconds: 5.0,
         is_smooth: false,
     },

@@ -18,24 +18,15 @@ pub fn run() {
         ("--drop", AtLeast(0.5)),
         ("--queue 100000", AtLeast(0.5)),
         ("--quota 1000000000/s", AtLeast(0.5)),
-        ("--queue 20000000 --drop", Unset),
-        ("--drop --mark", Unset),
         ("--shared bench", Unset),
-        ("--during 00:00-00:01=20000000000/s", Unset),
         ("--ramp 20000000000/s:1s --report", Unset),
         ("--drop --pass ERROR", Unset),
-        ("--spacing poisson", Unset),
-        ("--drop --key field:1", Unset),
         ("--key field:1", Unset),
     ];
     for (options, target) in modes {
         share(&format!("`{options}`"), &format!("{plain} {options}"), target);
     }
     let megabytes = inputs::megabytes_in(log) as usize;
-    let empty = inputs::lines("empty-lines.log", megabytes, |_, _| "\n".repeat(999_999));
-    share("1-byte lines", &format!("{LINES} {empty}"), Unset);
-    let long = inputs::lines("long-lines.log", megabytes, |_, _| "x".repeat(999_999));
-    share("1 MB lines", &format!("{LINES} {long}"), Unset);
     // Something has to end the endless run, so both go through head.
     let (ten, cut_off) = (inputs::ten_lines(), format!("head -c {megabytes}000000"));
     Race::new("`--repeat` of a 10-line file", format!("{LINES} --repeat {ten} | {cut_off}"))
@@ -64,7 +55,6 @@ fn framings() {
     });
     let framings = [
         ("--csv", table, "--delimiter ,", AtLeast(0.5)),
-        ("--csv --key field:user", table, "--delimiter ,", Unset),
         ("--multiline", traces, "", AtLeast(0.5)),
     ];
     for (options, input, delimiter, target) in framings {

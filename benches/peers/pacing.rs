@@ -108,19 +108,19 @@ impl Work {
         }
     }
 
-    /// For a byte stream, a bare loop with pieces of the size that dripfeed is seen to use.
-    fn floor(&self) -> Option<(&'static str, String)> {
-        let Unit::Bytes = self.unit else { return None };
-        let arrivals = self.start(&self.ours("dripfeed")).trace(0.3, self.unit);
+    /// A bare loop that moves as many bytes, in pieces of the size that dripfeed is seen to use.
+    fn floor(&self) -> (&'static str, String) {
+        let arrivals = self.start(&self.ours("dripfeed")).trace(0.3, Unit::Bytes);
         let piece = median(arrivals.iter().map(|arrival| arrival.units));
-        Some((floor::NAME, floor::paced(self.rate, piece as usize)))
+        let rate = if let Unit::Bytes = self.unit { self.rate } else { rate_of(&arrivals) };
+        (floor::NAME, floor::paced(rate, piece as usize))
     }
 
     /// The programs take turns, so that noise falls on all alike.
     fn compare(&self) {
         let installed = self.peers.iter().filter(|(_, line)| can_run(line));
         let peers: Vec<_> =
-            installed.map(|&(name, line)| (name, line.to_owned())).chain(self.floor()).collect();
+            installed.map(|&(name, line)| (name, line.to_owned())).chain([self.floor()]).collect();
         let (mut ours, mut baseline) = (Vec::new(), Vec::new());
         let mut theirs: Vec<Vec<Flow>> = peers.iter().map(|_| Vec::new()).collect();
         for _ in 0..rounds(3) {
@@ -137,8 +137,9 @@ impl Work {
 
     fn print(&self, ours: &Both<Flow>, peers: &[(&str, Flow)]) {
         let show = |what: &str, unit: &str, of: fn(&Flow) -> f64, target| {
-            let against =
-                peers.iter().map(|(name, flow)| format!("{name} {}{unit}", figure(of(flow))));
+            // The floor counts no lines, so only its cost can be compared.
+            let shown = peers.iter().filter(|(name, _)| *name != floor::NAME || what == "CPU");
+            let against = shown.map(|(name, flow)| format!("{name} {}{unit}", figure(of(flow))));
             let against = against.collect::<Vec<_>>().join(", ");
             row(&format!("{}: {what}", self.name), ours.map(of), unit, &against, target);
         };

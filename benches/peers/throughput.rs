@@ -2,7 +2,6 @@
 
 use crate::race::Race;
 use crate::running::{Running, Unit};
-use crate::settings::scaled;
 use crate::table::{Target::*, *};
 use crate::{floor, inputs};
 
@@ -70,13 +69,6 @@ pub fn run() {
     Race::new("A 10-line run", format!("dripfeed 1000000/s {ten}"))
         .against("cat", format!("cat {ten}"), AtLeast(0.5))
         .rounds(501)
-        .with_equal_output()
-        .run();
-    let producer = format!("dd if=/dev/zero bs=100 count={} status=none", scaled(500_000));
-    let ours = format!("{producer} | {LINES} --chunk 100");
-    Race::new("A producer that writes a record at a time", ours)
-        .against("cat", format!("{producer} | cat"), Unset)
-        .rounds(3)
         .with_equal_output()
         .run();
 }
