@@ -27,12 +27,20 @@ pub fn value_at<'a>(line: &'a [u8], path: &str) -> Option<&'a str> {
 pub fn members(line: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let (mut cursor, mut opener) = (Cursor(line), b'{');
     std::iter::from_fn(move || {
-        (cursor.eat(std::mem::replace(&mut opener, b',')) && cursor.peek()? == b'"')
-            .then_some(())?;
-        let (name, _) = cursor.string()?;
+        cursor.eat(std::mem::replace(&mut opener, b',')).then_some(())?;
+        let name;
+        (name, cursor.0) = split_string(cursor.0.trim_ascii_start())?;
         cursor.eat(b':').then_some(())?;
-        Some((&name[1..name.len() - 1], cursor.value()?))
+        Some((name, cursor.value()?))
     })
+}
+
+/// The inside of the double-quoted string that `text` starts with, and what follows it.
+#[inline(always)]
+pub fn split_string(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut cursor = Cursor(Some(text).filter(|text| text.starts_with(b"\""))?);
+    let (string, _) = cursor.string()?;
+    Some((&string[1..string.len() - 1], cursor.0))
 }
 
 /// Whether the first line of `text` opens an array that goes on below it.

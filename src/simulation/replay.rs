@@ -190,16 +190,9 @@ fn live_input_with_no_stamp_gets_a_notice_and_then_an_error() {
 #[test]
 fn a_date_in_a_banner_gives_way_to_the_stamps_that_follow_a_pause() {
     let banner = Simulation::new("1x").input(0, "built 2019-05-05 10:00:00\n");
-    let run = banner.input(300, dated_log("2027-01-02 ", 3)).run();
+    let run = banner.input(300, dated_log("2027-01-02 ", 5)).run();
     let times = run.times();
-    assert!(times[1] < 2000 && times[3] - times[1] == 2000, "{times:?}");
-}
-
-#[test]
-fn a_first_stamp_that_never_changes_is_pointed_out_if_a_later_one_does() {
-    let notices = |rows| Simulation::new("1x").input(0, rows).run().stderr.text();
-    assert!(notices(dated_log("2027-01-01 00:00:00,2027-01-02 ", 3)).contains("--time"));
-    assert_eq!(notices(coarse_log([0, 0, 0])), "");
+    assert!(times[1] < 2000 && times[5] - times[1] == 4000, "{times:?}");
 }
 
 #[test]

@@ -79,8 +79,30 @@ fn each_file_has_its_own_style() {
     let sandbox = Sandbox::new().with("iso", "2027-01-02T06:00:00Z a\n").with("plain", "a\nb\n");
     let sandbox = sandbox.with("syslog", "Jan  2 06:00:00 b\nJan  2 06:00:06 c\n");
     assert!(sandbox.run("20x iso syslog").exits(0).elapsed >= Duration::from_millis(300));
-    sandbox.run("20x iso plain").exits(0).says("found no timestamp");
     sandbox.run("1000/s --multiline iso plain -- printf '<%.1s>'").exits(0).prints("<2><a><b>");
+}
+
+#[test]
+fn any_file_with_no_stamps_is_refused_once_those_before_it_are_sent() {
+    let log = "06:00:00 a\n06:00:02 b\n";
+    let sandbox = Sandbox::new().with("log", log).with("plain", "x\ny\n").with("blank", "\n");
+    sandbox.run("20x log plain log").exits(1).says("such as `x`").prints(log);
+    sandbox.run("20x plain log").exits(1).says("such as `x`").prints("");
+    sandbox.run("20x log blank log").exits(0).prints(&format!("{log}\n{log}"));
+}
+
+#[test]
+fn the_hour_that_local_clocks_skip_is_not_waited_for() {
+    let length = |times: &[&str]| {
+        let log: String = times.iter().map(|time| format!("2027-03-28 {time} a\n")).collect();
+        let sandbox = Sandbox::new().with("log", log);
+        let finished = sandbox.sh("TZ=CET-1CEST,M3.5.0,M10.5.0/3 dripfeed 1x --dry-run log");
+        finished.exits(0).text().rsplit("  ").next().unwrap().trim().to_owned()
+    };
+    assert_eq!(length(&["01:59:59", "03:00:00", "01:59:58", "03:00:01"]), "2s");
+    // These logs cannot be in local time.
+    assert_eq!(length(&["01:59:59Z", "03:00:00Z"]), "1h 1s");
+    assert_eq!(length(&["01:59:59", "02:30:00", "03:00:00"]), "1h 1s");
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::playhead::Playhead;
+use super::stamps::Stamps;
 use super::timeline::Timed;
 use crate::limit::Schedule;
-use crate::record::stamp::{LogTime, StampLayout};
+use crate::record::stamp::LogTime;
 use crate::text;
 use crate::units::Time;
 
@@ -31,18 +32,16 @@ impl Preview {
         Preview { playhead, max_gap, stamps, records, stamped, first, last, position, longest_gap }
     }
 
-    pub(super) fn add_layout(&mut self, layout: &StampLayout, example: &[u8]) {
-        let place = format!("`, {layout}");
-        if !self.stamps.iter().any(|known| known.ends_with(&place)) {
-            self.stamps.push(format!("`{}{place}", text::excerpt(example)));
-        }
+    /// Notes what `stamps` has found, and its records that end after `known` bytes.
+    pub(super) fn update(&mut self, stamps: &Stamps, known: u64) {
+        (self.records, self.stamped) = (stamps.records, stamps.stamped);
+        let new = stamps.examples[self.stamps.len()..].iter();
+        self.stamps.extend(new.map(|(layout, example)| format!("`{example}`, {layout}")));
+        let timed = stamps.timeline.timed.iter().filter(|timed| timed.through.bytes > known);
+        timed.for_each(|&timed| self.add(timed));
     }
 
-    pub(super) fn count(&mut self, records: u64, stamped: u64) {
-        (self.records, self.stamped) = (records, stamped);
-    }
-
-    pub(super) fn add(&mut self, Timed { position, shown, .. }: Timed) {
+    fn add(&mut self, Timed { position, shown, .. }: Timed) {
         let Some(stamp) = shown else { return };
         let gap = position - self.position;
         if gap > self.longest_gap.map_or(0, |(longest, _)| longest) {

@@ -1,242 +1,221 @@
-//! Reads each record's stamp for replay, once a survey has shown how they are written.
+//! Reads each record's stamp and adds it to the timeline, once a survey has shown the log's layout.
 //!
-//! The first records of each FILE are surveyed, and so is any run of records that do not fit the
-//! layout but may have stamps. Only the very first survey can fail the run.
+//! Records are held while they are surveyed. The first of each FILE are, and the run fails if they
+//! have no stamps. So are misfits: records in a row that do not fit the layout, but may show a new one.
 
+use std::cmp::Ordering;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::doubts::{self, Doubts};
-use super::held::{Held, Occasion};
 use super::timeline::{InputState, Timeline};
-use crate::notice;
-use crate::record::csv::Header;
 use crate::record::stamp::{
-    Calendar, Hints, Stamp, StampLayout, Survey, is_indented, may_have_stamp,
+    Calendar, Hints, Restamper, Stamp, StampLayout, Survey, is_indented, may_have_stamp,
 };
 use crate::units::{Cost, Time};
+use crate::{notice, text};
 
+/// The most records that are looked at for a stamp.
+const SURVEYED_RECORDS: usize = 1000;
+/// Fewer are enough when the input is slow, but `tail -F` may start inside a stack trace.
+const SURVEYED_LIVE_RECORDS: usize = 50;
 /// How long a live input may go without a first stamp before the notice, and before the error.
 const NOTICE_AFTER: Duration = Duration::from_millis(500);
 const ERROR_AFTER: Duration = Duration::from_secs(3);
+/// More than any likely stack trace, and than any likely disorder in a log that runs forwards.
+const MANY_UNSTAMPED: u64 = 2000;
+const MANY_STEPS_BACK: u64 = 10;
 
+#[derive(Default)]
 pub struct Stamps {
-    hints: Hints,
-    /// `None` until the first survey ends.
-    layout: Option<StampLayout>,
-    has_changed_layout: bool,
-    calendar: Calendar,
-    held: Option<Box<Held>>,
-    patience: Patience,
-    doubts: Doubts,
+    pub hints: Hints,
+    pub restamper: Option<Restamper>,
     /// With a rate, stamps are only looked for, and no record waits for its own.
     sets_pace: bool,
-    /// The layouts that `take_layouts` has not given yet, each with a stamp.
-    new_layouts: Vec<(StampLayout, Vec<u8>)>,
-    stamped: u64,
-}
-
-/// The wait for the first stamp of all.
-#[derive(Clone, Copy)]
-enum Patience {
-    Untried,
-    NoticeAt(Time),
-    ErrorAt(Time),
-    /// The input has been all stack frames, as when `tail -F` starts inside a trace.
-    InsideTrace,
+    pub timeline: Timeline,
+    /// `None` until the first records of this FILE have been surveyed.
+    layout: Option<StampLayout>,
+    /// That of the FILE before.
+    earlier_layout: Option<StampLayout>,
+    /// Every layout so far, with a stamp in it.
+    pub examples: Vec<(StampLayout, String)>,
+    calendar: Calendar,
+    survey: Option<Survey>,
+    /// Where each held record ends, and its text.
+    held: Vec<(Cost, Vec<u8>)>,
+    /// Since when a live input has had no first stamp, and when there is next something to say.
+    pub wait: Option<(Time, Time)>,
+    pub records: u64,
+    pub stamped: u64,
+    /// The last stamp, and the number of its record.
+    last: (i64, u64),
+    steps_back: u64,
 }
 
 impl Stamps {
-    pub fn new(hints: Hints, sets_pace: bool) -> Stamps {
-        Stamps {
-            held: Some(Held::new(Occasion::Start, &hints)),
-            hints,
-            layout: None,
-            has_changed_layout: false,
-            calendar: Calendar::default(),
-            patience: Patience::Untried,
-            doubts: Doubts::default(),
-            sets_pace,
-            new_layouts: Vec::new(),
-            stamped: 0,
+    pub fn new(hints: Hints, restamper: Option<Restamper>, sets_pace: bool) -> Stamps {
+        Stamps { hints, restamper, sets_pace, ..Stamps::default() }
+    }
+
+    /// Passes a record on to the timeline, now or when a survey ends.
+    #[inline]
+    pub fn add(&mut self, through: Cost, text: &[u8]) {
+        if let (Some(layout), None) = (&mut self.layout, &self.survey) {
+            let written = layout.find(text);
+            if written.is_some() || is_indented(text) || !may_have_stamp(text) {
+                let stamp = written.and_then(|written| self.calendar.stamp(written));
+                return self.pass_on(through, stamp);
+            }
         }
-    }
-
-    pub fn bind(&mut self, header: &Header) -> Result<()> {
-        self.hints.bind(header)?;
-        if let Some(held) = &mut self.held {
-            held.survey = Survey::new(&self.hints, true);
-        }
-        Ok(())
-    }
-
-    pub fn take_layouts(&mut self) -> Vec<(StampLayout, Vec<u8>)> {
-        std::mem::take(&mut self.new_layouts)
-    }
-
-    /// How many records have had a stamp.
-    pub fn stamped(&self) -> u64 {
-        self.stamped
+        self.hold(through, text);
     }
 
     /// Whether records are held that quiet input would let go.
     pub fn awaits_quiet(&self) -> bool {
-        self.held.as_ref().is_some_and(|held| {
-            !held.is_empty() && (self.layout.is_some() || held.has_seen_enough(InputState::Quiet))
-        })
+        !self.held.is_empty() && (self.layout.is_some() || self.has_seen_enough(InputState::Quiet))
     }
 
-    /// When `end_survey` has something to say, even if no more input comes.
-    pub fn deadline(&self) -> Option<Time> {
-        match (&self.layout, self.patience) {
-            (None, Patience::NoticeAt(time) | Patience::ErrorAt(time)) => Some(time),
-            _ => None,
-        }
-    }
-
-    /// Passes a record on to `timeline`, now or when a survey ends.
-    #[inline]
-    pub fn add(&mut self, through: Cost, text: &[u8], timeline: &mut Timeline) {
-        if let (Some(layout), None) = (&mut self.layout, &self.held) {
-            let written = layout.find(text);
-            if written.is_some() || is_indented(text) || !may_have_stamp(text) {
-                let stamp = written.and_then(|written| self.calendar.stamp(written));
-                return self.pass_on(through, stamp, timeline);
+    /// Lets the held records go if enough has been seen, or says why there is nothing to go by.
+    pub fn end_survey(&mut self, now: Time, input: InputState) -> Result<()> {
+        while self.has_seen_enough(input)
+            && let Some(survey) = self.survey.take()
+        {
+            match self.layout {
+                None => self.read_with(survey.settle(&self.surveyed())?),
+                Some(_) => self.end_misfits(&survey),
             }
         }
-        self.hold(through, text, timeline);
+        if self.layout.is_some() && input != InputState::Open {
+            self.release_unstamped();
+        }
+        self.wait_for_first_stamp(now)
     }
 
-    /// Fixes the style if enough has been seen, or says why there is none to go by.
-    pub fn end_survey(
-        &mut self,
-        now: Time,
-        input: InputState,
-        timeline: &mut Timeline,
-    ) -> Result<()> {
-        while let Some(held) = self.held.take_if(|held| held.has_seen_enough(input)) {
-            if self.layout.is_none() {
-                held.layout(&self.hints)?;
-            }
-            self.conclude(*held, timeline);
-        }
-        let Some(held) = &mut self.held else { return Ok(()) };
-        // Blank lines say nothing of the style, and have no time to wait for.
-        if held.survey.records() == 0 || self.layout.is_some() && input != InputState::Open {
-            held.take_records().iter().for_each(|(through, _)| timeline.add(*through, None));
-        } else if self.layout.is_none() {
-            return self.wait_for_first_stamp(now);
-        }
-        Ok(())
-    }
-
-    /// Ends the survey of one FILE, unless no stamp has been found yet, and starts the next one's.
-    pub fn start_file(&mut self, now: Time, timeline: &mut Timeline) -> Result<()> {
-        if self.layout.is_some() {
-            self.end_survey(now, InputState::Ended, timeline)?;
-            self.held = Some(Held::new(Occasion::Start, &self.hints));
-        }
-        Ok(())
+    /// Each FILE has a layout of its own.
+    pub fn start_file(&mut self) {
+        self.timeline.start_file();
+        self.earlier_layout = self.layout.take().or(self.earlier_layout.take());
     }
 
     /// The log starts again, so its next stamp is not to be taken for the following day or year.
     pub fn start_pass(&mut self) {
+        self.timeline.start_pass();
         self.calendar = Calendar::default();
-        if self.has_changed_layout {
-            self.held = Some(Held::new(Occasion::Start, &self.hints));
+        if self.examples.len() > 1 {
+            self.layout = None;
         }
+        self.earlier_layout = None;
     }
 
+    /// Also gives a notice if the stamps cannot pace the log, since it would flood unexplained.
     #[inline]
-    fn pass_on(&mut self, through: Cost, stamp: Option<Stamp>, timeline: &mut Timeline) {
+    fn pass_on(&mut self, through: Cost, stamp: Option<Stamp>) {
+        self.records += 1;
         self.stamped += u64::from(stamp.is_some());
-        if self.sets_pace {
-            self.doubts.see(stamp);
+        self.timeline.add(through, stamp.filter(|_| self.sets_pace));
+        if let Some(Stamp { nanos, .. }) = stamp {
+            match nanos.cmp(&self.last.0) {
+                Ordering::Less => self.steps_back += 1,
+                Ordering::Greater => self.steps_back = 0,
+                Ordering::Equal => {}
+            }
+            self.last = (nanos, self.records);
+            if self.steps_back == MANY_STEPS_BACK && self.sets_pace {
+                notice::once(
+                    || "the stamps run backwards, so records go at once; put the oldest first, as with `tac`",
+                );
+            }
+        } else if self.records - self.last.1 == MANY_UNSTAMPED && self.sets_pace {
+            notice::once(
+                || "many records in a row have no stamp that can be read, so they go at once",
+            );
         }
-        timeline.add(through, stamp.filter(|_| self.sets_pace));
     }
 
     #[cold]
-    fn hold(&mut self, through: Cost, text: &[u8], timeline: &mut Timeline) {
-        let ends_unmatched = |held: &mut Box<Held>| {
-            let fits = |layout: &mut StampLayout| layout.find(text).is_some();
-            held.occasion == Occasion::Unmatched && self.layout.as_mut().is_some_and(fits)
-        };
-        if let Some(unmatched) = self.held.take_if(ends_unmatched) {
-            self.conclude(*unmatched, timeline);
-            return self.add(through, text, timeline);
+    fn hold(&mut self, through: Cost, text: &[u8]) {
+        let fits = self.layout.as_mut().is_some_and(|layout| layout.find(text).is_some());
+        if let Some(survey) = self.survey.take_if(|_| fits) {
+            self.end_misfits(&survey);
+            return self.add(through, text);
         }
-        let unmatched = || Held::new(Occasion::Unmatched, &self.hints);
-        let held = self.held.get_or_insert_with(unmatched);
-        // A live log may open with a banner that only mentions a time.
-        held.is_layout_tentative =
-            self.stamped == 1 && self.layout.as_ref().is_some_and(StampLayout::is_mid_line);
-        held.add(through, text);
+        let (is_start, is_blank) = (self.layout.is_none(), text.trim_ascii().is_empty());
+        if is_blank && self.survey.is_none() {
+            return self.pass_on(through, None);
+        }
+        // Among misfits, a small number is more likely a part of a stack trace than a new style.
+        let survey = self.survey.get_or_insert_with(|| Survey::new(&self.hints, is_start));
+        if survey.records < SURVEYED_RECORDS && !is_blank && (is_start || !is_indented(text)) {
+            survey.add(text);
+        }
+        self.held.push((through, text.to_vec()));
     }
 
-    /// Takes the layout that a survey has found, if any, and lets its records go.
-    fn conclude(&mut self, mut held: Held, timeline: &mut Timeline) {
-        if held.occasion == Occasion::Start || held.shows_change() {
-            match held.layout(&self.hints) {
-                Ok(layout) => return self.read_with(layout, held, timeline),
-                Err(why) if self.sets_pace => {
-                    doubts::raise(|| format!("some records go at once: {why}"))
-                }
-                Err(why) => doubts::raise(|| format!("some records are not restamped: {why}")),
+    fn has_seen_enough(&self, input: InputState) -> bool {
+        self.survey.as_ref().is_some_and(|survey| match input {
+            InputState::Open => survey.records >= SURVEYED_RECORDS,
+            InputState::Quiet if self.layout.is_some() => survey.shows_change(),
+            InputState::Quiet => {
+                survey.chosen().is_some() || survey.records >= SURVEYED_LIVE_RECORDS
             }
+            InputState::Full | InputState::Ended => true,
+        })
+    }
+
+    fn surveyed(&self) -> Vec<&[u8]> {
+        let texts = self.held.iter().map(|(_, text)| text.as_slice());
+        texts.filter(|text| !text.trim_ascii().is_empty()).take(SURVEYED_RECORDS).collect()
+    }
+
+    fn end_misfits(&mut self, survey: &Survey) {
+        match survey.shows_change().then(|| survey.settle(&self.surveyed())) {
+            Some(Ok(layout)) => return self.read_with(layout),
+            Some(Err(why)) => notice::once(|| format!("some records count as unstamped: {why}")),
+            None => {}
         }
-        for (through, _) in held.take_records() {
-            self.pass_on(through, None, timeline);
+        self.release_unstamped();
+    }
+
+    fn release_unstamped(&mut self) {
+        for (through, _) in std::mem::take(&mut self.held) {
+            self.pass_on(through, None);
         }
     }
 
-    fn read_with(&mut self, mut layout: StampLayout, mut held: Held, timeline: &mut Timeline) {
-        if self.hints.time.is_none() && held.only_later_time_moves(&mut layout) {
-            doubts::raise(|| {
-                "the first records all start with the same stamp; to go by their later one, point --time at it, as in --time field:3".into()
-            });
-        }
-        if self.layout.as_ref().is_some_and(|old| old.style != layout.style)
-            || held.is_layout_tentative
-        {
-            // Stamps of two styles may differ in zone, or in what they count from.
-            if self.sets_pace {
-                timeline.start_log();
-            }
+    fn read_with(&mut self, mut layout: StampLayout) {
+        // Stamps of two styles may differ in zone or in what they count from, and a change within
+        // a FILE may be from a banner that only mentions a time. So the clock restarts.
+        let is_other_style = self.earlier_layout.take().is_some_and(|it| it.style != layout.style);
+        if is_other_style || self.layout.is_some() {
             self.calendar = Calendar::default();
+            self.timeline.start_log();
         }
-        self.has_changed_layout |= self.layout.as_ref().is_some_and(|old| *old != layout);
-        let records = held.take_records();
-        let example = records.iter().find_map(|(_, text)| {
-            layout.find(text).map(|stamp| text[stamp.start..stamp.end].to_vec())
-        });
-        self.new_layouts.push((layout.clone(), example.unwrap_or_default()));
+        let held = std::mem::take(&mut self.held);
+        if !self.examples.iter().any(|(known, _)| *known == layout) {
+            let example = held.iter().find_map(|(_, record)| {
+                layout.find(record).map(|stamp| text::excerpt(&record[stamp.start..stamp.end]))
+            });
+            self.examples.push((layout.clone(), example.unwrap_or_default()));
+            self.restamper.iter().for_each(|restamper| restamper.add_layout(&layout));
+        }
         self.layout = Some(layout);
-        records.iter().for_each(|(through, text)| self.add(*through, text, timeline));
+        held.iter().for_each(|(through, text)| self.add(*through, text));
     }
 
+    /// There is no hurry while all that has come could be the frames of a stack trace.
     fn wait_for_first_stamp(&mut self, now: Time) -> Result<()> {
-        let Some(held) = &self.held else { return Ok(()) };
-        self.patience = match self.patience {
-            _ if held.survey.chosen().is_some() => Patience::Untried,
-            Patience::Untried => Patience::NoticeAt(now + NOTICE_AFTER),
-            Patience::NoticeAt(time) if now >= time => {
-                let why = held.why_no_stamp(&self.hints);
-                notice::post(format!("waiting for a stamp: {why}"));
-                Patience::ErrorAt(time + (ERROR_AFTER - NOTICE_AFTER))
-            }
-            Patience::ErrorAt(time) if now >= time && held.is_all_indented() => {
-                Patience::InsideTrace
-            }
-            Patience::ErrorAt(time) if now >= time => {
-                return Err(held.why_no_stamp(&self.hints));
-            }
-            Patience::InsideTrace if !held.is_all_indented() => {
-                Patience::ErrorAt(now + ERROR_AFTER)
-            }
-            unchanged => unchanged,
-        };
+        let since = self.wait.take().map_or(now, |(since, _)| since);
+        let (None, Some(survey)) = (&self.layout, &self.survey) else { return Ok(()) };
+        if survey.chosen().is_some() || self.held.iter().all(|(_, text)| is_indented(text)) {
+            return Ok(());
+        }
+        let why = || survey.why_no_stamp(&self.surveyed());
+        ensure!(now < since + ERROR_AFTER, why());
+        let is_late = now >= since + NOTICE_AFTER;
+        if is_late {
+            notice::once(|| format!("waiting for a stamp: {}", why()));
+        }
+        self.wait = Some((since, since + if is_late { ERROR_AFTER } else { NOTICE_AFTER }));
         Ok(())
     }
 }

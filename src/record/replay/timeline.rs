@@ -44,7 +44,7 @@ struct Unplaced {
 #[derive(Default)]
 pub struct Timeline {
     unplaced: VecDeque<Unplaced>,
-    timed: VecDeque<Timed>,
+    pub timed: VecDeque<Timed>,
     /// The latest stamp so far, and its position. There is none at the start of a log.
     newest: Option<(Stamp, u64)>,
     /// The position of the last timed record, which spreading may have put beyond `newest`.
@@ -100,39 +100,32 @@ impl Timeline {
 
     /// A file that starts before the last one ended is a new log, however short the step back.
     pub fn start_file(&mut self) {
-        self.place(InputState::Ended);
         self.is_at_file_start = true;
     }
 
     /// The next stamp cannot be compared with those so far, so the clock restarts at it.
     pub fn start_log(&mut self) {
         self.place(InputState::Ended);
-        self.newest = None;
         // At the same position, its first record would pass for the rest of the last one.
-        self.position = self.position.saturating_add(1);
+        if self.newest.take().is_some() {
+            self.position = self.position.saturating_add(1);
+        }
     }
 
     /// Starts the log again, one usual gap after its end, so that repeating it keeps its rate.
     pub fn start_pass(&mut self) {
-        self.place(InputState::Ended);
         let Some((last, last_position)) = self.newest.take() else { return };
         let usual_gap = (self.position - self.pass_start) / (self.pass_stamps - 1).max(1);
-        let end_of_second = last_position.saturating_add(SECOND as u64);
-        let next = self.position.saturating_add(usual_gap);
-        self.position = match usual_gap {
-            0 => end_of_second,
-            _ if last.is_whole_second && usual_gap <= SECOND as u64 => end_of_second,
-            _ => next,
+        self.position = if usual_gap == 0 || last.is_whole_second && usual_gap <= SECOND as u64 {
+            last_position.saturating_add(SECOND as u64)
+        } else {
+            self.position.saturating_add(usual_gap)
         };
         (self.pass_start, self.pass_stamps) = (self.position, 0);
     }
 
-    pub fn timed(&self) -> &VecDeque<Timed> {
-        &self.timed
-    }
-
-    pub fn unplaced(&self) -> usize {
-        self.unplaced.len()
+    pub fn has_unplaced(&self) -> bool {
+        !self.unplaced.is_empty()
     }
 
     /// Forgets the timed records that lie within `sent`, and gives the last of them.

@@ -1,28 +1,35 @@
 //! Settles a log's layout, or refuses with options that have been tried on its records.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, bail};
-use jiff::fmt::strtime::BrokenDownTime;
 use regex::bytes::Regex;
 
 use super::field::Field;
 use super::format::TimeFormat;
 use super::layout::StampLayout;
+use super::shape::Shape;
 use super::style::Style;
 use super::survey::{Hints, Survey};
-use super::written::{Written, ends_apart, starts_apart};
+use super::written::{Written, starts_apart};
 use crate::record::json;
 use crate::record::key::Key;
 use crate::record::pattern::Pattern;
 use crate::text;
 
-/// Dates and times from which a `--time-format` is put together. A `_` is any one sign, or
-/// beside the name of a month a blank.
-const DATES: &str = "%Y_%m_%d %d_%m_%Y %m_%d_%Y %d_%m_%y %m_%d_%y %y_%m_%d %Y%m%d %y%m%d %d_%b_%Y \
-    %d_%b_%y %Y_%b_%d %b_%d_%Y %d%b%Y %d%b%y %Y年%m月%d日 %m_%d %d_%m %d_%b %b_%d";
-const TIMES: [&str; 8] =
-    ["%H:%M:%S", "%I:%M:%S %p", "%H.%M.%S", "%H-%M-%S", "%H_%M_%S", "%H%M%S", "%H:%M", "%I:%M %p"];
-const FRACTIONS: [&str; 3] = [".%f", ",%f", ":%f"];
-const ZONES: [&str; 4] = ["%z", "%:z", " %z", " %:z"];
+/// The dates and the time, each as a `Shape`, from which a `--time-format` is put together.
+const FULL_DATES: &str = r"%Y\D{1,4}%-m\D{1,4}%-d %-d_%-m_%Y %-m_%-d_%Y %-d_%-m_%y %-m_%-d_%y
+    %-y_%-m_%d %-d\W?%b\W?(%Y|%y) %Y\W%b\W%-d %b\W%-d\W%Y";
+/// These are too like other numbers to be looked for after a time.
+const SHORT_DATES: &str = r"(%Y|%y)%m%d (%m_%d|%-m/%-d) (%d_%m|%-d/%-m) %-d\W%b %b\W%-d";
+const TIME: &str = "(%-H:%M(:%S)?|%H_%M_%S|%H%M%S)([.,:]%f)?( %p)?( ?%z)?";
+static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
+    let (full, short) = (FULL_DATES.split_whitespace(), SHORT_DATES.split(' '));
+    let date_first = full.clone().chain(short).map(|date| format!(r"{date}\D{{1,12}}{TIME}"));
+    let time_first = full.map(|date| format!("%-H:%M:%S([.,]%f)?( %p)?[ ,-]{{1,3}}{date}"));
+    let one_number = "%Y%m%d%H%M%S([.,]%f)?".to_owned();
+    date_first.chain(time_first).chain([one_number]).map(|shape| Shape::new(&shape)).collect()
+});
 /// Advice is drawn from this many records, and from this much of each.
 const EXAMPLES: usize = 8;
 const EXAMPLE_LENGTH: usize = 200;
@@ -34,48 +41,50 @@ struct Cure {
     length: usize,
 }
 
-/// The layout that `survey` found in `records`, if it can be trusted.
-pub fn settle(survey: &Survey, hints: &Hints, records: &[&[u8]]) -> Result<StampLayout> {
-    let Some(chosen) = survey.chosen() else { bail!(why_no_stamp(survey, hints, records)) };
-    let mut layout = chosen.layout.clone();
-    let stamped = records.iter().filter_map(|&record| Some((record, layout.find(record)?)));
-    let stamped: Vec<_> = stamped.collect();
-    let Some(&(record, stamp)) = stamped.first() else { return Ok(layout) };
-    let formats = || format_cures(hints, records, &[record], chosen.count);
-    if survey.is_ambiguous() {
-        let date = text::printable(&record[stamp.start..stamp.end]);
-        bail!("the date in `{date}` can be read in more than one way{}", offer(formats()));
-    }
-    if layout.style == Style::TimeOfDay && hints.time.is_none() {
-        let formats = formats();
-        if !formats.is_empty() || stamped.iter().all(follows_year) {
-            let (record, cures) = (text::excerpt(record), offer(formats));
-            bail!("cannot be sure of the date beside the time in `{record}`{cures}");
+impl Survey {
+    /// The layout that was found in `records`, if it can be trusted.
+    pub fn settle(&self, records: &[&[u8]]) -> Result<StampLayout> {
+        let Some(chosen) = self.chosen() else { bail!(self.why_no_stamp(records)) };
+        let (hints, mut layout) = (&self.hints, chosen.layout.clone());
+        let stamped = records.iter().filter_map(|&record| Some((record, layout.find(record)?)));
+        let stamped: Vec<_> = stamped.collect();
+        let Some(&(record, stamp)) = stamped.first() else { return Ok(layout) };
+        let formats = || format_cures(hints, records, &[record], chosen.count);
+        if self.is_ambiguous() {
+            let date = text::printable(&record[stamp.start..stamp.end]);
+            bail!("the date in `{date}` can be read in more than one way{}", offer(formats()));
         }
+        if layout.style == Style::TimeOfDay && hints.time.is_none() {
+            let formats = formats();
+            if !formats.is_empty() || stamped.iter().all(follows_year) {
+                let (record, cures) = (text::excerpt(record), offer(formats));
+                bail!("cannot be sure of the date beside the time in `{record}`{cures}");
+            }
+        }
+        // Something that more records have shows the chosen time to be part of a message.
+        let is_open = hints.time.is_none() && hints.format.is_none() && !self.is_in_most(chosen);
+        if is_open && cures(hints, records).iter().any(|cure| cure.count > chosen.count * 2) {
+            bail!(self.why_no_stamp(records));
+        }
+        Ok(layout)
     }
-    // Something that more records have shows the chosen time to be part of a message.
-    let is_open = hints.time.is_none() && hints.format.is_none() && !survey.is_in_most(chosen);
-    if is_open && cures(hints, records).iter().any(|cure| cure.count > chosen.count * 2) {
-        bail!(why_no_stamp(survey, hints, records));
-    }
-    Ok(layout)
-}
 
-pub fn why_no_stamp(survey: &Survey, hints: &Hints, records: &[&[u8]]) -> String {
-    let seen = match survey.records() {
-        1 => "the first record".to_owned(),
-        count => format!("the first {count} records"),
-    };
-    let example = text::excerpt(records.first().copied().unwrap_or_default());
-    let points_at_nothing = |mut key: Key| records.iter().all(|record| key.find(record).is_none());
-    let cure = match &hints.format {
-        _ if hints.time.clone().is_some_and(points_at_nothing) => {
-            ": --time points at nothing there; correct it".to_owned()
-        }
-        Some(format) => format!(": --time-format '{}' does not fit; correct it", format.as_str()),
-        None => offer(cures(hints, records)),
-    };
-    format!("found no timestamp that keeps its place in {seen}, such as `{example}`{cure}")
+    pub fn why_no_stamp(&self, records: &[&[u8]]) -> String {
+        let seen = match self.records {
+            1 => "the first record".to_owned(),
+            count => format!("the first {count} records"),
+        };
+        let example = text::excerpt(records.first().copied().unwrap_or_default());
+        let points_at_nothing = |mut key: Key| records.iter().all(|it| key.find(it).is_none());
+        let cure = match &self.hints.format {
+            _ if self.hints.time.clone().is_some_and(points_at_nothing) => {
+                ": --time points at nothing there; correct it".to_owned()
+            }
+            Some(given) => format!(": --time-format '{}' does not fit; correct it", given.format),
+            None => offer(cures(&self.hints, records)),
+        };
+        format!("found no timestamp that keeps its place in {seen}, such as `{example}`{cure}")
+    }
 }
 
 fn offer(cures: Vec<Cure>) -> String {
@@ -163,86 +172,26 @@ fn add_paths(parent: &str, object: &[u8], keys: &mut Vec<(String, Key)>) {
 
 /// The formats, drawn from `examples`, that read the most of at `least` so many records.
 fn format_cures(hints: &Hints, records: &[&[u8]], examples: &[&[u8]], least: usize) -> Vec<Cure> {
-    let mut formats: Vec<String> = Vec::new();
+    let mut formats = Vec::new();
     for example in examples {
         let text = hints.time.clone().map_or(Field::Whole, Field::Given).within(example);
-        let starts = (0..text.len().min(EXAMPLE_LENGTH))
-            .filter(|&at| text[at].is_ascii_alphanumeric() && starts_apart(&text[..at]));
-        let first = starts.map(|at| formats_at(&text[at..])).find(|found| !found.is_empty());
-        for format in first.into_iter().flatten() {
-            if !formats.contains(&format) {
+        let text = &text[..text.len().min(EXAMPLE_LENGTH)];
+        for found in SHAPES.iter().filter_map(|shape| shape.find(text)) {
+            let (before, after) = (&text[..found.whole.start()], &text[found.whole.end()..]);
+            let is_apart = starts_apart(before) && !matches!(after, [b'.', b'0'..=b'9', ..]);
+            let Ok(format) = TimeFormat::new(&found.format(false)) else { continue };
+            let reads_it = format.find(found.whole.as_bytes(), 1).is_some();
+            if is_apart && reads_it && !formats.contains(&format) {
                 formats.push(format);
             }
         }
     }
-    let tried = formats.iter().filter_map(|format| {
-        let hints = Hints { format: Some(TimeFormat::new(format).ok()?), ..hints.clone() };
-        try_on(records, hints, format!("--time-format '{}'", format.replace('\'', r"'\''")))
+    let tried = formats.into_iter().filter_map(|format| {
+        let options = format!("--time-format '{}'", format.format.replace('\'', r"'\''"));
+        try_on(records, Hints { format: Some(format), ..hints.clone() }, options)
     });
     let mut cures: Vec<_> = tried.filter(|cure| cure.count >= least).collect();
     let best = cures.iter().map(|cure| (cure.count, cure.length)).max();
     cures.retain(|cure| Some((cure.count, cure.length)) == best);
     cures
-}
-
-/// The formats of a date and a time, in either order, that `text` starts with.
-fn formats_at(text: &[u8]) -> Vec<String> {
-    let dates = || {
-        let with_signs = |date: &'static str| {
-            let signs: &[&str] = match (date.contains('_'), date.contains('b')) {
-                (false, _) => &[""],
-                (true, false) => &["-", "/", ".", "_"],
-                (true, true) => &["-", "/", ".", " "],
-            };
-            signs.iter().map(move |sign| date.replace('_', sign))
-        };
-        DATES.split(' ').flat_map(with_signs)
-    };
-    let mut formats = Vec::new();
-    for date in dates() {
-        let Some(rest) = read(&date, text) else { continue };
-        let Some((joint, rest)) = joint(rest).filter(|it| !it.0.is_empty() || date == "%Y%m%d")
-        else {
-            continue;
-        };
-        formats.extend(time_at(rest).map(|(time, _)| format!("{date}{joint}{time}")));
-    }
-    if let Some((time, rest)) = time_at(text).filter(|(time, _)| time.contains(":%S")) {
-        let gap = rest.iter().take(3).take_while(|byte| b" ,-".contains(byte)).count();
-        let joint = String::from_utf8_lossy(&rest[..gap]);
-        let whole = dates().filter(|date| date.contains(['y', 'Y']) && date.len() > 6);
-        let fitting = whole.filter(|date| read(date, &rest[gap..]).is_some_and(ends_apart));
-        formats.extend(fitting.map(|date| format!("{time}{joint}{date}")));
-    }
-    formats
-}
-
-/// What stands between a date and its time, as part of a format, and the text after it.
-fn joint(text: &[u8]) -> Option<(String, &[u8])> {
-    let (joint, rest) = text.split_at(text.iter().take(12).position(u8::is_ascii_digit)?);
-    Some((str::from_utf8(joint).ok()?.replace('%', "%%"), rest))
-}
-
-/// The format of the time that `text` starts with, and the text after it.
-fn time_at(text: &[u8]) -> Option<(String, &[u8])> {
-    let longest = |formats: &[&'static str], text| {
-        let fitting = formats.iter().filter_map(|&format| Some((format, read(format, text)?)));
-        fitting.min_by_key(|(_, rest): &(_, &[u8])| rest.len())
-    };
-    let (time, rest) = longest(&TIMES, text)?;
-    let (fraction, rest) = longest(&FRACTIONS, rest).unwrap_or(("", rest));
-    let (zone, rest) = longest(&ZONES, rest).unwrap_or(("", rest));
-    Some(([time, fraction, zone].concat(), rest))
-}
-
-/// The text after what `format` reads. jiff would also take short years, and short numbers that
-/// nothing divides, and so find dates in any number.
-fn read<'a>(format: &str, text: &'a [u8]) -> Option<&'a [u8]> {
-    let (parts, length) = BrokenDownTime::parse_prefix(format, text).ok()?;
-    let is_compact = format.len() > 2 && format.bytes().step_by(2).all(|byte| byte == b'%');
-    let is_full = !is_compact || parts.to_string(format).is_ok_and(|full| full.len() == length);
-    let has_its_blanks = !format.contains(' ') || text[..length].contains(&b' ');
-    let is_decimal = matches!(format, "%m.%d" | "%d.%m") && length < "10.30".len();
-    let is_recent = parts.year().is_none_or(|year| (1969..2100).contains(&year));
-    (is_full && has_its_blanks && is_recent && !is_decimal).then(|| &text[length..])
 }

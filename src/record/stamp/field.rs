@@ -1,8 +1,8 @@
 //! The part of a record that holds its stamp: a JSON member, a logfmt value, a column, or all of it.
 
 use std::borrow::Cow;
-use std::fmt;
 
+use super::written::offset;
 use crate::record::json;
 use crate::record::key::Key;
 
@@ -73,25 +73,6 @@ impl PartialEq for Field {
     }
 }
 
-impl fmt::Display for Field {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let name = crate::text::printable(self.name().unwrap_or_default().as_bytes());
-        match self {
-            Field::Whole => write!(out, "the record"),
-            Field::Member(_) => write!(out, "the JSON member `{name}`"),
-            Field::Pair(_) => write!(out, "the value of `{name}=`"),
-            Field::Columns { .. } => write!(out, "the column `{name}`"),
-            Field::Given(_) => write!(out, "what --time points at"),
-        }
-    }
-}
-
-/// Where `part`, which is a slice of `whole`, starts in it.
-#[inline]
-pub fn offset(whole: &[u8], part: &[u8]) -> usize {
-    part.as_ptr().addr() - whole.as_ptr().addr()
-}
-
 /// The names and values that a logfmt record starts with.
 #[inline]
 pub fn pairs(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
@@ -103,22 +84,8 @@ pub fn pairs(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
             let next = memchr::memchr(b'=', value).map(|sign| &value[..sign]);
             value.split_at(next.and_then(|it| memchr::memrchr(b' ', it)).unwrap_or(value.len()))
         };
-        let (value, after) = quoted(value).unwrap_or_else(up_to_next_name);
+        let (value, after) = json::split_string(value).unwrap_or_else(up_to_next_name);
         rest = after.trim_ascii_start();
         Some((name, value))
     })
-}
-
-/// The inside of the double-quoted string that `text` starts with, and what follows it.
-#[inline]
-fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
-    // Most strings before a stamp are too short for memchr to pay.
-    let (inside, mut at) = (text.strip_prefix(b"\"")?, 0);
-    loop {
-        match inside.get(at)? {
-            b'"' => return Some((&inside[..at], &inside[at + 1..])),
-            b'\\' => at += 2,
-            _ => at += 1,
-        }
-    }
 }

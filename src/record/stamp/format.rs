@@ -7,7 +7,7 @@ use super::written::{Day, SECOND, Written, starts_apart};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TimeFormat {
-    format: String,
+    pub format: String,
     /// Lets the search pass over words without asking jiff, whose refusals are slow.
     starts_with_digit: bool,
 }
@@ -28,10 +28,6 @@ impl TimeFormat {
             "this format gives no time; write it with strptime's % signs, {EXAMPLE}"
         );
         Ok(format)
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.format
     }
 
     /// The format, with a fraction of as many digits as `stamp` has.
@@ -66,11 +62,8 @@ impl TimeFormat {
         let (mut parts, length) =
             BrokenDownTime::parse_prefix(&self.format, &text[start..]).ok()?;
         let end = start + length;
-        if text.get(end).is_some_and(u8::is_ascii_digit) {
-            return None;
-        }
         // jiff takes `08` for a year, where it is more likely the start of another format.
-        if parts.year().is_some_and(|year| year < 1000) {
+        if text.get(end).is_some_and(u8::is_ascii_digit) || matches!(parts.year(), Some(..1000)) {
             return None;
         }
         let subsecond = parts.subsec_nanosecond();
@@ -92,11 +85,8 @@ fn day(parts: &mut BrokenDownTime) -> Option<Day> {
     // A wrong weekday is no reason to doubt the rest.
     parts.set_weekday(None);
     match (parts.year(), parts.month(), parts.day()) {
-        (Some(_), ..) => {
-            let date = parts.to_date().ok()?;
-            Some(Day::Dated { year: date.year(), month: date.month(), day: date.day() })
-        }
-        (None, Some(month), Some(day)) => Some(Day::Yearless { month, day }),
+        (Some(_), ..) => parts.to_date().ok().map(Day::Dated),
+        (None, Some(month), Some(day)) => Day::new(None, month, day),
         _ => parts.hour().map(|_| Day::Unnamed),
     }
 }

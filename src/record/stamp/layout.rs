@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::iter::successors;
 
-use super::field::{Field, offset};
+use super::field::Field;
 use super::style::Style;
-use super::written::{Written, leads};
+use super::written::{Written, leads, offset};
 
 /// A stamp that leads its line shows itself within this many bytes, colour codes included.
 const LEADING_REACH: usize = 64;
 /// A stamp that is placed from the end of its line is within this many bytes of it.
-const TRAILING_REACH: usize = 200;
+pub const TRAILING_REACH: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StampLayout {
@@ -58,51 +59,39 @@ impl Place {
     }
 }
 
-/// The last time in `style` that is near the end of `text`.
-pub fn last_time(style: &Style, text: &[u8]) -> Option<Written> {
-    let (mut from, mut last) = (text.len().saturating_sub(TRAILING_REACH), None);
-    while let Some(time) = style.find(&text[from..], usize::MAX).filter(|time| time.end > 0) {
-        last = Some(Written { start: from + time.start, end: from + time.end, ..time });
-        from += time.end;
-    }
-    last
-}
-
 impl StampLayout {
-    /// Whether the stamp is somewhere in a line's text, where a message could mention a time too.
-    pub fn is_mid_line(&self) -> bool {
-        self.field == Field::Whole && self.place != Place::Leading
-    }
-
     /// The stamp's bounds are in `record`. They are empty if it is written there with escapes.
     #[inline]
     pub fn find(&mut self, record: &[u8]) -> Option<Written> {
         let text = self.field.within(record);
-        let stamp = match self.place {
-            Place::First => self.style.find(&text, usize::MAX),
-            Place::BeforeWords(_) => last_time(&self.style, &text)
-                .filter(|time| self.place == Place::before(&text[time.end..])),
-            place => {
-                let reach = if place == Place::Leading { LEADING_REACH } else { usize::MAX };
-                let first = self.style.find(&text, reach);
-                first.filter(|time| place == Place::after(&text[..time.start]))
-            }
-        }?;
+        let stamp = if let Place::BeforeWords(_) = self.place {
+            let near_end = self.style.find_from(&text, text.len().saturating_sub(TRAILING_REACH));
+            let last = successors(near_end, |time| self.style.find_from(&text, time.end)).last();
+            last.filter(|time| self.place == Place::before(&text[time.end..]))?
+        } else {
+            let reach = if self.place == Place::Leading { LEADING_REACH } else { usize::MAX };
+            self.style.find(&text, reach).filter(|time| {
+                self.place == Place::First || self.place == Place::after(&text[..time.start])
+            })?
+        };
         let Cow::Borrowed(text) = text else { return Some(Written { start: 0, end: 0, ..stamp }) };
-        let skipped = offset(record, text);
-        Some(Written { start: skipped + stamp.start, end: skipped + stamp.end, ..stamp })
+        Some(stamp.shifted(offset(record, text)))
     }
 }
 
 impl fmt::Display for StampLayout {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.place {
-            _ if self.field != Field::Whole => write!(out, "in {}", self.field),
-            Place::Leading => write!(out, "at the start of the record"),
-            Place::Bracketed => write!(out, "in brackets"),
-            Place::AfterWords(words) => write!(out, "from word {} of the record", words + 1),
-            Place::BeforeWords(_) => write!(out, "the last time in the record"),
-            Place::First => write!(out, "the first time in the record"),
+        let name = crate::text::printable(self.field.name().unwrap_or_default().as_bytes());
+        match (&self.field, self.place) {
+            (Field::Member(_), _) => write!(out, "in the JSON member `{name}`"),
+            (Field::Pair(_), _) => write!(out, "in the value of `{name}=`"),
+            (Field::Columns { .. }, _) => write!(out, "in the column `{name}`"),
+            (Field::Given(_), _) => write!(out, "in what --time points at"),
+            (_, Place::Leading) => write!(out, "at the start of the record"),
+            (_, Place::Bracketed) => write!(out, "in brackets"),
+            (_, Place::AfterWords(words)) => write!(out, "from word {} of the record", words + 1),
+            (_, Place::BeforeWords(_)) => write!(out, "the last time in the record"),
+            (_, Place::First) => write!(out, "the first time in the record"),
         }
     }
 }

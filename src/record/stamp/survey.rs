@@ -1,12 +1,13 @@
 //! Finds the place in which a log's first records have their stamps.
 
 use std::cmp::Reverse;
+use std::iter::successors;
 
 use anyhow::Result;
 
 use super::field::{self, Field};
 use super::format::TimeFormat;
-use super::layout::{Place, StampLayout, last_time};
+use super::layout::{Place, StampLayout, TRAILING_REACH};
 use super::style::Style;
 use super::written::{Written, is_indented};
 use crate::record::csv::Header;
@@ -68,10 +69,10 @@ fn columns(header: &Header) -> Vec<Field> {
 }
 
 pub struct Survey {
-    hints: Hints,
+    pub hints: Hints,
     styles: Vec<Style>,
     tallies: Vec<Tally>,
-    records: usize,
+    pub records: usize,
     /// The records that are not the indented rest of an entry.
     entries: usize,
 }
@@ -93,7 +94,7 @@ impl Survey {
         let number = (takes_any_number && hints.time.is_some()).then_some(Style::ChosenEpoch);
         let styles = match &hints.format {
             Some(format) => vec![Style::Format(format.clone())],
-            None => Style::KNOWN.into_iter().chain(number).collect(),
+            None => Style::known().chain(number).collect(),
         };
         Survey { hints: hints.clone(), styles, tallies: Vec::new(), records: 0, entries: 0 }
     }
@@ -103,20 +104,22 @@ impl Survey {
         let (mut has_time, mut is_led) = (false, false);
         for mut field in self.hints.fields(record) {
             let text = field.within(record);
-            let firsts = self.first_times(&text);
-            if let Some(&(_, first)) = firsts.first()
-                && Place::after(&text[..first.start]) != Place::Leading
-            {
-                self.count_last_times(&field, &text, first);
-            }
-            for (style, stamp) in firsts {
-                let before = &text[..stamp.start];
-                let (place, is_quoted) = (Place::after(before), before.ends_with(b"'"));
-                let layout = StampLayout { field: field.clone(), place, style };
-                if place != Place::Leading && !is_quoted {
-                    self.count(StampLayout { place: Place::First, ..layout.clone() }, false);
+            for (style, place, time, is_first) in readings(&self.styles, &text) {
+                let is_quoted = text[..time.start].ends_with(b"'");
+                if is_quoted && matches!(place, Place::First | Place::BeforeWords(_)) {
+                    continue;
                 }
-                self.count(layout, is_quoted);
+                let known = self.tallies.iter().position(|Tally { layout, .. }| {
+                    (&layout.field, layout.place, &layout.style) == (&field, place, style)
+                });
+                let index = known.unwrap_or_else(|| {
+                    let layout = StampLayout { field: field.clone(), place, style: style.clone() };
+                    let starts_log = self.entries == 0;
+                    self.tallies.push(Tally { layout, count: 0, is_quoted, starts_log, firsts: 0 });
+                    self.tallies.len() - 1
+                });
+                self.tallies[index].count += 1;
+                self.tallies[index].firsts += usize::from(is_first);
                 has_time = true;
                 is_led |= field == Field::Whole && place == Place::Leading && !is_quoted;
             }
@@ -124,10 +127,6 @@ impl Survey {
         self.records += 1;
         self.entries += usize::from(has_time || !is_indented(record));
         is_led
-    }
-
-    pub fn records(&self) -> usize {
-        self.records
     }
 
     /// Of the places that qualify, a named field comes first, and then the one that most records have.
@@ -160,12 +159,9 @@ impl Survey {
     /// Whether the chosen dates can be read with their numbers in another order.
     pub fn is_ambiguous(&self) -> bool {
         let Some(Tally { layout: chosen, count, .. }) = self.chosen() else { return false };
-        let has_open_order = |style: &Style| {
-            matches!(style, Style::DayFirst | Style::MonthFirst | Style::ShortYear(_))
-        };
         let readings = self.tallies.iter().filter(|Tally { layout, count: other, .. }| {
             (&layout.field, layout.place, other) == (&chosen.field, chosen.place, count)
-                && has_open_order(&layout.style)
+                && matches!(&layout.style, Style::Dated(date) if date.has_open_order())
         });
         readings.count() > 1
     }
@@ -189,48 +185,39 @@ impl Survey {
             _ => tally.starts_log && tally.count >= 2 || is_common && tally.count >= 3,
         }
     }
+}
 
-    /// Each reading of the first time in `text`.
-    fn first_times(&self, text: &[u8]) -> Vec<(Style, Written)> {
-        let read = |style: &Style| Some((style.clone(), style.find(text, usize::MAX)?));
-        let mut times: Vec<_> = self.styles.iter().filter_map(read).collect();
-        let earliest = times.iter().map(|(_, time)| time.start).min();
-        times.retain(|(_, time)| Some(time.start) == earliest);
-        // The 02 of `02 Jan 2027` is no number of seconds.
-        if times.iter().any(|(style, _)| !matches!(style, Style::Epoch | Style::ChosenEpoch)) {
-            times.retain(|(style, _)| *style != Style::ChosenEpoch);
-        }
-        times
-    }
-
-    /// Counts each reading of the last time in `text`.
-    fn count_last_times(&mut self, field: &Field, text: &[u8], first: Written) {
-        let read = |style: &Style| Some((style.clone(), last_time(style, text)?));
-        let times: Vec<_> = self.styles.iter().filter_map(read).collect();
-        let Some(latest) = times.iter().map(|(_, time)| time.start).max() else { return };
-        // The time of day inside a date is no reading of its own.
-        let overlapping = times.iter().filter(|(_, time)| time.end > latest);
-        let start = overlapping.map(|(_, time)| time.start).min();
-        for (style, time) in times.into_iter().filter(|(_, time)| Some(time.start) == start) {
-            let layout = StampLayout {
-                field: field.clone(),
-                place: Place::before(&text[time.end..]),
-                style,
-            };
-            if !text[..time.start].ends_with(b"'") {
-                self.count(layout, false).firsts += usize::from(time.start == first.start);
-            }
+/// Each style and place that the first or the last time in `text` has, and whether it is the first.
+fn readings<'a>(styles: &'a [Style], text: &[u8]) -> Vec<(&'a Style, Place, Written, bool)> {
+    let firsts = next_time(styles, text, 0).unwrap_or_default();
+    let Some(&(_, Written { start, .. })) = firsts.first() else { return Vec::new() };
+    let place = Place::after(&text[..start]);
+    let mut all: Vec<_> = firsts.iter().map(|&(style, time)| (style, place, time, true)).collect();
+    if place != Place::Leading {
+        all.extend(firsts.iter().map(|&(style, time)| (style, Place::First, time, true)));
+        let tail = text.len().saturating_sub(TRAILING_REACH);
+        let near_end = if start >= tail { Some(firsts) } else { next_time(styles, text, tail) };
+        let last = successors(near_end, |times| next_time(styles, text, times[0].1.end)).last();
+        for (style, time) in last.unwrap_or_default() {
+            all.push((style, Place::before(&text[time.end..]), time, time.start == start));
         }
     }
+    all
+}
 
-    fn count(&mut self, layout: StampLayout, is_quoted: bool) -> &mut Tally {
-        let starts_log = self.entries == 0;
-        let known = self.tallies.iter().position(|tally| tally.layout == layout);
-        let index = known.unwrap_or_else(|| {
-            self.tallies.push(Tally { layout, count: 0, is_quoted, starts_log, firsts: 0 });
-            self.tallies.len() - 1
-        });
-        self.tallies[index].count += 1;
-        &mut self.tallies[index]
+/// The first time in `text[from..]`, in each style that reads it.
+fn next_time<'a>(
+    styles: &'a [Style],
+    text: &[u8],
+    from: usize,
+) -> Option<Vec<(&'a Style, Written)>> {
+    let read = |style: &'a Style| Some((style, style.find_from(text, from)?));
+    let mut times: Vec<_> = styles.iter().filter_map(read).collect();
+    let earliest = times.iter().map(|(_, time)| time.start).min()?;
+    times.retain(|(_, time)| time.start == earliest);
+    // The 02 of `02 Jan 2027` is no number of seconds.
+    if times.iter().any(|(style, _)| !matches!(style, Style::Epoch | Style::ChosenEpoch)) {
+        times.retain(|(style, _)| **style != Style::ChosenEpoch);
     }
+    Some(times)
 }

@@ -102,7 +102,7 @@ fn layout(lines: &[&str], format: Option<&str>, scope: Scope) -> anyhow::Result<
     let records: Vec<_> = lines.iter().map(|line| line.as_bytes()).collect();
     let mut survey = Survey::new(&hints, true);
     records.iter().for_each(|record| _ = survey.add(record));
-    settle(&survey, &hints, &records)
+    survey.settle(&records)
 }
 
 /// The formats that the refusal of `lines` offers.
@@ -189,6 +189,8 @@ fn a_date_in_no_known_style_is_refused_with_formats_that_work() {
         (["20171223-22:15:29:606|a", "20171224-22:15:29:607|b"], DAY + 1),
         (["- R02 2005-06-03-15.42.50.675872 a", "- R02 2005-06-03-15.42.51.675872 b"], 1000),
         (["date=2027-01-02 time=06:00:00 a=b", "date=2027-01-03 time=06:00:00 a=b"], DAY),
+        (["20270102060000 a", "20270102060002 b"], 2000),
+        (["2027年1月2日 06:00:00 a", "2027年1月3日 06:00:00 b"], DAY),
         (["06:00:00 30/01/2027 a", "06:00:00 31/01/2027 b"], DAY),
     ];
     for (lines, step) in cases {
@@ -353,7 +355,7 @@ proptest! {
     #[test]
     fn damaged_stamps_are_refused_or_sound(lines in prop::collection::vec(damaged_line(), 1..6)) {
         let formats = ["%s%.f", "%F %T%.f%z", "%b %e %T"].map(|f| Style::Format(TimeFormat::new(f).unwrap()));
-        for style in Style::KNOWN.iter().chain(&formats).chain([&Style::ChosenEpoch]) {
+        for style in Style::known().chain(formats).chain([Style::ChosenEpoch]) {
             let mut calendar = Calendar::default();
             for line in &lines {
                 let Some(written) = style.find(line, usize::MAX) else { continue };
@@ -364,7 +366,7 @@ proptest! {
         let mut survey = Survey::new(&Hints::default(), true);
         lines.iter().for_each(|line| _ = survey.add(line));
         let records: Vec<_> = lines.iter().map(Vec::as_slice).collect();
-        if let Ok(mut layout) = settle(&survey, &Hints::default(), &records) {
+        if let Ok(mut layout) = survey.settle(&records) {
             prop_assert!(lines.iter().any(|line| layout.find(line).is_some()));
         }
     }
@@ -393,7 +395,7 @@ proptest! {
             let (old, new) = (old_layout.find(line.as_bytes()).unwrap(), old_layout.find(new_line.as_bytes()).expect(new_line));
             prop_assert_eq!((&line[..old.start], &line[old.end..]), (&new_line[..new.start], &new_line[new.end..]));
             prop_assert_eq!((old.offset, old.is_whole_second), (new.offset, new.is_whole_second));
-            if matches!(new.day, Day::Dated { .. }) || old_layout.style == Style::Epoch {
+            if matches!(new.day, Day::Dated(_)) || old_layout.style == Style::Epoch {
                 let stamp = SystemTime::UNIX_EPOCH + Duration::from_nanos(Calendar::default().stamp(new).unwrap().nanos as u64);
                 let age = (start + since).duration_since(stamp).expect(new_line);
                 let unit = if new.is_whole_second { 60_000 } else { 100 };

@@ -1,15 +1,18 @@
 //! Reads `06:24:42.123 +01:00` and its kin.
 //!
 //! Nearly every style of stamp has such a time in it, and its colon can be searched for quickly.
-//! So the search starts here, and the date is then read backwards from the time.
+//! So the search starts here, and the date is then looked for just before the time.
 
 use super::written::{Day, SECOND, Written, ends_apart, fraction, leading_digits, value};
 
-const HOUR: i32 = 3600;
+/// Each time whose first colon is within `reach` bytes.
+#[inline(always)]
+pub fn all(text: &[u8], reach: usize) -> impl Iterator<Item = Written> {
+    memchr::memchr_iter(b':', &text[..text.len().min(reach)]).filter_map(|at| around(text, at))
+}
 
-/// The time whose first colon is at `colon`.
-#[inline]
-pub fn around(text: &[u8], colon: usize) -> Option<Written> {
+#[inline(always)]
+fn around(text: &[u8], colon: usize) -> Option<Written> {
     let (before, after) = text.split_at(colon);
     let hour = match before {
         [.., b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] => return None,
@@ -30,15 +33,16 @@ pub fn around(text: &[u8], colon: usize) -> Option<Written> {
     with_zone(text, start, [hour, minute, second], subsecond, after)
 }
 
-/// The time with no colons, such as `062442.123Z`, that begins at `start`.
-pub fn compact(text: &[u8], start: usize) -> Option<Written> {
-    let (digits @ [_, _, _, _, _, _], after) = leading_digits(&text[start..]) else { return None };
-    let [hour, minute, second] = [0, 2, 4].map(|at| value(&digits[at..at + 2]));
-    let (subsecond, after) = subsecond(after);
-    if hour >= 24 || minute >= 60 || second > 60 {
-        return None;
-    }
-    with_zone(text, start, [hour, minute, second], subsecond, after)
+/// Each time with no colons behind a `T`, as in `T062442.123Z`.
+pub fn compact(text: &[u8], reach: usize) -> impl Iterator<Item = Written> {
+    memchr::memchr_iter(b'T', &text[..text.len().min(reach)]).filter_map(|at| {
+        let (digits, after) = Some(leading_digits(&text[at + 1..])).filter(|it| it.0.len() == 6)?;
+        let time @ [..24, ..60, ..=60] = [0, 2, 4].map(|at| value(&digits[at..at + 2])) else {
+            return None;
+        };
+        let (subsecond, after) = subsecond(after);
+        with_zone(text, at + 1, time, subsecond, after)
+    })
 }
 
 /// Completes the time that began at `start`, with any zone that stands `after` it.
@@ -59,11 +63,6 @@ fn with_zone(
         offset,
         is_whole_second: subsecond.is_none(),
     })
-}
-
-/// Whether the time whose first colon is at `colon` goes on to give its seconds.
-pub fn has_seconds(text: &[u8], colon: usize) -> bool {
-    text.get(colon + 3..).and_then(sixtieths).is_some()
 }
 
 /// A colon and two digits. A leap second is the 60th.
@@ -110,16 +109,9 @@ fn zone(text: &[u8]) -> Option<(i32, &[u8])> {
         [b'Z' | b'z', after @ ..] => Some((0, after)),
         [b'+' | b'-', ..] => numeric_zone(text),
         // After a blank, two digits are more likely a number than a zone, unless the first is 0.
-        [b' ', rest @ ..]
-            if matches!(
-                rest,
-                [b'+' | b'-', _, _, b':' | b'0'..=b'9', ..]
-                    | [b'+' | b'-', b'0', _]
-                    | [b'+' | b'-', b'0', _, b' ' | b']' | b',' | b'"', ..]
-            ) =>
-        {
-            numeric_zone(rest)
-        }
+        [b' ', b'+' | b'-', _, _, b':' | b'0'..=b'9', ..]
+        | [b' ', b'+' | b'-', b'0', _]
+        | [b' ', b'+' | b'-', b'0', _, b' ' | b']' | b',' | b'"', ..] => numeric_zone(&text[1..]),
         _ => named_zone(text.strip_prefix(b" ").unwrap_or(text)),
     }
 }
@@ -152,10 +144,7 @@ fn named_zone(text: &[u8]) -> Option<(i32, &[u8])> {
     if let (b"UTC" | b"GMT", [b'+' | b'-', ..]) = (name, after) {
         return numeric_zone(after);
     }
-    let minutes = match name {
-        b"NST" | b"NDT" | b"ACST" | b"ACDT" => 30,
-        _ => 0,
-    };
+    let minutes = if matches!(name, b"NST" | b"NDT" | b"ACST" | b"ACDT") { 30 } else { 0 };
     let hours = match name {
         b"HST" => -10,
         b"HDT" | b"AKST" => -9,
@@ -177,5 +166,5 @@ fn named_zone(text: &[u8]) -> Option<(i32, &[u8])> {
         b"NZDT" => 13,
         _ => return None,
     };
-    ends_apart(after).then_some((hours * HOUR + minutes * 60, after))
+    ends_apart(after).then_some((hours * 3600 + minutes * 60, after))
 }

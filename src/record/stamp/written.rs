@@ -1,24 +1,31 @@
 //! What a stamp says, before any calendar is consulted, and the small readers that all styles use.
 
+use jiff::civil::Date;
+
 /// Stamps are counted in nanoseconds.
 pub const SECOND: i64 = 1_000_000_000;
 pub const DAY: i64 = 86_400 * SECOND;
+/// Fewer seconds than this count from when a machine or a test started, and not from 1970.
+pub const LEAST_EPOCH: i64 = 100_000_000;
+/// Stands in for the year of a date that has none.
+pub const LEAP_YEAR: i16 = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Day {
-    Dated {
-        year: i16,
-        month: i8,
-        day: i8,
-    },
-    Yearless {
-        month: i8,
-        day: i8,
-    },
+    Dated(Date),
+    Yearless(Date),
     /// The stamp is a bare time of day.
     Unnamed,
     /// The stamp counts from 1970, or from when a machine started.
     Counted,
+}
+
+impl Day {
+    /// `None` for a day that does not exist.
+    pub fn new(year: Option<i16>, month: i8, day: i8) -> Option<Day> {
+        let date = Date::new(year.unwrap_or(LEAP_YEAR), month, day).ok()?;
+        Some(if year.is_some() { Day::Dated(date) } else { Day::Yearless(date) })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +39,19 @@ pub struct Written {
     /// Seconds east of UTC, if the stamp names a zone.
     pub offset: Option<i32>,
     pub is_whole_second: bool,
+}
+
+impl Written {
+    #[inline]
+    pub fn shifted(self, by: usize) -> Written {
+        Written { start: self.start + by, end: self.end + by, ..self }
+    }
+}
+
+/// Where `part`, which is a slice of `whole`, starts in it.
+#[inline]
+pub fn offset(whole: &[u8], part: &[u8]) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
 }
 
 /// The value of up to 18 digits.
