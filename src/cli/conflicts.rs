@@ -40,8 +40,12 @@ pub fn check(cli: &Cli) -> Result<()> {
         &for_processes,
         "cannot be used with --workers N, which runs N at a time and gives them each record on stdin",
     )?;
+    refuse_if(
+        !has_command,
+        &[("--workers", jobs.workers.is_some())],
+        "needs a command that answers each line with a line, as in -- python3 -u worker.py",
+    )?;
     let for_command = [
-        ("--workers", jobs.workers.is_some()),
         ("--retries", jobs.retries.is_some()),
         ("--retry-on", !jobs.retry_on.is_empty()),
         ("--fail-if", jobs.fail_if.is_some()),

@@ -1,14 +1,14 @@
-//! Help and the man page: the options as declared in `args`, with the examples and lists here.
+//! Help and the man page: the options as declared in `args`, the examples here, and `manual.txt`.
 
 use std::io::{self, Write};
 
-use clap::{Command, CommandFactory};
+use clap::builder::StyledStr;
+use clap::{Arg, Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
 use super::args::{Cli, Document};
 use super::completions;
-use crate::text;
 
 const USAGE: [&str; 5] = [
     "dripfeed RATE [OPTIONS] [FILE...]",
@@ -30,6 +30,7 @@ const EXAMPLES: [(&str, &str); 12] = [
     ("curl -fsSLg \"$url\" | dripfeed 2MB/s -p > file", "bytes, with a progress bar"),
     ("dripfeed 5/s urls.txt -- curl -fsSLg {} -o {:url}", "a command for each line"),
     ("dripfeed 10x access.log | ./consumer", "replay a log, 10x as fast"),
+    ("dripfeed take api 5/s && curl -fsSLg \"$url\"", "one limit for many scripts"),
     (
         "tail -F app.log | dripfeed 10/s --drop --multiline --pass ERROR --mark",
         "shed whole events, keep the errors, and mark the gaps",
@@ -42,7 +43,6 @@ const EXAMPLES: [(&str, &str); 12] = [
         "dripfeed 20/s --csv users.csv -j8 -- curl -fsS \"$api/users/{id}\" --json {:json}",
         "an API call for each row",
     ),
-    ("dripfeed take api 5/s && curl -fsSLg \"$url\"", "one limit for many scripts"),
     (
         "tar -c data | dripfeed 50MB/s --during mon-fri,08:00-18:00=1MB/s > data.tar",
         "slower in office hours",
@@ -58,40 +58,17 @@ const EXAMPLES: [(&str, &str); 12] = [
 ];
 const SHORT_EXAMPLES: usize = 5;
 
-const EXIT_STATUSES: [(&str, &str); 10] = [
-    ("0", "Done; also when records were dropped as asked, or a stream's reader closed the pipe."),
-    ("1", "An input, output or store error, or --pid names none of your dripfeeds."),
-    ("2", "A usage error, including options that make no sense together."),
-    ("3", "The downstream was not seen to sustain the rate of --expect."),
-    ("75", "take would have to wait longer than --max-wait."),
-    ("123", "A job failed for good."),
-    ("126, 127", "COMMAND cannot be run, or was not found."),
-    (
-        "INT",
-        "Starts nothing new, gives running jobs up to 10 s to finish, then dies by INT. A second INT stops them at once.",
-    ),
-    ("TERM, HUP", "Stops running jobs, finishes its notices and files, then dies by that signal."),
-    (
-        "PIPE",
-        "stdout's reader left while jobs remained: running jobs finish, then it dies by SIGPIPE.",
-    ),
-];
+const HELP_ENDING: &str = "\
+Exit status: 1 error, 2 usage, 3 --expect not met, 75 past --max-wait, 123 a job failed.
+The fine print is in the man page: man dripfeed, or dripfeed --generate man | man -l -
+";
 
-const ENVIRONMENT: [(&str, &str); 5] = [
-    ("DRIPFEED_STORE", "The default for --store."),
-    (
-        "DRIPFEED_REPLY",
-        "Set for each job: a file to which it may write HTTP response headers, such as Retry-After.",
-    ),
-    ("TZ", "The local time zone, for --during and a quota @local."),
-    ("XDG_STATE_HOME", "Shared buckets live in dripfeed/ under it; by default ~/.local/state."),
-    ("TMPDIR", "Where large job outputs, and a pipe under --repeat, are kept."),
-];
+/// Sections (`# NAME`) of entries (`## TERM`), for the man page alone.
+const DETAILS: &str = include_str!("manual.txt");
 
 /// The options that `-h` has room for.
 const COMMON: [&str; 10] =
     ["burst", "quota", "drop", "queue", "key", "jobs", "retries", "shared", "ramp", "progress"];
-const HELP_WIDTH: usize = 100;
 
 pub fn command() -> Command {
     Cli::command().override_usage(USAGE.join("\n       "))
@@ -100,8 +77,6 @@ pub fn command() -> Command {
 pub fn short_help() -> String {
     let mut command = command();
     command.build();
-    let examples = EXAMPLES[..SHORT_EXAMPLES].iter();
-    let examples = examples.map(|(example, why)| format!("  {example:<49} # {why}\n"));
     let options =
         command.get_arguments().filter(|option| COMMON.contains(&option.get_id().as_str()));
     let options = options.map(|option| {
@@ -114,28 +89,21 @@ pub fn short_help() -> String {
          dripfeed take|status|set ...\n\
          RATE counts lines (100/s, 5/15s) or bytes (500kB/s, 8Mbit/s), or replays (10x).\n\n{}\n\
          See all options with --help.\n",
-        examples.collect::<String>(),
+        examples(&EXAMPLES[..SHORT_EXAMPLES]),
         options.collect::<String>()
     )
 }
 
 pub fn long_help() -> String {
-    let examples = EXAMPLES.map(|(example, why)| format!("  # {why}\n  {example}\n")).concat();
-    let (statuses, variables) = (columns(&EXIT_STATUSES), columns(&ENVIRONMENT));
-    let after =
-        format!("Examples:\n{examples}\nExit status:\n{statuses}\nEnvironment:\n{variables}");
-    command().long_about(DESCRIPTION).after_long_help(after).render_long_help().to_string()
+    format!("{}\nExamples:\n{}\n{HELP_ENDING}", command().render_help(), examples(&EXAMPLES))
 }
 
-/// Terms, with their meanings wrapped beside them.
-fn columns(entries: &[(&str, &str)]) -> String {
-    let width = entries.iter().map(|(term, _)| term.len()).max().unwrap_or(0);
-    let entry = |(term, meaning): &(&str, &str)| {
-        let indent = " ".repeat(width + 4);
-        let meaning = text::wrap(meaning.split(' '), " ", HELP_WIDTH - 1 - indent.len());
-        format!("  {term:<width$}  {}\n", meaning.replace('\n', &format!("\n{indent}")))
-    };
-    entries.iter().map(entry).collect()
+fn examples(examples: &[(&str, &str)]) -> String {
+    let lines = examples.iter().map(|(example, why)| match example.len() {
+        ..50 => format!("  {example:<49} # {why}\n"),
+        _ => format!("  # {why}\n  {example}\n"),
+    });
+    lines.collect()
 }
 
 pub fn generate(document: Document) -> io::Result<Vec<u8>> {
@@ -151,7 +119,7 @@ pub fn generate(document: Document) -> io::Result<Vec<u8>> {
 fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
     let mut command = command().long_about(DESCRIPTION);
     command.build();
-    let man = Man::new(command.clone());
+    let man = Man::new(with_details(&command, ""));
     man.render_title(page)?;
     man.render_name_section(page)?;
     let mut synopsis = Roff::new();
@@ -161,26 +129,63 @@ fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
     }
     synopsis.control("fi", []).to_writer(page)?;
     man.render_description_section(page)?;
-    list(page, "EXAMPLES", &EXAMPLES)?;
+    list(page, "EXAMPLES", EXAMPLES)?;
     man.render_options_section(page)?;
     for action in command.get_subcommands() {
-        let mut section = Vec::new();
-        Man::new(action.clone().mut_arg("help", |help| help.hide(true)))
-            .render_options_section(&mut section)?;
-        let about = action.get_about().map(ToString::to_string).unwrap_or_default();
-        let heading = format!(".SH \"DRIPFEED {}\"\n{about}.", action.get_name().to_uppercase());
-        page.write_all(
-            String::from_utf8_lossy(&section).replace(".SH OPTIONS", &heading).as_bytes(),
-        )?;
+        let (name, mut section) = (action.get_name(), Vec::new());
+        let options = with_details(action, name).mut_arg("help", |help| help.hide(true));
+        Man::new(options).render_options_section(&mut section)?;
+        let about = in_full(action.get_about(), name);
+        let mut heading = Roff::new();
+        heading.control("SH", ["DRIPFEED", &name.to_uppercase()]).text([roman(about)]);
+        let section =
+            String::from_utf8_lossy(&section).replace(".SH OPTIONS\n", &heading.to_roff());
+        page.write_all(section.as_bytes())?;
     }
-    list(page, "EXIT STATUS", &EXIT_STATUSES)?;
-    list(page, "ENVIRONMENT", &ENVIRONMENT)
+    list(page, "EXIT STATUS", entries("EXIT STATUS"))?;
+    list(page, "ENVIRONMENT", entries("ENVIRONMENT"))
 }
 
-fn list(page: &mut Vec<u8>, heading: &str, entries: &[(&str, &str)]) -> io::Result<()> {
+/// `action` is the name of `command` if it is a subcommand, and otherwise empty.
+fn with_details(command: &Command, action: &str) -> Command {
+    command.clone().mut_args(|argument| {
+        let heading = format!("{action} {}", name(&argument));
+        let text = in_full(argument.get_help(), heading.trim_start());
+        argument.long_help(text).hide_possible_values(false)
+    })
+}
+
+/// A line of `--help`, and then what `manual.txt` has under `heading`.
+fn in_full(line: Option<&StyledStr>, heading: &str) -> String {
+    let details = entries("OPTIONS").filter(|&(term, _)| term == heading);
+    let line = line.map(ToString::to_string).unwrap_or_default();
+    details.fold(line + ".", |line, (_, text)| format!("{line}\n{text}"))
+}
+
+/// As it is typed: `--burst`, `-I` or `RATE`.
+pub fn name(argument: &Arg) -> String {
+    match (argument.get_long(), argument.get_short()) {
+        (Some(long), _) => format!("--{long}"),
+        (None, Some(short)) => format!("-{short}"),
+        (None, None) => argument.get_id().as_str().to_uppercase(),
+    }
+}
+
+/// The terms in one section of `manual.txt`, each with its text.
+pub fn entries(section: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let body = DETAILS.split("\n# ").find_map(|body| body.strip_prefix(section));
+    let entries = body.unwrap_or_default().split("\n## ").skip(1);
+    entries.filter_map(|entry| entry.trim_end().split_once('\n'))
+}
+
+fn list<'a>(
+    page: &mut Vec<u8>,
+    heading: &str,
+    entries: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> io::Result<()> {
     let mut roff = Roff::new();
     roff.control("SH", [heading]);
-    for &(term, meaning) in entries {
+    for (term, meaning) in entries {
         roff.control("TP", []).text([bold(term)]).text([roman(meaning)]);
     }
     roff.to_writer(page)

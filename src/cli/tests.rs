@@ -6,6 +6,7 @@ use proptest::prelude::*;
 
 use super::{fields, manual, number, rate, speed};
 use crate::exit::Exit;
+use crate::settings::Task;
 use crate::simulation::{fuzzed, task};
 use crate::units::{Rate, Unit};
 
@@ -208,6 +209,45 @@ fn short_help_fits_one_screen_and_starts_with_examples() {
     assert!(help.lines().all(|line| line.len() <= 80), "{help}");
     assert_eq!(help.lines().filter(|line| line.trim_start().starts_with('-')).count(), 10);
     manual::command().debug_assert();
+}
+
+#[test]
+fn long_help_gives_each_option_a_line_or_two() {
+    for (words, most) in [("", 135), ("take", 22), ("status", 16), ("set", 22)] {
+        let Ok(Task::Print(help)) = task(&format!("{words} --help")) else { panic!("{words}") };
+        let help = String::from_utf8(help).unwrap();
+        assert!(help.lines().count() <= most, "{help}");
+        assert!(help.lines().all(|line| line.chars().count() <= 100), "{help}");
+    }
+}
+
+#[test]
+fn each_heading_of_the_manual_names_a_real_option_and_reaches_the_page() {
+    let mut command = manual::command();
+    command.build();
+    let mut names: Vec<_> = command.get_arguments().map(manual::name).collect();
+    for action in command.get_subcommands() {
+        names.push(action.to_string());
+        names.extend(action.get_arguments().map(|it| format!("{action} {}", manual::name(it))));
+    }
+    for (heading, _) in manual::entries("OPTIONS") {
+        assert!(names.iter().any(|name| name == heading), "{heading}");
+    }
+
+    let Ok(Task::Print(page)) = task("--generate man") else { panic!("no man page") };
+    let page = String::from_utf8(page).unwrap().replace(r"\*(Aq", "'");
+    let page = page.replace(r"\-", "-").replace(r"\&", "");
+    let lines = include_str!("manual.txt").lines().skip_while(|line| !line.starts_with('#'));
+    for line in lines.filter(|line| !line.starts_with("# ") && !line.starts_with("## ")) {
+        assert!(page.contains(line), "{line}");
+    }
+}
+
+#[test]
+fn workers_with_no_command_are_shown_one_that_they_accept() {
+    let error = task("1/s --workers 2").err().unwrap().to_string();
+    let example = error.split_once("as in ").unwrap().1;
+    assert!(task(&format!("1/s --workers 2 {example}")).is_ok(), "{error}");
 }
 
 proptest! {

@@ -124,6 +124,7 @@ fn the_table_has_every_option() {
     let headings =
         help.text().lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
     let options = headings
+        .map(|line| line.trim_start().split("  ").next().unwrap())
         .map(|line| line.split([' ', '[', ',']).rfind(|word| word.starts_with('-')).unwrap());
     let rows = all_rows().into_iter().map(|row| name(row.0)).filter(|name| name.starts_with('-'));
     let listed: BTreeSet<_> = rows.chain(["--help", "--version", "--generate"]).collect();

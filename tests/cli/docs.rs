@@ -224,7 +224,7 @@ fn examples_run() {
         .unwrap()
         .lines()
         .take_while(|line| !line.is_empty());
-    examples.extend(from_help.filter(|line| !line.contains("# ")).map(String::from));
+    examples.extend(from_help.filter(|line| !line.starts_with("  # ")).map(String::from));
     assert!(examples.len() > 30);
     check_all(examples.iter(), |example| try_example(example).err());
 }

@@ -17,10 +17,7 @@ pub struct Jobs {
     /// Run up to N commands at a time [default: 1]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u64).range(1..=10_000))]
     pub jobs: Option<u64>,
-    /// Keep up to N copies of COMMAND running, each answering a line with a line
-    ///
-    /// A CSV row goes as a JSON object, and a batch as an array. A worker must flush each answer,
-    /// and print all else to stderr. One that exits or times out is replaced.
+    /// Keep N copies of COMMAND running, to answer a line with a line
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=10_000))]
     pub workers: Option<u64>,
     /// Use TEXT as the placeholder instead of {}
@@ -30,48 +27,35 @@ pub struct Jobs {
     #[arg(long)]
     pub stdin: bool,
     /// Fail an attempt whose stdout matches REGEX, whatever its status
-    ///
-    /// It is for an API that refuses with a 200. As in grep, ^ and $ match at each line. All of
-    /// stdout is searched, for a match of up to 32 KiB.
     #[arg(long, value_name = "REGEX", value_parser = fail_if)]
     pub fail_if: Option<FailIf>,
     /// Retry a failed command up to N times
-    ///
-    /// Every attempt is charged to the rate. A job that waits to retry holds no slot, and the stdout
-    /// of an attempt that is retried is discarded.
     #[arg(long, value_name = "N")]
     pub retries: Option<u32>,
-    /// Retry only these exit or HTTP statuses, and timeouts: 7,28 or 429,500-599
-    ///
-    /// By default any failure is retried, but for an HTTP status that another try will not change:
-    /// of those from 400 up, only 408, 425, 429, 5xx and a 403 that names a wait are retried.
-    /// An attempt that only --fail-if has failed is retried whatever CODES are.
+    /// Retry only these exit or HTTP statuses: 7,28 or 429,500-599
     #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = statuses)]
     pub retry_on: Vec<RangeInclusive<u16>>,
-    /// The wait before the first retry; it doubles each time [default: 400ms]
+    /// The first wait before a retry, which then doubles [default: 400ms]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub backoff: Option<Duration>,
     /// The longest wait before a retry [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub max_backoff: Option<Duration>,
-    /// Fail an attempt after this long: TERM to it and its descendants, then KILL
+    /// End an attempt after this long, as failed
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     pub timeout: Option<Duration>,
     /// Append the records that ran out of attempts to FILE
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     #[arg(value_parser = values::output_file())]
     pub failed: Option<PathBuf>,
-    /// Keep a journal of successes in FILE, and skip those already in it
+    /// Keep a journal of successes in FILE, and skip those in it
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     #[arg(value_parser = values::output_file())]
     pub resume: Option<PathBuf>,
-    /// Carry on with a --resume journal that was made for another COMMAND
+    /// Use a --resume journal that was made for another COMMAND
     #[arg(long)]
     pub force: bool,
     /// Append a JSON line for each finished record to FILE; - is stdout
-    ///
-    /// Each has number, record, ok, exit, status (HTTP), attempts, seconds and stdout (up to 1 MiB).
-    /// A batch's stdout is on its first record only, whose number the others give as batch.
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub results: Option<PathBuf>,
     /// Give each job up to N records of one key, as one call
@@ -81,14 +65,12 @@ pub struct Jobs {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub max_failures: Option<u64>,
     /// Print the commands at once, quoted, and run none
-    ///
-    /// With a speed and no COMMAND, print which stamp a replay would go by, and how long it would take.
     #[arg(long)]
     pub dry_run: bool,
     /// Print outputs in input order
     #[arg(long)]
     pub keep_order: bool,
-    /// Halve the rate on a failure that is about rate, and climb back on successes
+    /// Halve the rate when the server refuses, and climb back on success
     #[arg(long)]
     pub adaptive: bool,
 }

@@ -21,18 +21,12 @@ pub struct Units {
     #[arg(long, value_name = "SIZE", value_parser = values::chunk, group = "format")]
     pub chunk: Option<usize>,
     /// Records are CSV rows under a header; {name} in COMMAND is a column
-    ///
-    /// The header is the first row with every column that COMMAND names. It is never a job, is never
-    /// dropped and costs nothing; --failed and --dropped start with it. The separator is
-    /// --delimiter, or the comma, semicolon, tab or | that the header uses.
     #[arg(long, group = "format")]
     pub csv: bool,
     /// Records are JSON lines; {user.id} in COMMAND is that value
     #[arg(long, group = "format")]
     pub jsonl: bool,
-    /// Each record costs this many tokens, found as for --key and rounded up
-    ///
-    /// A rate or a quota can then count them: 500/min --quota 200000tokens/min --cost json:tokens.
+    /// Each record costs this many tokens, found as for --key
     #[arg(long, value_name = "KEY", value_parser = fields::key)]
     pub cost: Option<Key>,
 }
@@ -40,22 +34,15 @@ pub struct Units {
 #[derive(Args)]
 pub struct Keys {
     /// A bucket per field:N, regex:RE, json:a.b or host
-    ///
-    /// RATE, --burst, --quota and a dropping --queue then apply to each key. Fields count from 1,
-    /// and with --csv go by name too; a regex gives its first group, or the whole match; host is that
-    /// of the first URL. Records with no key share one bucket. Order is kept within a key.
     #[arg(short, long, value_parser = fields::key)]
     pub key: Option<Key>,
-    /// Split lines on this character, for field:N and for {1} in COMMAND; with --csv, the separator
+    /// Split lines on this character, for field:N, {1} in COMMAND or --csv
     #[arg(long, value_name = "C", value_parser = values::delimiter, allow_hyphen_values = true)]
     pub delimiter: Option<char>,
     /// Also cap the sum of all keys, which are served in turn
     #[arg(long, value_name = "RATE", value_parser = rate::limit)]
     pub total: Option<Limit>,
-    /// Give named keys other limits, from a file
-    ///
-    /// Each line has a key or a * pattern, and then a rate and any of --burst, --quota and
-    /// --jobs-per-key. What a line does not give comes from the command line.
+    /// Give named keys other limits, from lines like: big-model 50/min
     #[arg(long = "limits", value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub limits_file: Option<PathBuf>,
     /// Run at most N of a key's jobs at a time; with 1, strictly in order

@@ -25,19 +25,12 @@ pub enum Spacing {
 #[derive(Args)]
 pub struct Limits {
     /// How much may pass at once
-    ///
-    /// The default is one unit. With --drop and no --queue it is the rate's AMOUNT, up to a minute's
-    /// worth. With --spacing batch it is AMOUNT, and never less.
     #[arg(short, long, value_name = "AMOUNT", value_parser = rate::amount)]
     pub burst: Option<Amount>,
-    /// How units are spread over time [default: even]
-    #[arg(long, value_name = "HOW", ignore_case = true)]
+    /// Spread units 'even' (the default), by 'batch' or by 'poisson'
+    #[arg(long, value_name = "HOW", ignore_case = true, hide_possible_values = true)]
     pub spacing: Option<Spacing>,
     /// Also never exceed this in any window
-    ///
-    /// The window slides, unless a zone follows: 1000/day@UTC starts afresh at midnight there. That
-    /// takes a minute, hour, day, week or month, in UTC, local or a zone such as Europe/Berlin.
-    /// Repeatable, and may be in another unit: 100/s --quota 1GB/day.
     #[arg(long, value_name = "AMOUNT/PERIOD", value_parser = quota::parse)]
     pub quota: Vec<Quota>,
 }
@@ -53,10 +46,7 @@ pub struct Sharing {
 
 #[derive(Args)]
 pub struct Store {
-    /// Where shared buckets live: a directory, or a redis:// or rediss:// URL
-    ///
-    /// The default is $DRIPFEED_STORE, or else $XDG_STATE_HOME/dripfeed, or else
-    /// ~/.local/state/dripfeed.
+    /// Where buckets live: a directory, or a redis:// or rediss:// URL
     #[arg(long, value_name = "PLACE", value_hint = ValueHint::DirPath)]
     pub store: Option<OsString>,
 }
@@ -91,16 +81,16 @@ pub struct Take {
     /// How much may be taken at once, after a lull [default: 1]
     #[arg(short, long, value_name = "AMOUNT", value_parser = rate::amount)]
     pub burst: Option<Amount>,
-    /// How turns are spread over time [default: even]
-    #[arg(long, value_name = "HOW", ignore_case = true)]
+    /// Spread turns 'even' (the default), or by 'batch'
+    #[arg(long, value_name = "HOW", ignore_case = true, hide_possible_values = true)]
     pub spacing: Option<TurnSpacing>,
-    /// Also never exceed this in any window: 1000/day, or 1000/day@UTC to start afresh at midnight
+    /// Also never exceed this in any window
     #[arg(long, value_name = "AMOUNT/PERIOD", value_parser = quota::parse)]
     pub quota: Vec<Quota>,
     /// How much to take: tokens if a limit counts them, and else in the rate's unit [default: 1]
     #[arg(long, value_name = "AMOUNT", value_parser = rate::amount)]
     pub cost: Option<Amount>,
-    /// If the turn is further off, take nothing, print the whole seconds to wait, and exit 75
+    /// If the turn is further off, print the seconds to wait, and exit 75
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub max_wait: Option<Duration>,
     #[command(flatten)]
