@@ -38,8 +38,8 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<Exit> {
         Task::Status { location, name, as_json } => {
             buckets::status(&location, name.as_deref(), as_json)
         }
-        Task::Set { bucket, change } => buckets::set(&bucket, change),
-        Task::Ask(query) => buckets::print(control::ask(query)?.as_bytes()).map(|()| Exit::Done),
-        Task::Print(text) => buckets::print(&text).map(|()| Exit::Done),
+        Task::Set { bucket, change } => bucket.set(change).and_then(|()| buckets::conclude(b"")),
+        Task::Ask(query) => buckets::conclude(control::ask(query)?.as_bytes()),
+        Task::Print(text) => buckets::conclude(&text),
     }
 }

@@ -1,4 +1,4 @@
-//! The commands that act on a shared bucket: `take`, `status` and `set`.
+//! `take` and `status`, and how a command that paces nothing prints its result.
 
 use std::io::Write;
 use std::time::{Duration, SystemTime};
@@ -11,10 +11,16 @@ use crate::limit::{Admission, Meter, QuotaUse, State, Terms, Wait, admit};
 use crate::os::{self, Clock, Ready, Sleep, Waits};
 use crate::output::Screen;
 use crate::settings::Take;
-use crate::shared::{Change, Location, NamedBucket, SharedBucket, Summary};
+use crate::shared::{Location, SharedBucket, Summary};
 use crate::units::{Hold, Now, Override, Rate, Time};
 use crate::watch::QuotaNotice;
 use crate::{notice, text};
+
+/// Ends a command that has no loop: shows its notices, and prints its output.
+pub fn conclude(output: &[u8]) -> Result<Exit> {
+    show_notices(false);
+    print(output).map(|()| Exit::Done)
+}
 
 /// Writes to stdout. A reader that has left is no error.
 pub fn print(bytes: &[u8]) -> Result<()> {
@@ -77,12 +83,6 @@ fn too_long(wait: Wait) -> Result<Exit> {
     Ok(Exit::TooLong)
 }
 
-pub fn set(bucket: &NamedBucket, change: Change) -> Result<Exit> {
-    bucket.set(change)?;
-    show_notices(false);
-    Ok(Exit::Done)
-}
-
 /// A damaged bucket does not hide the others.
 pub fn status(location: &Location, name: Option<&str>, as_json: bool) -> Result<Exit> {
     let (mut buckets, mut exit) = (Vec::new(), Exit::Done);
@@ -95,21 +95,15 @@ pub fn status(location: &Location, name: Option<&str>, as_json: bool) -> Result<
             }
         }
     }
-    show_notices(false);
     buckets.sort_by(|a, b| a.name.cmp(&b.name));
+    let store = location.to_string();
     let text = if as_json {
-        format!(
-            "{}\n",
-            json!({"store": location.to_string(), "buckets": buckets.iter().map(to_json).collect::<Value>()})
-        )
+        let buckets: Value = buckets.iter().map(to_json).collect();
+        format!("{}\n", json!({"store": store, "buckets": buckets}))
     } else {
-        format!(
-            "store: {}\n{}",
-            text::printable(location.to_string().as_bytes()),
-            table(&buckets, name)
-        )
+        format!("store: {}\n{}", text::printable(store.as_bytes()), table(&buckets, name))
     };
-    print(text.as_bytes()).map(|()| exit)
+    conclude(text.as_bytes()).and(Ok(exit))
 }
 
 fn to_json(bucket: &Summary) -> Value {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::host::SystemHost;
 use super::pipeline::{Parts, Pipeline};
-use crate::control::{Control, SystemRunner};
+use crate::control::Control;
 use crate::exit::Exit;
 use crate::jobs::{Jobs, System};
 use crate::os::Medium;
@@ -76,11 +76,7 @@ fn run_with<S: Sink>(
         scheduler: Scheduler::new(flow.schedule, shared, dropped.clone()),
         // Signals are caught only now, since opening a FIFO waits for its reader.
         host: SystemHost::start(flow.sleep, runs_jobs)?,
-        control: Control::open(
-            flow.control,
-            flow.shared.is_some(),
-            Box::new(SystemRunner::new(runs_jobs)),
-        ),
+        control: Control::open(flow.control, runs_jobs),
         length: flow.length,
         sink,
         files,

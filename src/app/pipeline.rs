@@ -290,10 +290,9 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
                 "the rest of {name} starts at byte {byte}: tail -c +{byte} {file}"
             ));
         }
-        let error = self.shutdown.take_error();
-        error.iter().for_each(|error| screen.say(&format!("{error:#}")));
+        self.shutdown.error.iter().for_each(|error| screen.say(&format!("{error:#}")));
         self.drain();
-        self.shutdown.exit(error.as_ref().map(Exit::of), outcome)
+        self.shutdown.exit(outcome)
     }
 
     /// Waits until stderr and the side files are written, and a shared bucket has been left.
@@ -337,7 +336,7 @@ impl<S: Sink, H: Host> Pipeline<S, H> {
                 Purpose::Keep => self.shutdown.fail(now, error),
                 Purpose::Inform => {
                     self.parts.screen.say(&format!("{error:#}"));
-                    self.shutdown.note_lost_information();
+                    self.shutdown.has_lost_information = true;
                 }
             }
         }

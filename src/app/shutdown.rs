@@ -34,9 +34,10 @@ pub struct Shutdown {
     /// `None` while records flow.
     ending: Option<Ending>,
     flow_ended: Time,
-    error: Option<anyhow::Error>,
+    /// The first one.
+    pub error: Option<anyhow::Error>,
     /// A file that only informs has failed, which did not stop the data.
-    has_lost_information: bool,
+    pub has_lost_information: bool,
     /// When running jobs get a signal, and which.
     interruption: (Time, Signal),
     first_int: Option<Time>,
@@ -75,10 +76,6 @@ impl Shutdown {
             (self.ending, self.progress.0) = (Some(Ending::Error), now);
             self.interruption.0 = now + TIME_TO_FINISH;
         }
-    }
-
-    pub fn note_lost_information(&mut self) {
-        self.has_lost_information = true;
     }
 
     /// Returns whether running jobs may finish, as they may after a first INT.
@@ -164,16 +161,11 @@ impl Shutdown {
         if now < self.interruption.0 { self.interruption.0 } else { Time::NEVER }
     }
 
-    /// The error that ended the run, once.
-    pub fn take_error(&mut self) -> Option<anyhow::Error> {
-        self.error.take()
-    }
-
-    /// `by_error` is the status of any error, and `by_outcome` that of the work that was done.
-    pub fn exit(&self, by_error: Option<Exit>, by_outcome: Exit) -> Exit {
-        match (self.ending, by_error) {
+    /// `by_outcome` is the status that the work has earned.
+    pub fn exit(&self, by_outcome: Exit) -> Exit {
+        match (self.ending, &self.error) {
             (Some(Ending::Signal(number)), _) => Exit::Signal(number),
-            (_, Some(exit)) => exit,
+            (_, Some(error)) => Exit::of(error),
             _ if self.has_lost_information => Exit::Error,
             _ => by_outcome,
         }

@@ -6,12 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::args::Cli;
-use super::conflicts::{UNUSED_DELIMITER, is_delimiter_unused};
-use super::fields;
 use crate::jobs::{Options, ResultsTo, RetryPolicy};
 use crate::record::{Format, Key};
 use crate::template::{self, Channel, Template};
-use crate::units::Rate;
+use crate::units::{Rate, Unit};
 
 const DEFAULT_BACKOFF: Duration = Duration::from_millis(400);
 const DEFAULT_MAX_BACKOFF: Duration = Duration::from_secs(30);
@@ -23,7 +21,7 @@ pub fn options(
     key: Option<Key>,
     limits: &[Rate],
 ) -> Result<Option<Options>> {
-    if cli.command.is_empty() {
+    if !cli.has_command() {
         return Ok(None);
     }
     let given = &cli.jobs;
@@ -32,9 +30,15 @@ pub fn options(
         None if given.stdin => Channel::Stdin,
         None => Channel::Arguments,
     };
-    if channel == Channel::Arguments && !cli.units.lines {
-        fields::refuse_byte_limits(limits.iter().copied())?;
-    }
+    let counts_bytes = limits.iter().any(|limit| limit.unit == Unit::Bytes);
+    ensure!(
+        !counts_bytes || channel != Channel::Arguments || cli.units.lines,
+        "a limit in bytes would count the text of each record, not what COMMAND sends or fetches\n\
+         To cap the jobs' bandwidth, pass their data through one shared bucket:\n  \
+         dripfeed unlimited urls.txt -j4 -- bash -o pipefail -c \\\n    \
+         'curl -fsSLg \"$1\" | dripfeed 2MB/s --shared downloads > \"$2\"' _ {{}} {{:url}}\n\
+         (to count the records' own bytes, add --stdin or -l)"
+    );
     let placeholders = template::Options {
         placeholder: given.placeholder.clone().map(OsStringExt::into_vec),
         channel,
@@ -44,8 +48,12 @@ pub fn options(
         key: key.clone(),
     };
     let template = Template::new(cli.command.clone(), placeholders)?;
-    ensure!(template.has_columns() || !is_delimiter_unused(cli), UNUSED_DELIMITER);
     let backoff = given.backoff.unwrap_or(DEFAULT_BACKOFF);
+    let max_backoff = given.max_backoff.unwrap_or(backoff.max(DEFAULT_MAX_BACKOFF));
+    ensure!(
+        given.backoff.is_none() || backoff <= max_backoff,
+        "--backoff is longer than --max-backoff; raise --max-backoff"
+    );
     let results = given.results.clone().map(|path| match path.to_str() {
         Some("-") => ResultsTo::Stdout,
         _ => ResultsTo::File(path),
@@ -58,7 +66,7 @@ pub fn options(
             retries: given.retries.unwrap_or(0),
             statuses: given.retry_on.clone(),
             backoff,
-            max_backoff: given.max_backoff.unwrap_or(backoff.max(DEFAULT_MAX_BACKOFF)),
+            max_backoff,
         },
         fail_if: given.fail_if.clone(),
         timeout: given.timeout,
@@ -67,7 +75,7 @@ pub fn options(
         is_adaptive: given.adaptive,
         is_dry_run: given.dry_run,
         shares_screen: cli.seeing.progress,
-        is_load_test: cli.seeing.has_report(),
+        is_load_test: cli.has_report(),
         format,
         key,
         has_events: cli.replay.multiline.is_some(),

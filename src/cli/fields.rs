@@ -1,12 +1,11 @@
-//! The options that say where the values in a record are, and what a COMMAND may be limited by.
+//! The grammar of KEY, which says where a value is in a record.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use memchr::memmem::Finder;
 
-use crate::record::{Format, Framing, Key, Pattern, json};
-use crate::units::{Rate, Unit};
+use crate::record::{Format, Key, Pattern, json};
 
-/// `--key` or `--time` as it is typed. `fit_key` then fits it to the other options.
+/// `--key`, `--cost` or `--time` as it is typed. `fit_key` then fits it to the other options.
 pub fn key(text: &str) -> Result<Key> {
     let (kind, detail) = text.split_once(':').unwrap_or((text, ""));
     match (kind.to_ascii_lowercase().as_str(), detail) {
@@ -42,52 +41,13 @@ pub fn fit_key(key: Key, format: Format, delimiter: Option<char>, option: &str) 
             bail!("{option} json: reads JSON lines; with --csv, name a column, as in field:email")
         }
         (key, Format::Csv) => key,
-        (Key::ColumnName(_), Format::JsonLines) => {
-            bail!(
-                "{option} field: names a CSV column; with --jsonl, give a path, as in json:user.id"
-            )
-        }
-        (Key::ColumnName(_), _) => {
-            bail!(
-                "fields are numbered from 1, as in {option} field:1; only with --csv do they have names"
-            )
-        }
+        (Key::ColumnName(_), _) => bail!(
+            "only with --csv do fields have names; write {option} field:1, or a path such as json:user.id"
+        ),
         (Key::Field { index, .. }, _) => {
             let finder = |letter: char| Box::new(Finder::new(&letter.to_string()).into_owned());
             Key::Field { index, delimiter: delimiter.map(finder) }
         }
         (key, _) => key,
     })
-}
-
-pub fn format(framing: Framing, is_csv: bool, is_jsonl: bool) -> Format {
-    match framing {
-        _ if is_csv => Format::Csv,
-        _ if is_jsonl => Format::JsonLines,
-        Framing::Terminated(0) => Format::NulEnded,
-        Framing::Chunk(_) => Format::Chunks,
-        _ => Format::Lines,
-    }
-}
-
-pub fn csv_delimiter(delimiter: Option<char>) -> Result<Option<u8>> {
-    let Some(letter) = delimiter else { return Ok(None) };
-    ensure!(
-        letter.is_ascii() && !matches!(letter, '"' | '\r' | '\n'),
-        "with --csv, --delimiter must be an ASCII character other than a quote or a line break"
-    );
-    Ok(Some(letter as u8))
-}
-
-/// For a COMMAND with neither `--stdin` nor `-l`. `limits` are RATE, `--total` and each `--quota`.
-pub fn refuse_byte_limits(limits: impl IntoIterator<Item = Rate>) -> Result<()> {
-    ensure!(
-        limits.into_iter().all(|limit| limit.unit != Unit::Bytes),
-        "a limit in bytes would count the text of each record, not what COMMAND sends or fetches\n\
-         To cap the jobs' bandwidth, pass their data through one shared bucket:\n  \
-         dripfeed unlimited urls.txt -j4 -- bash -o pipefail -c \\\n    \
-         'curl -fsSLg \"$1\" | dripfeed 2MB/s --shared downloads > \"$2\"' _ {{}} {{:url}}\n\
-         (to count the records' own bytes, add --stdin or -l)"
-    );
-    Ok(())
 }

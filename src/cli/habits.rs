@@ -1,81 +1,21 @@
 //! Better errors for what people type out of habit with other tools.
 
 use std::borrow::Cow;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use clap::error::ContextKind;
 
-use super::args::Cli;
-use super::number::{Fraction, split_number};
-use super::{rate, speed};
-use crate::text;
+use super::rate;
+use crate::{notice, text};
 
 /// To pv a bare number is bytes, and as lines a large one throttles nothing.
-pub fn mention_bare_rate(cli: &Cli, arguments: &[OsString]) {
-    let is_rate = |word: &&str| speed::tempo(word).ok() == cli.rate;
-    let typed = arguments.iter().filter_map(|word| word.to_str()).find(is_rate);
-    let number = typed.and_then(|word| word.parse::<u64>().ok());
-    if let Some(number @ 10_000..) = number.filter(|_| cli.command.is_empty()) {
-        crate::notice::post(format!(
+pub fn mention_bare_rate(typed: &OsStr) {
+    if let Ok(number @ 10_000..) = typed.to_string_lossy().parse::<u64>() {
+        notice::post(format!(
             "the rate counts lines; write {number}/s for that, or a byte rate like {number}B/s"
         ));
     }
-}
-
-/// A message for a command line that clap refused, if it shows a known habit.
-pub fn explain(arguments: &[OsString]) -> Option<String> {
-    let words: Vec<String> =
-        arguments.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    let (options, _) =
-        words.split_at(words.iter().position(|word| word == "--").unwrap_or(words.len()));
-    let first = options.first()?;
-    let is_negative = first.strip_prefix('-').is_some_and(|rest| {
-        rest.starts_with(|digit| matches!(digit, '1'..='9' | '.')) || rest.starts_with("0.")
-    });
-    if is_negative {
-        return Some(format!(
-            "'{}' is out of range: {}",
-            text::printable(first.as_bytes()),
-            rate::RANGE
-        ));
-    }
-    let (at, option, attached) = options.iter().enumerate().find_map(|(at, word)| {
-        rate_option(word).map(|(option, attached)| (at, option, attached))
-    })?;
-    if at > 0 && speed::tempo(first).is_ok() {
-        // The rate is already in its place, so moving another there would make it a FILE.
-        return (option == "--speed").then(|| {
-            "a replay's speed takes the place of the rate, as in: dripfeed 10x access.log".into()
-        });
-    }
-    let mut rest = words.clone();
-    let word = rest.remove(at);
-    let value =
-        if attached.is_empty() && at < rest.len() { rest.remove(at) } else { attached.to_owned() };
-    let rate = if matches!(option, "--rate" | "-r") {
-        // To xargs and pv, -r takes no value.
-        if option == "-r" && speed::tempo(&value).is_err() {
-            return None;
-        }
-        value
-    } else if option == "--speed" {
-        if Fraction::parse(&value).is_ok() { format!("{value}x") } else { value }
-    } else {
-        // pv lets -L end a cluster, as in -qlL.
-        let cluster = word.split('L').next().filter(|cluster| option == "-L" && cluster.len() > 1);
-        rest.splice(..0, cluster.map(String::from));
-        let is_cluster = |word: &String| word.starts_with('-') && !word.starts_with("--");
-        let counts_lines =
-            rest.iter().any(|word| word == "--line-mode" || is_cluster(word) && word.contains('l'));
-        rest.retain(|word| word != "--line-mode");
-        from_pv(&value, counts_lines)
-    };
-    let rate = if rate.is_empty() { "RATE".into() } else { rate };
-    let command: Vec<_> =
-        std::iter::once(&rate).chain(&rest).map(|word| text::shell_word(word.as_bytes())).collect();
-    let what = if option == "--speed" { "a replay's speed" } else { "the rate" };
-    Some(format!("{what} comes first, with no {option}:\n  dripfeed {}", command.join(" ")))
 }
 
 /// What to type instead of the word that clap refused.
@@ -95,14 +35,19 @@ pub fn cure(error: &clap::Error) -> Option<&'static str> {
         ("--max-args" | "-N", _) => Some("-n N, or --batch N, gives each job up to N records"),
         ("--halt", _) => Some("--max-failures N starts nothing new after N jobs have failed"),
         ("-L" | "--rate" | "--rate-limit" | "--limit-rate", _) => Some(
-            "the rate is the first word, with no option; a second limit is a --quota, as in --quota 1MB/s",
+            "the rate is the first word, with no option, and names its unit: pv -L 1m is dripfeed 1MiB/s; a second limit is a --quota",
         ),
+        ("--speed", _) => Some("a speed takes the place of the rate: dripfeed 10x access.log"),
         ("-r" | "--no-run-if-empty", _) => Some(
             "the rate comes first, with no option: dripfeed 100/s; and empty input never runs a COMMAND",
         ),
         ("[RATE]", "take" | "status" | "set") => Some("that word comes before any option"),
         ("[RATE]", word) if Path::new(word).is_file() => {
             Some("the rate comes before any FILE, as in: dripfeed 100/s app.log")
+        }
+        // clap takes a negative number for options.
+        (option, _) if matches!(option.as_bytes(), [b'-', b'.' | b'1'..=b'9', ..]) => {
+            Some(rate::RANGE)
         }
         _ => None,
     }
@@ -136,35 +81,4 @@ pub fn explain_stray_words(arguments: &[OsString]) -> Option<String> {
         !unit.starts_with(|first: char| first.is_ascii_digit()) && rate::rate(&joined).is_ok();
     (is_split && !amount.contains('/') && is_stray(&unit))
         .then(|| format!("write the rate as one word: {}", text::printable(joined.as_bytes())))
-}
-
-/// Another tool's option for a rate, and any value attached to it.
-fn rate_option(word: &str) -> Option<(&'static str, &str)> {
-    let (name, value) = word.split_once('=').unwrap_or((word, ""));
-    let long_options = ["--rate", "--rate-limit", "--limit-rate", "--speed"];
-    if let Some(option) = long_options.into_iter().find(|&option| option == name) {
-        return Some((option, value));
-    }
-    if let Some(value) =
-        word.strip_prefix("-r").filter(|value| !value.starts_with(char::is_alphabetic))
-    {
-        return Some(("-r", value));
-    }
-    let (cluster, value) = word.strip_prefix('-')?.split_once('L')?;
-    cluster.chars().all(|letter| letter.is_ascii_lowercase()).then_some(("-L", value))
-}
-
-/// pv counts bytes unless told otherwise, and its k, m and g are powers of 1024.
-fn from_pv(value: &str, counts_lines: bool) -> String {
-    let (number, suffix) = split_number(value);
-    let suffix = suffix.to_uppercase();
-    let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == suffix);
-    match (Fraction::parse(number), power) {
-        (Ok(count), Some(power)) if counts_lines => {
-            format!("{}/s", count.times(1 << (10 * power), 1).floor())
-        }
-        (Ok(_), Some(0)) => format!("{number}B/s"),
-        (Ok(_), Some(_)) => format!("{number}{suffix}iB/s"),
-        _ => value.to_owned(),
-    }
 }

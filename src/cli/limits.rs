@@ -5,7 +5,6 @@ use anyhow::{Context, Result, bail, ensure};
 use super::args::{self, Cli, Spacing};
 use super::limits_file::{LimitsFile, Line};
 use super::rate::{Amount, Limit};
-use super::speed::Tempo;
 use crate::limit::{Limits, Plan, Shape};
 use crate::schedule::Overflow;
 use crate::text;
@@ -13,21 +12,16 @@ use crate::units::{Rate, Unit};
 
 /// The value of `option`, which must be in the rate's unit.
 pub fn in_unit(amount: Amount, unit: Unit, option: &str) -> Result<u64> {
-    match (amount.unit, unit) {
-        (Some(Unit::Bytes), Unit::Records) => {
-            bail!(
-                "{option} is a size, but the rate is a count; give a plain number, or a byte rate"
-            )
-        }
-        (Some(Unit::Records), Unit::Bytes) => {
-            bail!("{option} is a count, but the rate is in bytes; give a size, such as 64KiB")
-        }
-        (Some(given), _) if given != unit => {
-            let (given, counted) = (text::unit(given).0, text::unit(unit).0);
-            bail!("{option} is in {given}, but the rate counts {counted}; give it in those")
-        }
-        _ => Ok(amount.value),
+    if let Some(given) = amount.unit.filter(|&given| given != unit) {
+        let kind = |unit| match unit {
+            Unit::Records => "a count",
+            Unit::Bytes => "a size",
+            Unit::Tokens => "a number of tokens",
+        };
+        let counted = text::unit(unit).0;
+        bail!("{option} is {}, but the rate counts {counted}; give {}", kind(given), kind(unit));
     }
+    Ok(amount.value)
 }
 
 /// RATE with its burst, spacing and quotas. `None` is unlimited.
@@ -59,16 +53,14 @@ pub fn plan(cli: &Cli, file: &LimitsFile, unit: Unit, overflow: Overflow) -> Res
     let total =
         Limits::new(unit, ceiling, Vec::new()).at_rate(cli.keys.total.and_then(|total| total.0));
     let named = file.lines.iter().map(|line| {
-        with_line(cli, line, unit, overflow, ceiling).with_context(|| file.place_of(line))
+        with_line(cli, line, unit, overflow, ceiling).with_context(|| file.place(line.number))
     });
     Ok(match cli.keys.key {
         Some(_) => {
             Plan::for_keys([Ok(usual)].into_iter().chain(named).collect::<Result<_>>()?, total)
         }
         // A replay has a speed in place of a rate.
-        None if cli.rate.and_then(Tempo::speed).is_some() => {
-            Plan::for_flow(total.with_quotas_of(&usual))
-        }
+        None if cli.is_replay() => Plan::for_flow(total.with_quotas_of(&usual)),
         None => Plan::for_flow(usual),
     })
 }
@@ -81,9 +73,10 @@ fn with_line(
     overflow: Overflow,
     shape: Shape,
 ) -> Result<Limits> {
+    let stages = cli.testing.ramp.iter().filter_map(|&(to, length)| Some((to.rate()?, length)));
     let (rate, stages) = match line.rate {
         Some(Limit(rate)) => (rate, Vec::new()),
-        None => (cli.rate.and_then(Tempo::rate), cli.testing.rate_stages()),
+        None => (cli.rate(), stages.collect()),
     };
     ensure!(
         rate.is_none_or(|rate| rate.unit == unit),
@@ -96,7 +89,7 @@ fn with_line(
     );
     ensure!(rate.is_some() || line.burst.is_none(), "--burst needs a rate to act on");
     ensure!(
-        line.jobs_per_key.is_none() || !cli.command.is_empty(),
+        line.jobs_per_key.is_none() || cli.has_command(),
         "--jobs-per-key needs a command; add one, or leave that out"
     );
     let kept =
@@ -115,13 +108,4 @@ fn with_line(
         );
     }
     Ok(limits.with_most_jobs(line.jobs_per_key.or(cli.keys.jobs_per_key)))
-}
-
-/// Tokens and `--cost` come together. `limits` are every rate and quota.
-pub fn check_tokens(limits: &[Rate], has_cost: bool) -> Result<()> {
-    match (limits.iter().any(|limit| limit.unit == Unit::Tokens), has_cost) {
-        (true, false) => bail!("a limit in tokens needs --cost, such as --cost json:tokens"),
-        (false, true) => bail!("--cost needs a limit in tokens, such as --quota 200000tokens/min"),
-        _ => Ok(()),
-    }
 }

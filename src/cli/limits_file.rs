@@ -29,7 +29,7 @@ pub struct LimitsFile {
 
 #[derive(Default)]
 pub struct Line {
-    number: usize,
+    pub number: usize,
     pub rate: Option<Limit>,
     pub burst: Option<Amount>,
     pub quotas: Vec<Quota>,
@@ -67,12 +67,8 @@ impl LimitsFile {
         self.lines.iter().find_map(|line| Some(line.rate?.0?.unit))
     }
 
-    /// For a message about `line`.
-    pub fn place_of(&self, line: &Line) -> String {
-        self.place(line.number)
-    }
-
-    fn place(&self, number: usize) -> String {
+    /// For a message about the line with that `number`.
+    pub fn place(&self, number: usize) -> String {
         format!("{}, line {number}", text::path(&self.path))
     }
 

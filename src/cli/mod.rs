@@ -1,10 +1,10 @@
 //! From the command line to checked settings.
 
+mod actions;
 mod args;
 mod command;
 mod completions;
 mod conflicts;
-mod control;
 mod fields;
 mod habits;
 mod limits;
@@ -16,7 +16,6 @@ mod quota;
 mod rate;
 mod replay;
 mod seeing;
-mod sharing;
 mod span;
 mod speed;
 #[cfg(test)]
@@ -27,9 +26,11 @@ use std::ffi::OsString;
 
 use anyhow::{Result, bail, ensure};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{FromArgMatches, Subcommand};
+use clap::parser::ValueSource;
+use clap::{Arg, FromArgMatches, Subcommand};
 
-use args::{Action, Cli};
+use actions::Action;
+use args::Cli;
 
 use crate::exit::Exit;
 use crate::settings::Task;
@@ -41,44 +42,38 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
 
 fn task(arguments: &[OsString]) -> Result<Task> {
     ensure!(arguments.len() > 1, "a RATE is needed\n\n{}", manual::short_help().trim_end());
-    if let Some(message) = habits::explain_stray_words(arguments).filter(|_| !is_action(arguments))
-    {
+    let is_action = arguments[1].to_str().is_some_and(Action::has_subcommand);
+    if !is_action && let Some(message) = habits::explain_stray_words(arguments) {
         bail!(message);
     }
-    let cli = match manual::command().try_get_matches_from(arguments) {
-        Ok(mut matches) => Cli::from_arg_matches_mut(&mut matches)?,
-        Err(error) if error.use_stderr() => {
-            bail!(habits::explain(arguments).unwrap_or_else(|| complaint(error)))
+    let mut command = manual::command();
+    let matches = match command.try_get_matches_from_mut(arguments) {
+        Ok(matches) => matches,
+        Err(error) if error.use_stderr() => bail!(complaint(error)),
+        Err(request) if is_action || request.kind() != ErrorKind::DisplayHelp => {
+            return Ok(Task::Print(request.to_string().into()));
         }
-        Err(request) => return Ok(Task::Print(help(&request, arguments).into_bytes())),
+        Err(_) if arguments.iter().any(|word| word == "--help") => {
+            return Ok(Task::Print(manual::long_help().into()));
+        }
+        Err(_) => return Ok(Task::Print(manual::short_help().into())),
     };
+    let cli = Cli::from_arg_matches(&matches)?;
     if let Some(document) = cli.generate {
         return Ok(Task::Print(manual::generate(document)?));
     }
-    match cli.action {
-        None => {
-            let lacks_command =
-                cli.command.is_empty() && arguments.last().is_some_and(|last| last == "--");
-            ensure!(!lacks_command, "-- must be followed by a COMMAND");
-            habits::mention_bare_rate(&cli, arguments);
-            Ok(Task::Run(Box::new(pace::settings(cli)?)))
-        }
-        Some(action) => sharing::task(action),
+    if let Some(action) = cli.action {
+        return actions::task(action);
     }
-}
-
-fn is_action(arguments: &[OsString]) -> bool {
-    arguments[1].to_str().is_some_and(Action::has_subcommand)
-}
-
-fn help(request: &clap::Error, arguments: &[OsString]) -> String {
-    if request.kind() != ErrorKind::DisplayHelp || is_action(arguments) {
-        request.to_string()
-    } else if arguments.iter().any(|word| word == "--help") {
-        manual::long_help()
-    } else {
-        manual::short_help()
+    if !cli.has_command() {
+        ensure!(arguments[arguments.len() - 1] != "--", "-- must be followed by a COMMAND");
+        matches.get_raw("rate").into_iter().flatten().for_each(habits::mention_bare_rate);
     }
+    let is_given =
+        |it: &&Arg| matches.value_source(it.get_id().as_str()) == Some(ValueSource::CommandLine);
+    let given: Vec<_> = command.get_arguments().filter(is_given).map(manual::name).collect();
+    conflicts::check(&cli, &given)?;
+    Ok(Task::Run(Box::new(pace::settings(cli)?)))
 }
 
 fn complaint(mut error: clap::Error) -> String {

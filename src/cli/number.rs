@@ -49,8 +49,20 @@ pub fn split_number(text: &str) -> (&str, &str) {
     (number, rest.trim_start())
 }
 
+/// A comma may be a decimal point or may group digits, so each reading is offered.
+pub fn refuse_comma(text: &str) -> Result<()> {
+    let (pointed, grouped) = (text.replace(',', "."), text.replace(',', ""));
+    ensure!(
+        !text.contains(',') || pointed.matches('.').count() == 1,
+        "commas are ambiguous; write {grouped}"
+    );
+    ensure!(!text.contains(','), "a comma is ambiguous; write {pointed} or {grouped}");
+    Ok(())
+}
+
 /// `90`, `1.5s`, `1h30m`. humantime knows the units; it cannot read all these numbers.
 pub fn duration(text: &str) -> Result<Duration> {
+    refuse_comma(text)?;
     let mut rest = text.trim();
     let mut nanos: u128 = 0;
     for part in 0.. {
@@ -58,12 +70,6 @@ pub fn duration(text: &str) -> Result<Duration> {
         let (unit, after) = after
             .split_at(after.find(|letter: char| !letter.is_alphabetic()).unwrap_or(after.len()));
         let is_bare = unit.is_empty() && part == 0 && after.is_empty();
-        ensure!(
-            !number.contains(','),
-            "a comma is ambiguous; write {} or {}",
-            text.replace(',', "."),
-            text.replace(',', "")
-        );
         ensure!(
             !number.is_empty() && (is_bare || !unit.is_empty()),
             "expected a duration such as 30, 1.5s, 250ms or 1h30m"

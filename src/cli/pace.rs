@@ -2,43 +2,58 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::args::{self, Cli, Spacing};
 use super::limits::{self, in_unit};
 use super::limits_file::LimitsFile;
 use super::values::Backlog;
-use super::{command, conflicts, control, fields, replay, seeing};
+use super::{command, fields, replay, seeing};
+use crate::control::{self, Timetable};
 use crate::limit::{KeyClass, KeyRules, Limits, Plan};
 use crate::os::Sleep;
-use crate::record::{Framing, InputOptions, Key, ReadOptions};
+use crate::record::{Format, Framing, InputOptions, Key, ReadOptions};
 use crate::schedule::{Overflow, PacerOptions, ScheduleOptions};
 use crate::settings::{Destination, Flow, Run};
 use crate::stream::{Cap, StreamOptions};
 use crate::template::Mark;
-use crate::units::{Rate, Unit};
+use crate::units::{Override, Rate, Unit};
 use crate::watch;
 
 pub fn settings(cli: Cli) -> Result<Run> {
-    conflicts::check(&cli)?;
-    let rate = cli.rate.and_then(|tempo| tempo.rate());
     let names_hosts = matches!(cli.keys.key, Some(Key::Host));
     let file = cli.keys.limits_file.as_deref().map(|path| LimitsFile::read(path, names_hosts));
     let file = file.transpose()?.unwrap_or_default();
-    let unit =
-        rate.map(|rate| rate.unit).or(file.unit()).unwrap_or_else(|| unit_without_rate(&cli));
-    let framing = framing(&cli, unit);
-    let format = fields::format(framing, cli.units.csv, cli.units.jsonl);
+    let unit = cli.rate().map(|rate| rate.unit).or(file.unit());
+    let unit = unit.unwrap_or_else(|| unit_without_rate(&cli));
+    let (framing, format) = framing(&cli, unit);
     let fit = |key: &Option<Key>, option| {
         key.clone().map(|key| fields::fit_key(key, format, cli.keys.delimiter, option)).transpose()
     };
     let (key, cost) = (fit(&cli.keys.key, "--key")?, fit(&cli.units.cost, "--cost")?);
     let overflow = overflow(&cli.overflow, unit)?;
     let plan = limits::plan(&cli, &file, unit, overflow)?;
-    let limits: Vec<Rate> = plan.sizes().chain(control::rates(&cli.timetable)).collect();
-    limits::check_tokens(&limits, cost.is_some())?;
-    ensure!(unit != Unit::Tokens || cost.is_some(), "an amount in tokens needs --cost");
+    let limits: Vec<Rate> = plan.sizes().chain(timetabled_rates(&cli)).collect();
+    let counts_tokens = unit == Unit::Tokens || limits.iter().any(|it| it.unit == Unit::Tokens);
+    match cost {
+        Some(Key::Host) => bail!("--cost must find a number: field:N, regex:RE or json:PATH"),
+        Some(_) => ensure!(
+            limits.iter().any(|limit| limit.unit == Unit::Tokens),
+            "--cost needs a limit in tokens, such as --quota 200000tokens/min"
+        ),
+        None => {
+            ensure!(!counts_tokens, "a limit in tokens needs --cost, such as --cost json:tokens")
+        }
+    }
     let jobs = command::options(&cli, format, key.clone(), &limits)?;
+    let has_fields = cli.units.csv
+        || [&key, &cost, &cli.replay.time].iter().any(|it| matches!(it, Some(Key::Field { .. })))
+        || jobs.as_ref().is_some_and(|jobs| jobs.template.has_columns());
+    ensure!(
+        has_fields || cli.keys.delimiter.is_none(),
+        "--delimiter needs --csv, --key field:N, or a command that takes {{1}}"
+    );
+    let columns = jobs.as_ref().map(|jobs| jobs.template.required_columns());
     let length = length(&cli.testing)?;
     let watch = seeing::options(&cli, unit, framing, length)?;
     let sleep = cli.shaping.sleep.unwrap_or_default();
@@ -51,13 +66,10 @@ pub fn settings(cli: Cli) -> Result<Run> {
             separates_files: jobs.is_some() || cli.units.csv,
             for_jobs: jobs.is_some(),
             assumes_lines: unit == Unit::Records && chosen_framing(&cli.units).is_none(),
-            is_replay: is_replay(&cli),
+            is_replay: cli.is_replay(),
             is_jsonl: cli.units.jsonl,
         },
-        grouping: replay::grouping(
-            &cli,
-            jobs.as_ref().map(|jobs| jobs.template.required_columns()),
-        )?,
+        grouping: replay::grouping(&cli, columns)?,
         replay: replay::options(&cli, format, tick)?,
         pass: cli.overflow.pass.clone(),
         feeds_pipe: false,
@@ -84,12 +96,8 @@ pub fn settings(cli: Cli) -> Result<Run> {
         None => Destination::Stdout(stream(&cli, &watch, framing, overflow)?),
     };
     let flow = Flow {
-        control: control::options(&cli.timetable, schedule.pacer.plan.of(KeyClass::USUAL).unit())?,
-        shared: cli
-            .sharing
-            .shared
-            .map(|name| super::sharing::bucket(name, cli.sharing.store))
-            .transpose()?,
+        control: control(&cli, schedule.pacer.plan.of(KeyClass::USUAL).unit())?,
+        shared: cli.sharing.shared.map(|name| cli.sharing.store.bucket(name)).transpose()?,
         files: cli.files,
         limits_file: cli.keys.limits_file,
         dropped: cli.overflow.dropped,
@@ -101,11 +109,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
         length,
         watch,
     };
-    Ok(Run { flow: if cli.jobs.dry_run { without_effects(flow)? } else { flow }, destination })
-}
-
-fn is_replay(cli: &Cli) -> bool {
-    cli.rate.is_some_and(|tempo| tempo.speed().is_some())
+    Ok(Run { flow: if cli.jobs.dry_run { without_effects(flow) } else { flow }, destination })
 }
 
 fn chosen_framing(units: &args::Units) -> Option<Framing> {
@@ -116,28 +120,36 @@ fn chosen_framing(units: &args::Units) -> Option<Framing> {
     }
 }
 
-fn framing(cli: &Cli, unit: Unit) -> Framing {
+fn framing(cli: &Cli, unit: Unit) -> (Framing, Format) {
     let needs_lines = unit == Unit::Records || needs_records(cli);
-    chosen_framing(&cli.units).unwrap_or(if needs_lines { Framing::LINES } else { Framing::Stream })
+    let usual = if needs_lines { Framing::LINES } else { Framing::Stream };
+    let framing = chosen_framing(&cli.units).unwrap_or(usual);
+    let format = match framing {
+        _ if cli.units.csv => Format::Csv,
+        _ if cli.units.jsonl => Format::JsonLines,
+        Framing::Terminated(0) => Format::NulEnded,
+        Framing::Chunk(_) => Format::Chunks,
+        _ => Format::Lines,
+    };
+    (framing, format)
 }
 
 fn needs_records(cli: &Cli) -> bool {
-    is_replay(cli)
+    cli.is_replay()
         || cli.replay.restamp
         || cli.overflow.drop.is_some()
         || cli.overflow.pass.is_some()
         || cli.keys.key.is_some()
         || cli.units.cost.is_some()
         || cli.replay.multiline.is_some()
-        || !cli.command.is_empty()
+        || cli.has_command()
         || cli.limits.quota.iter().any(|quota| quota.size().unit == Unit::Records)
 }
 
 /// With no rate to say, the other options do. Bytes is the default, since it takes any input.
 fn unit_without_rate(cli: &Cli) -> Unit {
-    if let Some(unit) =
-        control::unit(&cli.timetable).or(cli.seeing.expect.iter().find_map(|it| it.unit()))
-    {
+    let rates = timetabled_rates(cli).chain(cli.seeing.expect.iter().filter_map(|it| it.rate()));
+    if let Some(unit) = rates.map(|rate| rate.unit).next() {
         return unit;
     }
     let backlog = match cli.shaping.backlog {
@@ -151,6 +163,28 @@ fn unit_without_rate(cli: &Cli) -> Unit {
         || chosen_framing(&cli.units).is_some()
         || cli.sharing.shared.is_some() && cli.limits.quota.is_empty();
     if counts_records { Unit::Records } else { Unit::Bytes }
+}
+
+fn timetabled_rates(cli: &Cli) -> impl Iterator<Item = Rate> {
+    cli.shaping.during.iter().filter_map(|span| match span.rate {
+        Override::Rate(rate) => rate,
+        Override::Pause => None,
+    })
+}
+
+fn control(cli: &Cli, unit: Unit) -> Result<control::Options> {
+    ensure!(
+        timetabled_rates(cli).all(|rate| rate.unit == unit),
+        "--during must be in the same unit as RATE: both counts, both bytes or both tokens"
+    );
+    let (spans, check) = (cli.shaping.during.clone(), cli.shaping.check.clone());
+    ensure!(
+        check.as_ref().is_none_or(|command| !command.as_encoded_bytes().trim_ascii().is_empty()),
+        "--while needs a command, such as --while 'test ! -e stop'; an empty one would always pass"
+    );
+    let zone = (!spans.is_empty()).then(control::local_zone).transpose()?;
+    let timetable = zone.map(|zone| Timetable { spans, zone });
+    Ok(control::Options { unit, is_shared: cli.sharing.shared.is_some(), timetable, check })
 }
 
 fn overflow(options: &args::Overflow, unit: Unit) -> Result<Overflow> {
@@ -202,7 +236,7 @@ fn stream(
 }
 
 /// A dry run is checked like the real one, but waits for nothing and changes no file or bucket.
-fn without_effects(flow: Flow) -> Result<Flow> {
+fn without_effects(flow: Flow) -> Flow {
     let ScheduleOptions { unit, key, pacer, .. } = &flow.schedule;
     // Keys still divide the batches.
     let key = if flow.schedule.batch > Some(1) { key.clone() } else { None };
@@ -210,8 +244,8 @@ fn without_effects(flow: Flow) -> Result<Flow> {
     let plan =
         if key.is_some() { Plan::for_keys(vec![open()], open()) } else { Plan::for_flow(open()) };
     let pacer = PacerOptions { plan, sheds: false, poisson_seed: None, ..*pacer };
-    Ok(Flow {
-        control: control::options(&args::Timetable::default(), *unit)?,
+    Flow {
+        control: control::Options { unit: *unit, is_shared: false, timetable: None, check: None },
         shared: None,
         dropped: None,
         stats: None,
@@ -224,5 +258,5 @@ fn without_effects(flow: Flow) -> Result<Flow> {
             ..flow.schedule
         },
         ..flow
-    })
+    }
 }

@@ -114,12 +114,7 @@ fn quantity(text: &str, period: Option<&str>) -> Result<Quantity> {
     let (number, word) = split_number(text);
     let per = period.map_or(String::new(), |period| format!("/{period}"));
     ensure!(!number.is_empty(), "expected a count, or a size such as 64KiB");
-    if number.contains(',') {
-        let per = if word.ends_with("ps") { "" } else { &per };
-        let grouped = format!("{}{word}{per}", number.replace(',', ""));
-        ensure!(number.matches([',', '.']).count() == 1, "commas are ambiguous; write {grouped}");
-        bail!("a comma is ambiguous; write {}{word}{per} or {grouped}", number.replace(',', "."));
-    }
+    number::refuse_comma(&format!("{text}{}", if word.ends_with("ps") { "" } else { &per }))?;
     let value = Fraction::parse(number)?;
     let lower = word.to_ascii_lowercase();
     let count = |unit, is_per_second| Ok(Quantity { value, unit, is_per_second });

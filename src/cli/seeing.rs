@@ -9,7 +9,7 @@ use super::limits::in_unit;
 use super::number;
 use super::speed::{self, Tempo};
 use crate::record::Framing;
-use crate::units::{NANOS_PER_SECOND, Unit};
+use crate::units::{NANOS_PER_SECOND, Rate, Unit};
 use crate::watch::{self, Expected};
 
 /// One `--expect`, before it is checked against the rest of the command line.
@@ -20,9 +20,9 @@ pub enum Expectation {
 }
 
 impl Expectation {
-    pub fn unit(self) -> Option<Unit> {
+    pub fn rate(self) -> Option<Rate> {
         match self {
-            Expectation::Tempo(tempo) => Some(tempo.rate()?.unit),
+            Expectation::Tempo(tempo) => tempo.rate(),
             Expectation::Ceiling(_) => None,
         }
     }
@@ -58,7 +58,7 @@ fn failure_share(text: &str) -> Result<f64> {
     Ok(percent.context("give a share from 0% to 100%, as in failures=1%")? / 100.0)
 }
 
-/// `length` is how long the run lasts at most. Call this before anything is taken out of `cli`.
+/// `length` is how long the run lasts at most.
 pub fn options(
     cli: &Cli,
     unit: Unit,
@@ -66,23 +66,15 @@ pub fn options(
     length: Option<Duration>,
 ) -> Result<watch::Options> {
     let given = &cli.seeing;
-    let (has_jobs, has_keys) = (!cli.command.is_empty(), cli.keys.key.is_some());
     let is_shared = cli.sharing.shared.is_some();
     let expect =
         given.expect.iter().map(|&it| expected(cli, it, unit)).collect::<Result<Vec<_>>>()?;
-    if !expect.is_empty() {
-        ensure!(
-            !has_keys,
-            "--expect compares the flow with one rate, so it cannot be used with --key"
-        );
-        ensure!(!cli.jobs.dry_run, "--expect makes no sense with --dry-run, which runs nothing");
-    }
     let longest_quota = cli.limits.quota.iter().map(|quota| quota.size().period()).max();
     Ok(watch::Options {
         unit,
         record: record_name(cli, framing),
-        has_keys,
-        has_jobs,
+        has_keys: cli.keys.key.is_some(),
+        has_jobs: cli.has_command(),
         has_workers: cli.jobs.workers.is_some(),
         is_shared,
         total: cli.keys.total.and_then(|total| total.0),
@@ -90,45 +82,38 @@ pub fn options(
         progress: given.progress,
         size: given.size.map(|size| in_unit(size, unit, "--size")).transpose()?,
         length,
-        report: given.has_report(),
+        report: cli.has_report(),
         // The options are copied to each part of `watch`, and last as long as the process.
         expect: expect.leak(),
     })
 }
 
 fn expected(cli: &Cli, expectation: Expectation, unit: Unit) -> Result<Expected> {
-    let tempo = match expectation {
-        Expectation::Tempo(tempo) => tempo,
-        Expectation::Ceiling(ceiling) => {
-            ensure!(
-                !cli.command.is_empty(),
-                "only a COMMAND has latency and failures; to time a filter, use --workers 1 -- FILTER"
-            );
-            return Ok(ceiling);
+    Ok(match expectation {
+        Expectation::Ceiling(ceiling) if cli.has_command() => ceiling,
+        Expectation::Ceiling(_) => bail!(
+            "only a COMMAND has latency and failures; to time a filter, use --workers 1 -- FILTER"
+        ),
+        Expectation::Tempo(Tempo::Speed(speed)) if cli.is_replay() => {
+            Expected::Speed(speed.per_second() / NANOS_PER_SECOND as f64)
         }
-    };
-    match (tempo.rate(), tempo.speed()) {
-        (Some(rate), _) => {
+        Expectation::Tempo(Tempo::Speed(_)) => bail!(
+            "--expect takes a speed only in a replay, as in: dripfeed 10x access.log --expect 10x"
+        ),
+        Expectation::Tempo(limit) => {
+            let rate = limit.rate().context("--expect cannot be 'unlimited'; give a rate")?;
             ensure!(
                 rate.unit == unit,
                 "--expect must be in the same unit as RATE: both counts, both bytes or both tokens"
             );
-            Ok(Expected::Rate(rate.per_second()))
+            Expected::Rate(rate.per_second())
         }
-        (_, Some(speed)) => {
-            ensure!(
-                cli.rate.and_then(Tempo::speed).is_some(),
-                "--expect takes a speed only in a replay, as in: dripfeed 10x access.log --expect 10x"
-            );
-            Ok(Expected::Speed(speed.per_second() / NANOS_PER_SECOND as f64))
-        }
-        (None, None) => bail!("--expect cannot be 'unlimited'; give a rate"),
-    }
+    })
 }
 
 fn record_name(cli: &Cli, framing: Framing) -> Option<&'static str> {
     match framing {
-        _ if !cli.command.is_empty() => Some("job"),
+        _ if cli.has_command() => Some("job"),
         _ if cli.replay.multiline.is_some() => Some("event"),
         _ if cli.units.csv => Some("row"),
         Framing::Stream => None,

@@ -1,7 +1,6 @@
 //! The grammar of `--during`: `[DAYS,]HH:MM-HH:MM=RATE`.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use jiff::civil::Weekday;
 
 use super::rate;
 use crate::control::{Days, MINUTES_PER_DAY, Span};
@@ -21,23 +20,28 @@ pub fn span(text: &str) -> Result<Span> {
     let (start, end) = (minute_of_day(start)?, minute_of_day(end)?);
     ensure!(start < MINUTES_PER_DAY, "a span cannot start at 24:00; write 00:00");
     ensure!(start != end, "the span ends when it starts; for a whole day, write 00:00-24:00");
-    let days = days.map_or(Ok(Days::ALL), self::days)?;
+    let days = days.map_or(Ok([true; 7]), self::days)?;
     Ok(Span { days, start, end, rate: replacement(rate)? })
 }
 
 /// Days and ranges of days, with commas between.
 fn days(text: &str) -> Result<Days> {
-    text.split(',').try_fold(Days::NONE, |days, range| {
+    let mut days = [false; 7];
+    for range in text.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        Ok(days.with(day(first)?, day(last)?))
-    })
+        let (first, last) = (day(first)?, day(last)?);
+        // A range may run over the weekend.
+        let last = if last < first { last + 7 } else { last };
+        (first..=last).for_each(|day| days[day % 7] = true);
+    }
+    Ok(days)
 }
 
-fn day(text: &str) -> Result<Weekday> {
+fn day(text: &str) -> Result<usize> {
     let name = text.trim().to_ascii_lowercase();
-    let mut week = Weekday::Monday.cycle_forward().zip(DAY_NAMES);
-    let found = week.find(|(_, full_name)| name.len() >= 3 && full_name.starts_with(&name));
-    found.map(|(day, _)| day).with_context(|| {
+    let found =
+        DAY_NAMES.iter().position(|full_name| name.len() >= 3 && full_name.starts_with(&name));
+    found.with_context(|| {
         format!("'{name}' is not a day; write days as in sat, sat,sun or mon-fri, and give each span of time its own --during")
     })
 }
@@ -73,7 +77,7 @@ mod tests {
 
     #[test]
     fn spans_mean_what_they_say() {
-        let weekend = Days::NONE.with(Weekday::Saturday, Weekday::Sunday);
+        let weekend = [false, false, false, false, false, true, true];
         let expected = Span { days: weekend, start: 8 * 60 + 5, end: 1440, rate: Override::Pause };
         for text in [
             "sat-sun,08:05-24:00=pause",
@@ -85,9 +89,9 @@ mod tests {
         let night = span("22:00-06:00=Unlimited").unwrap();
         assert_eq!(
             night,
-            Span { days: Days::ALL, start: 1320, end: 360, rate: Override::Rate(None) }
+            Span { days: [true; 7], start: 1320, end: 360, rate: Override::Rate(None) }
         );
-        assert_eq!(span("thu-wed,00:00-01:00=5/s").unwrap().days, Days::ALL);
+        assert_eq!(span("thu-wed,00:00-01:00=5/s").unwrap().days, [true; 7]);
         assert_eq!(span("0:00-1:00=1MB/s").unwrap().rate, Override::Rate(rate::rate("1MB").ok()));
     }
 
@@ -122,7 +126,7 @@ mod tests {
             r"\PC{0,6},[0-9]\PC{0,3}:\PC{0,3}-\PC{0,6}=\PC{0,6}",
         ]) {
             if let Ok(Span { days, start, end, rate }) = span(&text) {
-                prop_assert!(days != Days::NONE && start != end);
+                prop_assert!(days.contains(&true) && start != end);
                 prop_assert!(start < MINUTES_PER_DAY && end <= MINUTES_PER_DAY);
                 prop_assert!(!matches!(rate, Override::Rate(Some(rate)) if !rate.is_sound()));
             }

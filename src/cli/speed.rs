@@ -54,12 +54,7 @@ pub fn stage(text: &str) -> Result<(Tempo, Duration)> {
 }
 
 fn speed(number: &str) -> Result<Rate> {
-    ensure!(
-        !number.contains(','),
-        "a comma is ambiguous; write {}x or {}x",
-        number.replace(',', "."),
-        number.replace(',', "")
-    );
+    number::refuse_comma(&format!("{number}x"))?;
     let Fraction { top, bottom } = Fraction::parse(number)?;
     ensure!(
         RANGE.contains(&(top as f64 / bottom as f64)),

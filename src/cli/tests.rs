@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::{fields, manual, number, rate, speed};
+use super::{conflicts, fields, manual, number, rate, speed};
 use crate::exit::Exit;
 use crate::settings::Task;
 use crate::simulation::{fuzzed, task};
@@ -105,8 +105,8 @@ fn rates_out_of_range_name_the_range() {
 }
 
 #[test]
-fn habits_from_other_tools_get_the_same_command_in_this_form() {
-    assert_refused("-L 1m -p 'my file'", &["dripfeed 1MiB/s -p 'my file'"]);
+fn habits_from_other_tools_are_told_the_form_that_works_here() {
+    assert_refused("-L 1m -p 'my file'", &["dripfeed 1MiB/s"]);
     assert_refused("5/s urls curl -s {}", &["after --"]);
     assert_refused("5/s --queue 9 --drop oldest", &["--drop=oldest"]);
     assert_refused("5 MB/s", &["one word: 5MB/s"]);
@@ -116,8 +116,8 @@ fn habits_from_other_tools_get_the_same_command_in_this_form() {
     assert_refused("-q take api 5/s", &["before any option"]);
     assert_refused("5/s -P4 -- curl", &["-j N"]);
     assert_refused("--delay 2 -- curl", &["1/2s"]);
-    assert_refused("-r 100/s app.log", &["dripfeed 100/s app.log"]);
-    assert_refused("-r5 app.log", &["dripfeed 5 app.log"]);
+    assert_refused("-r 100/s app.log", &["dripfeed 100/s"]);
+    assert_refused("-r5 app.log", &["the rate comes first"]);
     assert_refused("5/s -r -- curl", &["the rate comes first", "empty input"]);
     assert_refused("--speed 10 access.log", &["dripfeed 10x access.log"]);
     assert_refused("5/s --speed=2 access.log", &["dripfeed 10x access.log"]);
@@ -129,8 +129,8 @@ fn habits_from_other_tools_get_the_same_command_in_this_form() {
     for habit in ["10/s -L 1M", "10/s --rate 5"] {
         assert_refused(habit, &["the rate is the first word", "--quota"]);
     }
-    assert_refused("-qlL100", &["dripfeed 100/s -ql"]);
-    assert_refused("--rate 5/s urls -- curl -L", &["dripfeed 5/s urls -- curl -L"]);
+    assert_refused("-qlL100", &["the rate is the first word"]);
+    assert_refused("--rate 5/s urls -- curl -L", &["the rate is the first word"]);
 }
 
 #[test]
@@ -240,6 +240,18 @@ fn each_heading_of_the_manual_names_a_real_option_and_reaches_the_page() {
     let lines = include_str!("manual.txt").lines().skip_while(|line| !line.starts_with('#'));
     for line in lines.filter(|line| !line.starts_with("# ") && !line.starts_with("## ")) {
         assert!(page.contains(line), "{line}");
+    }
+}
+
+#[test]
+fn the_tables_of_conflicts_name_real_options() {
+    let names: Vec<_> = manual::command().get_arguments().map(manual::name).collect();
+    let conflicts =
+        conflicts::CONFLICTS.iter().flat_map(|(all, other, _)| all.iter().chain([other]));
+    let needs = conflicts::NEEDS.iter().flat_map(|(all, needed, _)| all.iter().chain(*needed));
+    for rule in conflicts.chain(needs).filter(|name| name.starts_with('-')) {
+        let option = rule.split([' ', '=']).next().unwrap();
+        assert!(names.iter().any(|name| name == option), "{rule}");
     }
 }
 

@@ -1,12 +1,14 @@
 //! The values of the options that are not plain rates, amounts or durations.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use rustix::process::Pid;
 
 use super::rate::{self, Amount};
+use crate::jobs::FailIf;
 use crate::record::{LONGEST_RECORD, Pattern};
 use crate::units::Unit;
 
@@ -65,4 +67,23 @@ pub fn pid(text: &str) -> Result<Pid> {
     number
         .and_then(Pid::from_raw)
         .context("give the number of one process, as `pgrep dripfeed` shows")
+}
+
+pub fn fail_if(source: &str) -> Result<FailIf> {
+    ensure!(!source.is_empty(), "an empty pattern would fail every job; for no output, use '^$'");
+    Ok(FailIf::new(source)?)
+}
+
+pub fn statuses(text: &str) -> Result<RangeInclusive<u16>> {
+    let (low, high) = text.split_once('-').unwrap_or((text, text));
+    match (low.trim().parse(), high.trim().parse()) {
+        (Ok(low @ 1..), Ok(high @ ..=255)) | (Ok(low @ 400..), Ok(high @ ..=999))
+            if low <= high =>
+        {
+            Ok(low..=high)
+        }
+        _ => bail!(
+            "give exit statuses from 1 to 255, or HTTP statuses from 400, as in 7,28 or 429,500-599"
+        ),
+    }
 }

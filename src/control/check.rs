@@ -1,13 +1,14 @@
 //! `--while`: when the check runs, whether the flow may go, and what the user is told.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
+use rustix::process::WaitOptions;
 
-use super::runner::Runner;
 use crate::exit::Exit;
-use crate::os::{Ready, Waits};
+use crate::os::{self, Ready, ShellCommand, Waits};
 use crate::units::Time;
 use crate::{notice, text};
 
@@ -30,12 +31,6 @@ pub enum Health {
     Failing,
 }
 
-#[derive(Clone, Copy)]
-enum Phase {
-    Resting { until: Time },
-    Running { deadline: Time },
-}
-
 struct Failure {
     why: String,
     /// Set if the command could not be run at all.
@@ -45,8 +40,10 @@ struct Failure {
 pub struct Check {
     command: OsString,
     runner: Box<dyn Runner>,
-    phase: Phase,
-    health: Health,
+    is_running: bool,
+    /// When the running check times out, or else when the next starts.
+    due: Time,
+    pub health: Health,
     is_first: bool,
     last_turn: Time,
     notices: PauseNotices,
@@ -57,7 +54,8 @@ impl Check {
         Check {
             command,
             runner,
-            phase: Phase::Resting { until: Time::START },
+            is_running: false,
+            due: Time::START,
             health: Health::Unknown,
             is_first: true,
             last_turn: Time::START,
@@ -65,13 +63,8 @@ impl Check {
         }
     }
 
-    pub fn health(&self) -> Health {
-        self.health
-    }
-
     pub fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
-        let (Phase::Resting { until: due } | Phase::Running { deadline: due }) = self.phase;
-        waits.until(due.min(self.last_turn + GAP));
+        waits.until(self.due.min(self.last_turn + GAP));
         self.runner.waits(waits);
     }
 
@@ -79,10 +72,10 @@ impl Check {
     pub fn advance(&mut self, now: Time, ready: &Ready) -> Result<()> {
         if now - std::mem::replace(&mut self.last_turn, now) > ABSENCE {
             self.runner.finish();
-            (self.phase, self.health) = (Phase::Resting { until: now }, Health::Unknown);
+            (self.is_running, self.due, self.health) = (false, now, Health::Unknown);
         }
         let Some(verdict) = self.next_verdict(now, ready) else { return Ok(()) };
-        self.phase = Phase::Resting { until: now + GAP };
+        (self.is_running, self.due) = (false, now + GAP);
         let is_first = std::mem::take(&mut self.is_first);
         match verdict {
             Ok(()) => {
@@ -103,18 +96,16 @@ impl Check {
 
     /// Starts or ends a check, if it is time to.
     fn next_verdict(&mut self, now: Time, ready: &Ready) -> Option<Result<(), Failure>> {
-        let deadline = match self.phase {
-            Phase::Running { deadline } => deadline,
-            Phase::Resting { until } if now < until => return None,
-            Phase::Resting { .. } => {
-                self.phase = Phase::Running { deadline: now + TIMEOUT };
-                let why =
-                    format!("cannot be run ({})", self.runner.start(now, &self.command).err()?);
-                return Some(Err(Failure { why, exit: Some(Exit::CannotRun) }));
+        if !self.is_running {
+            if now < self.due {
+                return None;
             }
-        };
+            (self.is_running, self.due) = (true, now + TIMEOUT);
+            let why = format!("cannot be run ({})", self.runner.start(now, &self.command).err()?);
+            return Some(Err(Failure { why, exit: Some(Exit::CannotRun) }));
+        }
         let (what, exit) = match self.runner.advance(now, ready) {
-            None if now < deadline => return None,
+            None if now < self.due => return None,
             None => (format!("took over {}, and was ended", text::span(TIMEOUT)), None),
             Some(0) => {
                 self.runner.finish();
@@ -167,5 +158,46 @@ impl PauseNotices {
 
     fn is_announced(&self) -> bool {
         self.count > 0 && self.paused_since.is_some_and(|since| since <= self.latest)
+    }
+}
+
+/// Runs one check at a time. The tests put a script behind this.
+pub trait Runner {
+    fn start(&mut self, now: Time, command: &OsStr) -> io::Result<()>;
+
+    fn waits<'a>(&'a self, waits: &mut Waits<'a>);
+
+    /// The check's exit status, once it has ended.
+    fn advance(&mut self, now: Time, ready: &Ready) -> Option<u8>;
+
+    /// Ends whatever is left of the check, and returns the last line of its stderr, made printable.
+    fn finish(&mut self) -> String;
+}
+
+pub struct SystemRunner {
+    pub running: Option<ShellCommand>,
+    /// Jobs reap every child, and must not lose one of their own to this.
+    pub runs_jobs: bool,
+}
+
+impl Runner for SystemRunner {
+    fn start(&mut self, _now: Time, command: &OsStr) -> io::Result<()> {
+        os::adopt_orphans();
+        while !self.runs_jobs && matches!(rustix::process::wait(WaitOptions::NOHANG), Ok(Some(_))) {
+        }
+        self.running = Some(ShellCommand::start(command)?);
+        Ok(())
+    }
+
+    fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
+        self.running.iter().for_each(|command| command.waits(waits));
+    }
+
+    fn advance(&mut self, _now: Time, ready: &Ready) -> Option<u8> {
+        self.running.as_mut()?.advance(ready)
+    }
+
+    fn finish(&mut self) -> String {
+        self.running.take().map_or(String::new(), |command| text::printable(command.last_line()))
     }
 }

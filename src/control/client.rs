@@ -12,8 +12,7 @@ use rustix::process::Pid;
 
 use super::message::{self, LONGEST_MESSAGE, Reply, Request};
 use crate::os::ControlSocket;
-use crate::output::Screen;
-use crate::text;
+use crate::{notice, text};
 
 /// `dripfeed … & dripfeed set --pid $! …` may ask before the run has begun to listen.
 const STARTUP: Duration = Duration::from_secs(1);
@@ -32,26 +31,20 @@ pub fn ask(Query { pid, request, as_json }: Query) -> Result<String> {
         .ok()
         .with_context(|| format!("process {pid} ended, or hung up, without an answer"))?;
     match reply {
-        Reply::Done => Ok(String::new()),
-        Reply::RaisedShared => done_with_notice(&format!(
+        Reply::Done => {}
+        Reply::RaisedShared => notice::post(format!(
             "process {pid} uses --shared, where the highest rate counts, so this can raise the \
              total for the whole bucket; `dripfeed set NAME RATE` caps that"
         )),
-        Reply::PausedByCheck => done_with_notice(&format!(
+        Reply::PausedByCheck => notice::post(format!(
             "process {pid} has the change, but stays paused while its check (--while) fails"
         )),
         Reply::Refused(why) => {
             bail!("process {pid} is unchanged: {}", text::printable(why.as_bytes()))
         }
-        Reply::Status { json, .. } if as_json => Ok(format!("{json}\n")),
-        Reply::Status { text, .. } => Ok(format!("{}\n", text::printable(text.as_bytes()))),
+        Reply::Status { json, .. } if as_json => return Ok(format!("{json}\n")),
+        Reply::Status { text, .. } => return Ok(text::printable(text.as_bytes()) + "\n"),
     }
-}
-
-fn done_with_notice(text: &str) -> Result<String> {
-    let screen = Screen::new(false);
-    screen.notice(text);
-    screen.drain();
     Ok(String::new())
 }
 

@@ -16,16 +16,19 @@ const MOST_CLIENTS: usize = 16;
 /// run out. It stays readable meanwhile, and polling it would spin.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
 
+/// Where a run hears requests. The tests put a script behind this.
+pub trait Listener {
+    fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>);
+
+    /// Gives each request that has arrived its `reply`, and returns those that are to be obeyed.
+    fn serve(&mut self, now: Time, ready: &Ready, reply: &dyn Fn(Request) -> Reply)
+    -> Vec<Request>;
+}
+
 pub struct Server {
     socket: ControlSocket,
     accepts_from: Time,
     clients: VecDeque<Client>,
-}
-
-/// A client whose request has arrived.
-pub struct Call {
-    pub request: Request,
-    pub stream: UnixStream,
 }
 
 struct Client {
@@ -33,12 +36,8 @@ struct Client {
     received: Vec<u8>,
 }
 
-impl Server {
-    pub fn new(socket: ControlSocket) -> Server {
-        Server { socket, accepts_from: Time::START, clients: VecDeque::new() }
-    }
-
-    pub fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
+impl Listener for Server {
+    fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
         if now >= self.accepts_from {
             waits.readable(self.socket.fd());
         } else {
@@ -47,21 +46,30 @@ impl Server {
         self.clients.iter().for_each(|client| waits.readable(client.stream.as_fd()));
     }
 
-    /// The requests that have arrived in full.
-    pub fn calls(&mut self, now: Time, ready: &Ready) -> Vec<Call> {
-        let mut calls = Vec::new();
-        for _ in 0..self.clients.len() {
-            let Some(mut client) = self.clients.pop_front() else { break };
-            if ready.has(client.stream.as_fd()) && client.receive() {
-                calls.extend(client.into_call());
-            } else {
-                self.clients.push_back(client);
+    fn serve(
+        &mut self,
+        now: Time,
+        ready: &Ready,
+        reply: &dyn Fn(Request) -> Reply,
+    ) -> Vec<Request> {
+        let mut requests = Vec::new();
+        self.clients.retain_mut(|client| {
+            let has_spoken = ready.has(client.stream.as_fd()) && client.receive();
+            if has_spoken {
+                requests.extend(client.answer(reply));
             }
-        }
+            !has_spoken
+        });
         if ready.has(self.socket.fd()) {
             self.accept(now);
         }
-        calls
+        requests
+    }
+}
+
+impl Server {
+    pub fn new(socket: ControlSocket) -> Server {
+        Server { socket, accepts_from: Time::START, clients: VecDeque::new() }
     }
 
     /// One client for each turn of the loop, so that a crowd of them cannot hold up the flow.
@@ -92,26 +100,14 @@ impl Client {
         }
     }
 
-    fn into_call(self) -> Option<Call> {
-        match serde_json::from_slice(&self.received) {
-            Ok(request) => Some(Call { request, stream: self.stream }),
-            Err(_) => {
-                let why = "it did not understand; it may be another version of dripfeed";
-                send(&self.stream, &Reply::Refused(why.into()));
-                None
-            }
-        }
+    /// Returns the request, if it is to be obeyed.
+    fn answer(&mut self, reply: &dyn Fn(Request) -> Reply) -> Option<Request> {
+        let request = serde_json::from_slice(&self.received).ok();
+        let why = "it did not understand; it may be another version of dripfeed";
+        let reply = request.map_or(Reply::Refused(why.into()), reply);
+        // A reply always fits the buffer of a socket that nothing has been written to. A client that
+        // gave up waiting for it has told its user that nothing changed.
+        self.stream.write_all(&message::encode(&reply)).ok()?;
+        request.filter(|_| !matches!(reply, Reply::Refused(_)))
     }
-}
-
-impl Call {
-    /// Says whether the client was still there to hear it.
-    pub fn answer(self, reply: &Reply) -> bool {
-        send(&self.stream, reply)
-    }
-}
-
-/// A reply always fits the buffer of a socket that nothing has been written to.
-fn send(mut stream: &UnixStream, reply: &Reply) -> bool {
-    stream.write_all(&message::encode(reply)).is_ok()
 }

@@ -29,8 +29,14 @@ fn span(days: Days, start: u16, end: u16, rate: Override) -> Span {
     Span { days, start: minutes(start), end: minutes(end), rate }
 }
 
-fn only(day: Weekday) -> Days {
-    Days::NONE.with(day, day)
+const EVERY_DAY: Days = [true; 7];
+
+fn only(days: &[Weekday]) -> Days {
+    std::array::from_fn(|day| days.contains(&Weekday::Monday.wrapping_add(day as i64)))
+}
+
+fn options(timetable: Option<Timetable>) -> Options {
+    Options { unit: Unit::Records, is_shared: false, timetable, check: None }
 }
 
 struct Run {
@@ -44,13 +50,14 @@ struct Run {
 
 impl Run {
     fn new(began: &str, spans: &[Span]) -> Run {
-        let timetable = Timetable::new(spans.to_vec(), TimeZone::posix(NEW_YORK).unwrap());
-        let options = Options { unit: Unit::Records, timetable: Some(timetable), check: None };
+        let timetable =
+            Timetable { spans: spans.to_vec(), zone: TimeZone::posix(NEW_YORK).unwrap() };
+        let runner = Box::new(SystemRunner { running: None, runs_jobs: false });
         let suspended = Rc::new(Cell::new(Duration::ZERO));
         let asleep = suspended.clone();
         let control = Control {
             uptime: Box::new(move |now| now + asleep.get()),
-            ..Control::new(options, Box::new(SystemRunner::new(false)))
+            ..Control::new(options(Some(timetable)), runner, None)
         };
         let (counters, now) = Default::default();
         Run { control, counters, now, began: began.parse().unwrap(), suspended }
@@ -99,13 +106,14 @@ impl Run {
 fn a_span_over_midnight_belongs_to_the_day_on_which_it_starts() {
     let night = per_second(9);
     // A Thursday noon.
-    let mut run = Run::new("2027-01-07T12:00-05", &[span(only(Weekday::Friday), 2200, 600, night)]);
+    let mut run =
+        Run::new("2027-01-07T12:00-05", &[span(only(&[Weekday::Friday]), 2200, 600, night)]);
     assert_eq!(run.changes(72 * HOUR), [(34 * 3600, Some(night)), (42 * 3600, None)]);
 }
 
 #[test]
 fn a_whole_day_at_the_end_of_a_month_runs_from_midnight_to_midnight() {
-    let weekend = Days::NONE.with(Weekday::Sunday, Weekday::Monday);
+    let weekend = only(&[Weekday::Sunday, Weekday::Monday]);
     let mut run = Run::new("2027-01-30T23:00-05", &[span(weekend, 0, 2400, Override::Pause)]);
     assert_eq!(run.changes(60 * HOUR), [(3600, Some(Override::Pause)), (49 * 3600, None)]);
     assert_eq!(crate::notice::take(), ["paused by --during until Tue 00:00"]);
@@ -114,7 +122,7 @@ fn a_whole_day_at_the_end_of_a_month_runs_from_midnight_to_midnight() {
 #[test]
 fn the_last_span_that_matches_wins() {
     let (day, lunch) = (per_second(1), Override::Rate(None));
-    let spans = [span(Days::ALL, 800, 1800, day), span(Days::ALL, 1200, 1230, lunch)];
+    let spans = [span(EVERY_DAY, 800, 1800, day), span(EVERY_DAY, 1200, 1230, lunch)];
     assert_eq!(
         Run::new("2027-01-07T11:00-05", &spans).changes(8 * HOUR),
         [(0, Some(day)), (3600, Some(lunch)), (5400, Some(day)), (7 * 3600, None)]
@@ -125,7 +133,7 @@ fn the_last_span_that_matches_wins() {
 fn what_lies_in_the_hour_that_spring_skips_does_not_happen() {
     let rate = per_second(1);
     let changes = |start, end| {
-        Run::new("2027-03-14T00:00-05", &[span(Days::ALL, start, end, rate)]).changes(12 * HOUR)
+        Run::new("2027-03-14T00:00-05", &[span(EVERY_DAY, start, end, rate)]).changes(12 * HOUR)
     };
     assert_eq!(changes(100, 400), [(3600, Some(rate)), (3 * 3600, None)]);
     assert_eq!(changes(230, 400), [(2 * 3600, Some(rate)), (3 * 3600, None)]);
@@ -136,7 +144,7 @@ fn what_lies_in_the_hour_that_spring_skips_does_not_happen() {
 fn what_lies_in_the_hour_that_autumn_repeats_happens_twice() {
     let rate = per_second(1);
     let changes = |start, end| {
-        Run::new("2027-11-07T00:00-04", &[span(Days::ALL, start, end, rate)]).changes(12 * HOUR)
+        Run::new("2027-11-07T00:00-04", &[span(EVERY_DAY, start, end, rate)]).changes(12 * HOUR)
     };
     assert_eq!(changes(30, 400), [(1800, Some(rate)), (5 * 3600, None)]);
     assert_eq!(
@@ -148,7 +156,7 @@ fn what_lies_in_the_hour_that_autumn_repeats_happens_twice() {
 #[test]
 fn a_clock_step_or_a_suspend_is_noticed_within_a_second() {
     let day = per_second(1);
-    let mut run = Run::new("2027-01-07T05:00-05", &[span(Days::ALL, 800, 1800, day)]);
+    let mut run = Run::new("2027-01-07T05:00-05", &[span(EVERY_DAY, 800, 1800, day)]);
     assert_eq!(run.changes(HOUR), []);
     run.step_clock(3);
     assert_eq!(run.changes(HOUR), [(1, Some(day))]);
@@ -161,7 +169,7 @@ fn a_clock_step_or_a_suspend_is_noticed_within_a_second() {
 #[test]
 fn set_overrides_the_timetable_and_a_timed_one_gives_way_to_the_one_before() {
     let [day, lasting, longer] = [1, 2, 3].map(per_second);
-    let mut run = Run::new("2027-01-07T09:00-05", &[span(Days::ALL, 800, 1800, day)]);
+    let mut run = Run::new("2027-01-07T09:00-05", &[span(EVERY_DAY, 800, 1800, day)]);
     run.set(lasting, None);
     run.set(per_second(4), Some(HOUR));
     run.set(longer, Some(2 * HOUR));
@@ -191,11 +199,7 @@ fn a_timed_override_counts_a_suspend_but_not_a_clock_step() {
 #[test]
 fn only_a_whole_request_from_a_client_that_still_waits_is_obeyed() {
     let mut run = Run::new("2027-01-07T09:00-05", &[]);
-    run.control = Control::open(
-        Options { unit: Unit::Records, timetable: None, check: None },
-        false,
-        Box::new(SystemRunner::new(false)),
-    );
+    run.control = Control::open(options(None), false);
     let connect = || ControlSocket::connect(rustix::process::getpid(), 60 * HOUR).unwrap();
     // One clock throughout: a new one skips its poll, as if it had just made one.
     let clock = Clock::start(Sleep::Thread);

@@ -3,36 +3,18 @@
 //! A span covers whatever the local clock reads within it. So when daylight saving skips an hour,
 //! the part of a span in that hour does not happen, and when an hour repeats, it happens twice.
 
+use anyhow::{Result, bail};
 use jiff::civil::{DateTime, Weekday};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::text;
 use crate::units::Override;
 
 pub const MINUTES_PER_DAY: u16 = 24 * 60;
 
-/// A set of days of the week.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Days(u8);
-
-impl Days {
-    pub const NONE: Days = Days(0);
-    pub const ALL: Days = Days(0b111_1111);
-
-    /// Adds the days from `first` to `last`, over the weekend if need be.
-    pub fn with(self, first: Weekday, last: Weekday) -> Days {
-        let days = first.cycle_forward().take(last.since(first) as usize + 1);
-        days.fold(self, |days, day| Days(days.0 | Days::bit(day)))
-    }
-
-    fn contains(self, day: Weekday) -> bool {
-        self.0 & Days::bit(day) != 0
-    }
-
-    fn bit(day: Weekday) -> u8 {
-        1 << day.to_monday_zero_offset()
-    }
-}
+/// Which days of the week, from Monday.
+pub type Days = [bool; 7];
 
 /// One `--during`. Times are minutes since midnight; an `end` before `start` is on the next day.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,27 +29,24 @@ pub struct Span {
 impl Span {
     fn covers(&self, local: DateTime) -> bool {
         let (day, minute) = (local.weekday(), local.hour() as u16 * 60 + local.minute() as u16);
+        let starts_on = |day: Weekday| self.days[day.to_monday_zero_offset() as usize];
         if self.start < self.end {
-            self.days.contains(day) && (self.start..self.end).contains(&minute)
+            starts_on(day) && (self.start..self.end).contains(&minute)
         } else if minute >= self.start {
-            self.days.contains(day)
+            starts_on(day)
         } else {
-            minute < self.end && self.days.contains(day.previous())
+            minute < self.end && starts_on(day.previous())
         }
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Timetable {
-    spans: Vec<Span>,
-    zone: TimeZone,
+    pub spans: Vec<Span>,
+    pub zone: TimeZone,
 }
 
 impl Timetable {
-    pub fn new(spans: Vec<Span>, zone: TimeZone) -> Timetable {
-        Timetable { spans, zone }
-    }
-
     /// What the last span that covers `time` asks for.
     pub fn at(&self, time: Timestamp) -> Option<Override> {
         let local = self.zone.to_datetime(time);
@@ -88,5 +67,19 @@ impl Timetable {
     /// `time` as the local clock shows it, such as `Mon 08:00`.
     pub fn local_time(&self, time: Timestamp) -> String {
         self.zone.to_datetime(time).strftime("%a %H:%M").to_string()
+    }
+}
+
+/// A system that names no zone, as containers often do, is on UTC. A mistyped `TZ` is an error,
+/// because falling back to UTC would move every span by hours without a word.
+pub fn local_zone() -> Result<TimeZone> {
+    match (TimeZone::try_system(), std::env::var_os("TZ")) {
+        (Ok(zone), _) => Ok(zone),
+        (Err(_), None) => Ok(TimeZone::UTC),
+        (Err(_), Some(name)) => bail!(
+            "TZ='{}' is not a known time zone; use a name such as Europe/Berlin, and check that \
+             tzdata is installed",
+            text::excerpt(name.as_encoded_bytes())
+        ),
     }
 }

@@ -12,7 +12,7 @@ use super::processes::{Behaviour, Scripted, Start, Starts};
 use super::support::{ms, task};
 use super::world::*;
 use crate::app::{Parts, Pipeline};
-use crate::control::{Control, Request, Runner};
+use crate::control::{Control, Listener, Reply, Request, Runner};
 use crate::counters::{Counters, KeyRanking};
 use crate::exit::Exit;
 use crate::jobs::Jobs;
@@ -74,6 +74,20 @@ impl Runner for ScriptedCheck {
     fn finish(&mut self) -> String {
         self.running = None;
         String::new()
+    }
+}
+
+/// Those of `set --pid`, soonest first.
+struct ScriptedRequests(VecDeque<(Time, Request)>);
+
+impl Listener for ScriptedRequests {
+    fn waits<'a>(&'a self, _now: Time, waits: &mut Waits<'a>) {
+        waits.until(self.0.front().map_or(Time::NEVER, |&(at, _)| at));
+    }
+
+    fn serve(&mut self, now: Time, _: &Ready, reply: &dyn Fn(Request) -> Reply) -> Vec<Request> {
+        let due = std::iter::from_fn(|| Some(self.0.pop_front_if(|(at, _)| *at <= now)?.1));
+        due.filter(|&request| !matches!(reply(request), Reply::Refused(_))).collect()
     }
 }
 
@@ -277,8 +291,9 @@ impl Simulation {
         let stats =
             flow.stats.map(|_| side_file(&mut files, "stats", &self.stats, Purpose::Inform));
         let shared = self.join.take().map(|join| join(flow.schedule.pacer.plan.flow().clone()));
-        let mut control = Control::new(flow.control, Box::new(self.check.take().unwrap()));
-        control.scripted = std::mem::take(&mut self.requests);
+        let requests = Box::new(ScriptedRequests(std::mem::take(&mut self.requests)));
+        let control =
+            Control::new(flow.control, Box::new(self.check.take().unwrap()), Some(requests));
         Box::new(Pipeline::new(Parts {
             host: FakeHost(self.world.clone()),
             runs_jobs: flow.schedule.batch.is_some(),
