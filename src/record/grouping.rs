@@ -70,17 +70,23 @@ impl Grouper {
     /// records.
     pub fn divide(&mut self, lines: Records, following: Following) -> Result<()> {
         let (new, stretches) = (lines.split(self.grouped).1, &mut self.stretches);
-        let (known, mut result) = (stretches.len(), Ok(()));
+        let mut add = |stretch: Stretch| {
+            self.grouped += stretch.lines;
+            stretches.push_back(stretch);
+        };
         match &mut self.grouping {
             Grouping::None if new.is_empty() => {}
-            Grouping::None => {
-                stretches.push_back(Stretch { lines: new.cost, content: Content::Records })
+            Grouping::None => add(Stretch { lines: new.cost, content: Content::Records }),
+            Grouping::Csv(csv) => {
+                let mut rest = new.bytes();
+                while let Some(stretch) = csv.next(rest, following)? {
+                    rest = &rest[stretch.lines.bytes as usize..];
+                    add(stretch);
+                }
             }
-            Grouping::Csv(csv) => result = divide_rows(csv, new.bytes(), following, stretches),
-            Grouping::Events(events) => events.divide(new, following, stretches),
+            Grouping::Events(events) => events.divide(new, following, &mut add),
         }
-        stretches.range(known..).for_each(|stretch| self.grouped += stretch.lines);
-        result
+        Ok(())
     }
 
     #[inline]
@@ -128,19 +134,6 @@ impl Grouper {
     }
 }
 
-fn divide_rows(
-    csv: &mut Csv,
-    mut bytes: &[u8],
-    following: Following,
-    stretches: &mut VecDeque<Stretch>,
-) -> Result<()> {
-    while let Some(stretch) = csv.next(bytes, following)? {
-        bytes = &bytes[stretch.lines.bytes as usize..];
-        stretches.push_back(stretch);
-    }
-    Ok(())
-}
-
 pub struct Events {
     starts: EventStarts,
     /// The lines of the last event, which the next line may still belong to.
@@ -152,43 +145,43 @@ impl Events {
         Events { starts: EventStarts::new(start), open: Cost::ZERO }
     }
 
-    fn divide(&mut self, lines: Records, following: Following, stretches: &mut VecDeque<Stretch>) {
+    fn divide(&mut self, lines: Records, following: Following, add: &mut impl FnMut(Stretch)) {
         let unseen = lines.split(self.open).1;
         self.starts.survey(unseen.records().map(|line| line.text()));
         // Events of one line that are not in `stretches` yet.
         let mut short = Cost::ZERO;
         for line in unseen.records() {
             if self.starts.is_start(line.text()) {
-                self.close(&mut short, stretches);
+                self.close(&mut short, add);
             } else if self.open.bytes >= LONGEST_EVENT {
                 notice::once(
                     || "an event of over 16 MiB was cut; say what its first line is like, as in --multiline='^\\['",
                 );
-                self.close(&mut short, stretches);
+                self.close(&mut short, add);
             }
             self.open += line.cost;
         }
         if matches!(following, Following::Quiet | Following::FileEnd) {
-            self.close(&mut short, stretches);
+            self.close(&mut short, add);
         }
-        add_short(&mut short, stretches);
+        add_short(&mut short, add);
     }
 
     #[inline]
-    fn close(&mut self, short: &mut Cost, stretches: &mut VecDeque<Stretch>) {
+    fn close(&mut self, short: &mut Cost, add: &mut impl FnMut(Stretch)) {
         let lines = std::mem::take(&mut self.open);
         if lines.records <= 1 {
             *short += lines;
         } else {
-            add_short(short, stretches);
-            stretches.push_back(Stretch { lines, content: Content::Group });
+            add_short(short, add);
+            add(Stretch { lines, content: Content::Group });
         }
     }
 }
 
 #[inline]
-fn add_short(short: &mut Cost, stretches: &mut VecDeque<Stretch>) {
+fn add_short(short: &mut Cost, add: &mut impl FnMut(Stretch)) {
     if !short.is_zero() {
-        stretches.push_back(Stretch { lines: std::mem::take(short), content: Content::Records });
+        add(Stretch { lines: std::mem::take(short), content: Content::Records });
     }
 }

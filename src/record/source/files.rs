@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rustix::fs::{Access, FileType, Mode, OFlags, Stat};
 
-use super::supply::{Got, Supply, Unread};
+use super::{Got, Supply, Unread};
 use crate::os::{self, Interest, Medium, Ready, Waits};
 use crate::text;
 use crate::units::Time;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::decoding::Decoder;
 use super::recording::Recording;
-use super::supply::{Got, READ_SIZE, Supply, Unread};
+use super::{Got, READ_SIZE, Supply, Unread};
 use crate::notice;
 use crate::os::{BULK, Medium, Ready, Waits};
 use crate::record::buffer::Buffer;
@@ -110,8 +110,14 @@ impl Source {
             return Ok(());
         }
         let grace = if self.last_was_bulk { REFILL_GRACE } else { NO_WAIT };
-        let read = self.read(buffer, is_known_ready);
-        let Some(length) = read.inspect_err(|_| self.end_after_error(buffer))? else {
+        let read = self.read(buffer, is_known_ready).inspect_err(|_| {
+            if self.at_file_start {
+                // The last line of the file before is whole, with or without a newline.
+                buffer.accept_partial();
+            }
+            self.end_early(buffer.partial());
+        });
+        let Some(length) = read? else {
             self.idle_since.get_or_insert(now);
             return Ok(());
         };
@@ -200,14 +206,6 @@ impl Source {
             && !self.has_closed
             && !self.has_ended()
             && self.supply.medium() == Some(Medium::Pipe)
-    }
-
-    fn end_after_error(&mut self, buffer: &mut Buffer) {
-        if self.at_file_start {
-            // The last line of the file before is whole, with or without a newline.
-            buffer.accept_partial();
-        }
-        self.end_early(buffer.partial());
     }
 
     fn end_early(&mut self, fragment: usize) {

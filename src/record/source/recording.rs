@@ -5,7 +5,7 @@ use std::io::{Read, Seek, Write};
 use anyhow::{Context, Result, ensure};
 use tempfile::SpooledTempFile;
 
-use super::supply::Got;
+use super::Got;
 use crate::record::records::Framing;
 
 const IN_MEMORY: usize = 1 << 20;
