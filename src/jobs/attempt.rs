@@ -11,9 +11,8 @@ use crate::sink::Receipt;
 use crate::units::Time;
 
 /// What is done with a job's stdout and stderr.
-#[derive(Clone, Debug)]
 pub struct Capturing {
-    pub captured: [bool; 2],
+    pub spools: Rc<Spools>,
     /// Any more of stdout is read and thrown away.
     pub most_stdout: u64,
     pub fail_if: Option<FailIf>,
@@ -34,6 +33,7 @@ pub struct Attempt {
     pub job: Job,
     pub receipt: Receipt,
     started: Time,
+    capturing: Rc<Capturing>,
     output: Output,
     search: Search,
     /// Why its output could not be kept, if so.
@@ -49,21 +49,21 @@ pub struct Attempted {
 }
 
 impl Attempt {
-    pub fn new(job: Job, receipt: Receipt, started: Time, spools: &Rc<Spools>) -> Attempt {
-        let (output, search) = (Output::empty(spools), Search::default());
-        Attempt { job, receipt, started, output, search, overflow: None }
+    pub fn new(job: Job, receipt: Receipt, started: Time, capturing: Rc<Capturing>) -> Attempt {
+        let (output, search) = (Output::empty(&capturing.spools), Search::default());
+        Attempt { job, receipt, started, capturing, output, search, overflow: None }
     }
 
     /// After an overflow nothing is kept, so that the disk has its room back at once.
-    pub fn keep(&mut self, stream: Stream, mut bytes: &[u8], capturing: &Capturing) {
+    pub fn keep(&mut self, stream: Stream, mut bytes: &[u8]) {
         if self.overflow.is_some() {
             return;
         }
         let spool = match stream {
             Stream::Stderr => &mut self.output.stderr,
             Stream::Stdout => {
-                capturing.fail_if.iter().for_each(|fail_if| self.search.push(fail_if, bytes));
-                let room = capturing.most_stdout - self.output.stdout.len();
+                self.capturing.fail_if.iter().for_each(|fail_if| self.search.push(fail_if, bytes));
+                let room = self.capturing.most_stdout - self.output.stdout.len();
                 bytes = &bytes[..room.min(bytes.len() as u64) as usize];
                 &mut self.output.stdout
             }
@@ -75,17 +75,11 @@ impl Attempt {
         }
     }
 
-    pub fn conclude(
-        self,
-        now: Time,
-        end: End,
-        reply: Reply,
-        fail_if: Option<&FailIf>,
-    ) -> Attempted {
-        let Attempt { job, receipt, started, output, search, overflow } = self;
+    pub fn conclude(self, now: Time, end: End, reply: Reply) -> Attempted {
+        let Attempt { job, receipt, started, capturing, output, search, overflow } = self;
         let end = overflow.map_or(end, End::Overflowed);
         let matches_fail_if = matches!(end, End::Exited(_) | End::Answered)
-            && fail_if.is_some_and(|it| search.finish(it));
+            && capturing.fail_if.as_ref().is_some_and(|it| search.finish(it));
         let outcome = Outcome { end, reply, matches_fail_if, length: now - started };
         Attempted { job, receipt, outcome, output }
     }

@@ -12,13 +12,11 @@ const HTTP_ERROR: i32 = 22;
 
 /// Adds the option that dumps the headers to `path`, if the program is curl and has no such option.
 pub fn add_header_dump(arguments: &mut Vec<CString>, path: &CStr) {
-    let Some(first) = first_argument(arguments) else { return };
-    let options = Vec::from_iter(option_words(arguments, first));
-    if options.iter().any(|&at| dumps_headers(arguments[at].as_bytes())) {
+    let Some(first) = first_argument(arguments).filter(|_| !has_own_dump(arguments)) else {
         return;
-    }
+    };
     // Each request after --next starts with no options.
-    for at in options.into_iter().rev() {
+    for at in option_words(arguments, first).into_iter().rev() {
         if matches!(arguments[at].as_bytes(), b"--next" | b"-:") {
             arguments.splice(at + 1..at + 1, [c"-D".into(), path.into()]);
         }
@@ -45,14 +43,9 @@ pub fn describe(mut invocation: Invocation) -> String {
 
 /// Tells of an HTTP error whose status never arrived, unless the user sent the headers elsewhere.
 pub fn note_missing_status(template: &Template, job: &Job, outcome: &Outcome) {
-    let has_own_dump = |Invocation { arguments, .. }| {
-        first_argument(&arguments).is_some_and(|first| {
-            option_words(&arguments, first).any(|at| dumps_headers(arguments[at].as_bytes()))
-        })
-    };
     if outcome.exit_code() == Some(HTTP_ERROR)
         && outcome.reply.error_status().is_none()
-        && !template.fill(&job.numbered()).is_ok_and(has_own_dump)
+        && !template.fill(&job.numbered()).is_ok_and(|it| has_own_dump(&it.arguments))
     {
         notice::once(|| {
             "a job exited with 22, as curl -f does, but left no HTTP status, so a 404 or a Retry-After goes unseen; \
@@ -76,14 +69,18 @@ fn first_argument(command: &[CString]) -> Option<usize> {
 
 /// The places of the words that may be options. A record that looks like one is let through only as
 /// an option's value, or after `--`.
-fn option_words(command: &[CString], first: usize) -> impl Iterator<Item = usize> {
+fn option_words(command: &[CString], first: usize) -> Vec<usize> {
     let values = curl::option_values(command[first..].iter().map(CString::as_bytes));
     let others = (first..).zip(values).filter_map(|(at, value)| value.is_none().then_some(at));
-    others.take_while(|&at| command[at].as_bytes() != b"--")
+    others.take_while(|&at| command[at].as_bytes() != b"--").collect()
 }
 
-fn dumps_headers(word: &[u8]) -> bool {
-    word.starts_with(b"--dump-h") || curl::valued_letter(word).is_some_and(|at| word[at] == b'D')
+fn has_own_dump(command: &[CString]) -> bool {
+    let options = first_argument(command).into_iter().flat_map(|at| option_words(command, at));
+    options.map(|at| command[at].as_bytes()).any(|word| {
+        word.starts_with(b"--dump-h")
+            || curl::valued_letter(word).is_some_and(|at| word[at] == b'D')
+    })
 }
 
 #[cfg(test)]

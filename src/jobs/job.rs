@@ -25,9 +25,9 @@ impl Record {
 
 /// One record, or under `--batch` several. It is never empty.
 pub struct Job {
-    records: Vec<Record>,
+    pub records: Vec<Record>,
     /// That of the first record, whose number also names the job.
-    tag: Tag,
+    pub tag: Tag,
 }
 
 impl Job {
@@ -37,26 +37,6 @@ impl Job {
 
     pub fn add(&mut self, record: Records, number: u64) {
         self.records.push(Record { number, data: record.to_owned() });
-    }
-
-    pub fn tag(&self) -> Tag {
-        self.tag
-    }
-
-    pub fn number(&self) -> u64 {
-        self.tag.number
-    }
-
-    pub fn count_retry(&mut self) {
-        self.tag.retries += 1;
-    }
-
-    pub fn records(&self) -> &[Record] {
-        &self.records
-    }
-
-    pub fn into_records(self) -> Vec<Record> {
-        self.records
     }
 
     pub fn numbered(&self) -> Vec<Numbered<'_>> {
@@ -104,6 +84,8 @@ pub enum End {
     Unanswered(ExitStatus),
     /// A worker exited without reading the record, which has therefore not been tried.
     Unread(ExitStatus),
+    /// A worker could never answer, so it was stopped.
+    ClosedStdout,
     TimedOut,
     /// dripfeed was stopped. Even with status 0, a job that was told to stop may not have done its
     /// work.
@@ -124,8 +106,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn unusable(reason: impl ToString) -> Outcome {
-        let end = End::Unusable(reason.to_string());
+    pub fn of(end: End) -> Outcome {
         Outcome { end, reply: Reply::default(), matches_fail_if: false, length: Duration::ZERO }
     }
 
@@ -196,6 +177,7 @@ impl fmt::Display for End {
             End::Answered => formatter.write_str("answered"),
             End::Unanswered(status) => write!(formatter, "{status} with no answer"),
             End::Unread(status) => write!(formatter, "{status} before reading"),
+            End::ClosedStdout => formatter.write_str("the worker closed its stdout"),
             End::TimedOut => formatter.write_str("timed out"),
             End::Interrupted => formatter.write_str("interrupted"),
             End::Overflowed(reason) | End::Unusable(reason) => formatter.write_str(reason),

@@ -3,8 +3,9 @@
 //! The header is `dripfeed-journal VERSION COMMAND-FINGERPRINT`. Fingerprints are XXH3-128 in hex.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use hashbrown::HashTable;
@@ -13,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::exit::Exit;
 use crate::record::Header;
+use crate::text;
 
 const MAGIC: &str = "dripfeed-journal";
 const VERSION: &str = "1";
@@ -50,11 +52,6 @@ pub struct Owner {
 pub struct Successes(HashTable<(u128, u64)>);
 
 impl Successes {
-    /// Reads a journal without changing it.
-    pub fn read(file: &File, name: &str, owner: Owner) -> Result<Successes> {
-        Ok(Contents::read(file, name, owner)?.successes)
-    }
-
     /// Uses up one success of this record, if any is left.
     pub fn cross_off(&mut self, wanted: u128) -> bool {
         let found = self.0.find_mut(wanted as u64, |entry| entry.0 == wanted);
@@ -76,13 +73,11 @@ impl Successes {
 pub struct Journal {
     file: File,
     name: String,
-    /// No earlier run has used it.
-    pub is_new: bool,
 }
 
 impl Journal {
     /// `file` must be open for reading and appending.
-    pub fn open(mut file: File, name: String, owner: Owner) -> Result<(Journal, Successes)> {
+    pub fn open(mut file: File, name: String, owner: Owner) -> Result<(Journal, Contents)> {
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             bail!("the journal {name} is in use by another dripfeed; wait for it, or name another");
         }
@@ -97,7 +92,7 @@ impl Journal {
             }
         };
         prepare().with_context(|| format!("cannot write to {name}"))?;
-        Ok((Journal { file, name, is_new: contents.whole_length == 0 }, contents.successes))
+        Ok((Journal { file, name }, contents))
     }
 
     pub fn add(&mut self, fingerprints: &[u128]) -> Result<()> {
@@ -111,15 +106,28 @@ impl Journal {
     }
 }
 
-struct Contents {
-    successes: Successes,
-    /// The length of the file up to the end of its last whole entry.
-    whole_length: u64,
+/// What earlier runs have left in a journal.
+#[derive(Default)]
+pub struct Contents {
+    pub successes: Successes,
+    /// The length of the file up to the end of its last whole entry; 0 if it is new.
+    pub whole_length: u64,
     /// Where the header holds the fingerprint of another command, under `--force`.
     other_command_at: Option<u64>,
 }
 
 impl Contents {
+    /// Reads a journal without changing, or creating, it.
+    pub fn peek(path: &Path, owner: Owner) -> Result<Contents> {
+        let name = text::path(path);
+        match File::open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Contents::default()),
+            file => {
+                Contents::read(&file.with_context(|| format!("cannot read {name}"))?, &name, owner)
+            }
+        }
+    }
+
     fn read(file: &File, name: &str, owner: Owner) -> Result<Contents> {
         let failed = || format!("cannot read {name}");
         let entries = file.metadata().with_context(failed)?.len() as usize / FINGERPRINT_DIGITS;
@@ -131,8 +139,7 @@ impl Contents {
         };
         let mut length = next_line(&mut line)?;
         if !line.ends_with(b"\n") && header(owner).as_bytes().starts_with(&line) {
-            let successes = Successes::default();
-            return Ok(Contents { successes, whole_length: 0, other_command_at: None });
+            return Ok(Contents::default());
         }
         let other_command_at = check_header(&line, name, owner)?;
         let mut successes = Successes(HashTable::with_capacity(entries.min(1 << 24)));

@@ -2,15 +2,14 @@
 //! and the file of failed records.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::job::Job;
-use super::journal::{Journal, Owner, Successes, fingerprint};
-use super::old_failures::{OldFailures, own_file_length};
+use super::journal::{Contents, Journal, Owner, Successes, fingerprint};
+use super::old_failures::OldFailures;
 use super::options::Options;
 use super::order::Printout;
 use super::spool::{Spool, Spools};
@@ -23,14 +22,14 @@ use crate::text;
 pub struct Ledger {
     journal: Option<Journal>,
     earlier_successes: Successes,
-    unprinted: Option<Unprinted>,
-    failed: Option<SideFile>,
-    failed_path: Option<PathBuf>,
+    pub unprinted: Option<Unprinted>,
+    pub failed: Option<SideFile>,
     /// Rows must not go to the failed file before it is known to have their header.
     awaits_header: bool,
     header: Option<Header>,
     old_failures: Option<OldFailures>,
-    has_dropped: bool,
+    /// Some of the input was dropped, so it was neither done nor listed as failed.
+    pub has_dropped: bool,
 }
 
 /// What earlier runs have done for a record.
@@ -49,30 +48,24 @@ impl Ledger {
             Ledger { awaits_header: options.format == Format::Csv, ..Ledger::default() };
         if let Some(path) = &options.journal {
             if options.is_dry_run {
-                ledger.earlier_successes = peek(path, owner)?;
-                unprinted::peek(path)?.into_iter().for_each(|it| ledger.earlier_successes.add(it));
+                let Contents { mut successes, whole_length, .. } = Contents::peek(path, owner)?;
+                unprinted::peek(path, whole_length)?.into_iter().for_each(|it| successes.add(it));
+                ledger.earlier_successes = successes;
             } else {
                 let file = files.open_file("--resume", path, File::options().read(true))?;
-                let (journal, successes) = Journal::open(file, text::path(path), owner)?;
-                ledger.unprinted = Unprinted::open(path, &journal, options.keeps_order)?;
-                (ledger.journal, ledger.earlier_successes) = (Some(journal), successes);
+                let (journal, contents) = Journal::open(file, text::path(path), owner)?;
+                ledger.unprinted =
+                    Unprinted::open(path, contents.whole_length, options.keeps_order)?;
+                (ledger.journal, ledger.earlier_successes) = (Some(journal), contents.successes);
             }
         }
-        if let Some(path) = &options.failed
-            && !options.is_dry_run
-        {
-            ledger.failed = Some(files.open("--failed", path, Purpose::Keep)?);
-            ledger.failed_path = Some(path.clone());
-            if ledger.journal.is_some() {
-                ledger.old_failures = OldFailures::note(path, options.has_events)?;
+        if let Some(path) = &options.failed {
+            let failed = ledger.failed.insert(files.open("--failed", path, Purpose::Keep)?);
+            if let Some(file) = failed.readable().filter(|_| ledger.journal.is_some()) {
+                ledger.old_failures = OldFailures::note(path, file, options.has_events)?;
             }
         }
         Ok(ledger)
-    }
-
-    #[cfg(test)]
-    pub fn with_failed(self, failed: SideFile) -> Ledger {
-        Ledger { failed: Some(failed), ..self }
     }
 
     pub fn failed_file(&self) -> Option<SideFile> {
@@ -85,21 +78,16 @@ impl Ledger {
     }
 
     pub fn note_header(&mut self, header: &Header) -> Result<()> {
-        if let Some(path) = &self.failed_path {
+        if let Some(failed) = &self.failed {
             ensure!(
-                fits_header(path, header),
+                failed.readable().is_none_or(|file| fits_header(file, header)),
                 "{} does not start with the header of {}, so its rows could not be fed back; give --failed another file",
-                text::path(path),
+                failed.name(),
                 header.origin(),
             );
-        }
-        (self.awaits_header, self.header) = (false, Some(header.clone()));
-        if let Some(failed) = &self.failed {
             failed.append_header(Records::new(header.line(), 1, Framing::Grouped));
         }
-        if let Some(old_failures) = &mut self.old_failures {
-            old_failures.note_header(header);
-        }
+        (self.awaits_header, self.header) = (false, Some(header.clone()));
         Ok(())
     }
 
@@ -132,11 +120,6 @@ impl Ledger {
         earlier
     }
 
-    /// Where outputs must be spooled for `save` to keep them, if it is to be used.
-    pub fn spool_directory(&self) -> Option<&Path> {
-        self.unprinted.as_ref().map(Unprinted::directory)
-    }
-
     /// Stores a success with its stdout, so that it is not run again if it is never printed.
     pub fn save(&mut self, printout: &mut Printout) -> Result<()> {
         let Some((job, outcome)) = &printout.finished else { return Ok(()) };
@@ -161,46 +144,28 @@ impl Ledger {
 
     pub fn add_failure(&mut self, job: &Job) {
         if let Some(failed) = &self.failed {
-            job.records().iter().for_each(|record| failed.append(record.data.as_records()));
+            job.records.iter().for_each(|record| failed.append(record.data.as_records()));
         }
-    }
-
-    pub fn note_drop(&mut self) {
-        self.has_dropped = true;
     }
 
     /// Takes out of the failed file what no longer belongs there. Nothing more may be added to it.
     pub fn close(&mut self, is_complete: bool) -> Result<()> {
         let is_written = self.failed.as_ref().is_some_and(|file| file.unwritten().is_zero());
         let is_complete = is_complete && is_written && !self.has_dropped;
-        self.old_failures.take().map_or(Ok(()), |old_failures| old_failures.prune(is_complete))
+        self.old_failures.take().map_or(Ok(()), |old| old.prune(self.header.as_ref(), is_complete))
     }
 
     fn entries(&self, job: &Job) -> Vec<u128> {
-        job.records().iter().map(|it| fingerprint(it.text(), self.header.as_ref())).collect()
+        job.records.iter().map(|it| fingerprint(it.text(), self.header.as_ref())).collect()
     }
 }
 
-fn peek(path: &Path, owner: Owner) -> Result<Successes> {
-    let name = text::path(path);
-    match File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Successes::default()),
-        file => {
-            Successes::read(&file.with_context(|| format!("cannot read {name}"))?, &name, owner)
-        }
-    }
-}
-
-/// Whether rows under `header` may be added to this file. One that cannot be read back may.
-fn fits_header(path: &Path, header: &Header) -> bool {
-    let Some(1..) = own_file_length(path) else { return true };
-    let mut start = Vec::new();
+/// Whether rows under `header` may be added to this file, as they may to an empty one.
+fn fits_header(file: &File, header: &Header) -> bool {
     // Quotes and blanks around the names may make the same header longer.
-    let length = 4 * header.line().len() as u64;
-    if File::open(path).and_then(|file| file.take(length).read_to_end(&mut start)).is_err() {
-        return true;
-    }
+    let mut start = vec![0; 4 * header.line().len()];
+    let Ok(length @ 1..) = file.read_at(&mut start, 0) else { return true };
     let mut csv = Csv::new(Some(header.dialect().separator), None);
-    csv.next(&start, Following::FileEnd).is_ok()
+    csv.next(&start[..length], Following::FileEnd).is_ok()
         && csv.header.is_some_and(|it| it.has_same_columns(header))
 }

@@ -15,7 +15,7 @@ use tempfile::SpooledTempFile;
 use super::journal::fingerprint;
 use crate::output::FileLock;
 use crate::record::{Content, Csv, Following, Framing, Header, Records};
-use crate::{os, text};
+use crate::text;
 
 /// A number for each record, by fingerprint.
 type Counts = HashMap<u128, u64>;
@@ -30,47 +30,28 @@ pub struct OldFailures {
 }
 
 /// How the file divides into records, as learnt from the input.
-enum Division {
-    Unknown,
-    Plain(Framing),
-    Csv(Header),
-    /// `--multiline`, with the fingerprint of each event's first line.
-    Events(HashSet<u128>),
+struct Division {
+    /// `None` until there has been a record.
+    framing: Option<Framing>,
+    /// Under `--multiline`, the fingerprint of each event's first line.
+    event_starts: Option<HashSet<u128>>,
 }
 
 impl OldFailures {
-    /// `None` if there are none, or the file is not one that may be rewritten.
-    pub fn note(path: &Path, has_events: bool) -> Result<Option<OldFailures>> {
-        let Some(1..) = own_file_length(path) else { return Ok(None) };
-        let mut original = tempfile::spooled_tempfile(8 << 20);
-        let copied = File::options().read(true).write(true).open(path).and_then(|file| {
-            let _lock = FileLock::wait_for(&file);
-            io::copy(&mut &file, &mut original)
-        });
-        copied.with_context(|| format!("cannot copy {} to TMPDIR", text::path(path)))?;
-        let division =
-            if has_events { Division::Events(HashSet::new()) } else { Division::Unknown };
-        Ok(Some(OldFailures {
-            path: path.to_owned(),
-            original,
-            division,
-            successes: Counts::new(),
-        }))
-    }
-
-    pub fn note_header(&mut self, header: &Header) {
-        self.division = Division::Csv(header.clone());
+    /// `file` is the one at `path`. `None` if it is empty.
+    pub fn note(path: &Path, mut file: &File, has_events: bool) -> Result<Option<OldFailures>> {
+        let (_lock, mut original) = (FileLock::wait_for(file), tempfile::spooled_tempfile(8 << 20));
+        let length = io::copy(&mut file, &mut original)
+            .with_context(|| format!("cannot copy {} to TMPDIR", text::path(path)))?;
+        let division = Division { framing: None, event_starts: has_events.then(HashSet::new) };
+        let (path, successes) = (path.to_owned(), Counts::new());
+        Ok((length > 0).then_some(OldFailures { path, original, division, successes }))
     }
 
     pub fn note_record(&mut self, record: Records) {
-        match &mut self.division {
-            Division::Unknown => self.division = Division::Plain(record.framing),
-            Division::Events(starts) => {
-                starts.extend(
-                    lines(record.bytes()).next().map(|line| fingerprint(line.text(), None)),
-                );
-            }
-            Division::Plain(_) | Division::Csv(_) => {}
+        self.division.framing.get_or_insert(record.framing);
+        if let Some(starts) = &mut self.division.event_starts {
+            starts.extend(lines(record.bytes()).next().map(|line| fingerprint(line.text(), None)));
         }
     }
 
@@ -83,18 +64,18 @@ impl OldFailures {
     }
 
     /// `is_complete` says that every record of the input has succeeded or been listed again.
-    pub fn prune(mut self, is_complete: bool) -> Result<()> {
-        let pruned = self.rewrite(is_complete);
+    pub fn prune(mut self, header: Option<&Header>, is_complete: bool) -> Result<()> {
+        let pruned = self.rewrite(header, is_complete);
         pruned.with_context(|| format!("cannot bring {} up to date", text::path(&self.path)))
     }
 
     /// The file is changed in place, since another run may have it open to append.
-    fn rewrite(&mut self, is_complete: bool) -> io::Result<()> {
-        let old = self.division.count(&mut self.original)?;
+    fn rewrite(&mut self, header: Option<&Header>, is_complete: bool) -> io::Result<()> {
+        let old = self.division.count(&mut self.original, header)?;
         let file = File::options().read(true).write(true).open(&self.path)?;
         let mut kept = BufWriter::new(File::options().write(true).open(&self.path)?);
         let _lock = FileLock::wait_for(&file);
-        let mut surplus = self.division.count(&file)?;
+        let mut surplus = self.division.count(&file, header)?;
         surplus.retain(|entry, count| {
             let old = old.get(entry).copied().unwrap_or(0);
             let (new, successes) = (count.saturating_sub(old), self.successes.get(entry));
@@ -109,7 +90,7 @@ impl OldFailures {
         if surplus.is_empty() {
             return Ok(());
         }
-        self.division.each_part(&file, |bytes, entry| {
+        self.division.each_part(&file, header, |bytes, entry| {
             match entry.and_then(|entry| surplus.get_mut(&entry)) {
                 Some(count @ 1..) => *count -= 1,
                 _ => kept.write_all(bytes)?,
@@ -121,9 +102,9 @@ impl OldFailures {
 }
 
 impl Division {
-    fn count(&self, file: impl Read + Seek) -> io::Result<Counts> {
+    fn count(&self, file: impl Read + Seek, header: Option<&Header>) -> io::Result<Counts> {
         let mut counts = Counts::new();
-        self.each_part(file, |_, entry| {
+        self.each_part(file, header, |_, entry| {
             entry.into_iter().for_each(|entry| *counts.entry(entry).or_default() += 1);
             Ok(())
         })?;
@@ -134,69 +115,46 @@ impl Division {
     fn each_part(
         &self,
         mut file: impl Read + Seek,
+        header: Option<&Header>,
         mut visit: impl FnMut(&[u8], Option<u128>) -> io::Result<()>,
     ) -> io::Result<()> {
         file.rewind()?;
         let (mut file, mut bytes) = (BufReader::new(file), Vec::new());
-        let header = if let Division::Csv(header) = self { Some(header) } else { None };
         let mut visit = |part: Records| {
             visit(part.bytes(), (part.cost.records > 0).then(|| fingerprint(part.text(), header)))
         };
-        match self {
-            Division::Unknown => Ok(()),
-            Division::Plain(framing) => loop {
-                // One record at a time, since each may be as large as the budget of memory.
-                bytes.clear();
-                match *framing {
-                    Framing::Chunk(size) => {
-                        file.by_ref().take(size as u64).read_to_end(&mut bytes)?
-                    }
-                    _ => file.read_until(framing.terminator().unwrap_or(b'\n'), &mut bytes)?,
-                };
-                if bytes.is_empty() {
-                    return Ok(());
-                }
-                visit(Records::new(&bytes, 1, *framing))?;
-            },
-            Division::Csv(header) => {
-                file.read_to_end(&mut bytes)?;
-                split_rows(&bytes, header.dialect().separator).into_iter().try_for_each(visit)
-            }
-            Division::Events(starts) => {
-                file.read_to_end(&mut bytes)?;
-                split_events(&bytes, starts).try_for_each(visit)
-            }
+        if let Some(header) = header {
+            file.read_to_end(&mut bytes)?;
+            return split_rows(&bytes, header.dialect().separator).into_iter().try_for_each(visit);
         }
+        let Some(framing) = self.framing else { return Ok(()) };
+        if let Some(starts) = &self.event_starts {
+            file.read_to_end(&mut bytes)?;
+            return split_events(&bytes, starts).into_iter().try_for_each(visit);
+        }
+        // One record at a time, since each may be as large as the budget of memory.
+        while !file.fill_buf()?.is_empty() {
+            match framing {
+                Framing::Chunk(size) => file.by_ref().take(size as u64).read_to_end(&mut bytes)?,
+                _ => file.read_until(framing.terminator().unwrap_or(b'\n'), &mut bytes)?,
+            };
+            visit(Records::new(&bytes, 1, framing))?;
+            bytes.clear();
+        }
+        Ok(())
     }
-}
-
-/// The length of a regular file that is not also stderr, as `/dev/stderr` may be.
-pub fn own_file_length(path: &Path) -> Option<u64> {
-    let stat = rustix::fs::stat(path).ok()?;
-    let stderr = rustix::fs::fstat(std::io::stderr());
-    let is_stderr = stderr.is_ok_and(|stderr| os::is_same_file(&stat, &stderr));
-    (os::Medium::of(&stat) == os::Medium::File && !is_stderr).then_some(stat.st_size as u64)
 }
 
 fn lines(bytes: &[u8]) -> impl Iterator<Item = Records<'_>> {
     Records::counted(bytes, Framing::LINES).records()
 }
 
-fn split_events<'a>(
-    mut rest: &'a [u8],
-    starts: &HashSet<u128>,
-) -> impl Iterator<Item = Records<'a>> {
-    let mut lengths: Vec<usize> = Vec::new();
-    for line in lines(rest) {
-        match lengths.last_mut() {
-            Some(length) if !starts.contains(&fingerprint(line.text(), None)) => {
-                *length += line.bytes().len()
-            }
-            _ => lengths.push(line.bytes().len()),
-        }
-    }
-    let events = lengths.into_iter().filter_map(move |length| rest.split_off(..length));
-    events.map(|event| Records::new(event, 1, Framing::Grouped))
+fn split_events<'a>(mut rest: &'a [u8], starts: &HashSet<u128>) -> Vec<Records<'a>> {
+    let all = Vec::from_iter(lines(rest));
+    let events = all.chunk_by(|_, next| !starts.contains(&fingerprint(next.text(), None)));
+    let lengths = events.map(|event| event.iter().map(|line| line.bytes().len()).sum::<usize>());
+    let events = lengths.filter_map(|length| rest.split_off(..length));
+    events.map(|event| Records::new(event, 1, Framing::Grouped)).collect()
 }
 
 fn split_rows(mut rest: &[u8], separator: u8) -> Vec<Records<'_>> {

@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::attempt::Capturing;
 use super::fail_if::FailIf;
-use super::results;
 use super::retry::RetryPolicy;
 use crate::record::{Format, Key};
 use crate::template::{Channel, Template};
@@ -39,8 +37,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// A job that runs alone, and whose output always counts, can write it as it goes.
-    pub(super) fn capturing(&self) -> Capturing {
+    /// Whether stdout, and stderr, go through dripfeed. A job that runs alone, and whose output
+    /// always counts, can write it as it goes.
+    pub(super) fn captured(&self) -> [bool; 2] {
         let has_workers = self.template.channel() == Channel::Worker;
         let stderr = self.shares_screen || !has_workers && (self.slots > 1 || self.is_load_test);
         let stdout = stderr
@@ -50,11 +49,7 @@ impl Options {
             || self.keeps_order
             || self.journal.is_some()
             || self.results.is_some();
-        let most_stdout = match self.results {
-            Some(ResultsTo::Stdout) => results::MOST_STDOUT as u64,
-            _ => u64::MAX,
-        };
-        Capturing { captured: [stdout, stderr], most_stdout, fail_if: self.fail_if.clone() }
+        [stdout, stderr]
     }
 }
 

@@ -31,11 +31,13 @@ pub struct PrintQueue {
     /// What waits only for the reader.
     due: VecDeque<Printout>,
     /// Under `--keep-order`, the number of the record that all later ones wait for.
-    awaited: Option<u64>,
+    pub awaited: Option<u64>,
     /// What has finished ahead of `awaited`, by the number of its first record.
     early: BTreeMap<u64, Early>,
-    memory: usize,
-    output_length: u64,
+    /// Roughly what the finished jobs take in memory.
+    pub memory: usize,
+    /// The length of their outputs together.
+    pub output_length: u64,
 }
 
 /// Consecutive records, of which only the first may have output. Millions may be dropped behind a slow
@@ -64,20 +66,6 @@ impl PrintQueue {
 
     pub fn is_empty(&self) -> bool {
         self.due.is_empty() && self.early.is_empty()
-    }
-
-    /// Roughly what the finished jobs take in memory.
-    pub fn memory(&self) -> usize {
-        self.memory
-    }
-
-    /// The length of their outputs together.
-    pub fn output_length(&self) -> u64 {
-        self.output_length
-    }
-
-    pub fn awaited(&self) -> Option<u64> {
-        self.awaited
     }
 
     /// Adds the stderr of an attempt that does not count, which has no place in the order.

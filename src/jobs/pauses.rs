@@ -76,7 +76,7 @@ impl Pauses {
             (Some(wait), None) => (wait.length.min(PROBE_AFTER).max(wait.sure), wait.length),
         };
         if pause < named && !self.probes.iter().any(|probe| probe.receipt.lane == receipt.lane) {
-            let key = self.key_of(job.records()[0].data.as_records());
+            let key = self.key_of(job.records[0].data.as_records());
             self.untested.insert(receipt.lane, UnsureWait { key, until: now + named });
         }
         self.tell(now, pause, named, job);
@@ -123,7 +123,7 @@ impl Pauses {
             }
             _ => String::new(),
         };
-        let (named, record) = (text::span(named), text::excerpt(job.records()[0].text()));
+        let (named, record) = (text::span(named), text::excerpt(job.records[0].text()));
         notice::post(format!("the server asks for a pause of {named}{detail} (at {record})"));
     }
 }

@@ -1,19 +1,21 @@
 //! The children that are running: it starts them, gives them attempts, and ends those that must end.
 
-use std::collections::VecDeque;
-use std::io::ErrorKind;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
 use rustix::process::Signal;
 
 use super::attempt::{Attempt, Attempted, Capturing};
-use super::child::Child;
+use super::child::{Child, GRACE, Phase, Pipes};
 use super::job::{End, Job};
-use super::options::Options;
+use super::options::{Options, ResultsTo};
 use super::processes::{ChildId, ExitStatus, Launch, Processes, StartError, Stream};
+use super::results::MOST_STDOUT;
+use super::spool::Spools;
 use super::worker::{Health, TIME_TO_EXIT, Worker};
 use crate::os::{Ready, Waits};
+use crate::output::Screen;
 use crate::record::Tag;
 use crate::sink::{Event, Receipt};
 use crate::template::{Channel, Invocation};
@@ -23,27 +25,39 @@ use crate::{notice, text};
 pub struct Pool {
     processes: Box<dyn Processes>,
     timeout: Option<Duration>,
-    capturing: Capturing,
+    screen: Rc<Screen>,
+    capturing: Rc<Capturing>,
+    /// Whether stdout, and stderr, go through dripfeed.
+    pub captured: [bool; 2],
     pub has_workers: bool,
     pub health: Health,
     /// In the order of their ids.
     children: Vec<Child>,
     /// Finished children whose daemons hold stderr open. Closing it would kill them when they write.
-    daemons: VecDeque<ChildId>,
+    daemons: Vec<Child>,
     next_id: ChildId,
     buffer: Vec<u8>,
 }
 
 impl Pool {
-    pub fn new(processes: Box<dyn Processes>, options: &Options) -> Pool {
+    pub fn new(
+        processes: Box<dyn Processes>,
+        options: &Options,
+        spools: Rc<Spools>,
+        screen: Rc<Screen>,
+    ) -> Pool {
+        let is_only_for_results = options.results == Some(ResultsTo::Stdout);
+        let most_stdout = if is_only_for_results { MOST_STDOUT as u64 } else { u64::MAX };
         Pool {
             processes,
             timeout: options.timeout,
-            capturing: options.capturing(),
+            screen,
+            capturing: Rc::new(Capturing { spools, most_stdout, fail_if: options.fail_if.clone() }),
+            captured: options.captured(),
             has_workers: options.template.channel() == Channel::Worker,
             health: Health::default(),
             children: Vec::new(),
-            daemons: VecDeque::new(),
+            daemons: Vec::new(),
             next_id: ChildId(1),
             buffer: vec![0; 64 * 1024],
         }
@@ -51,16 +65,12 @@ impl Pool {
 
     /// The numbers of the jobs that are being attempted.
     pub fn running(&self) -> impl Iterator<Item = u64> {
-        self.children.iter().filter_map(|child| Some(child.attempt.as_ref()?.job.number()))
+        self.children.iter().filter_map(|child| Some(child.attempt.as_ref()?.job.tag.number))
     }
 
     /// Whether no child is left, not even an idle worker.
     pub fn is_empty(&self) -> bool {
         self.children.is_empty()
-    }
-
-    pub fn captures_stdout(&self) -> bool {
-        self.capturing.captured[Stream::Stdout as usize]
     }
 
     /// Gives the invocation to an idle worker or a new child. Returns where `watch` will find that.
@@ -73,61 +83,48 @@ impl Pool {
         let line = invocation.stdin.take_if(|_| self.has_workers).map(|pieces| pieces.concat());
         let index = self.children.iter().position(Child::is_idle).unwrap_or(self.children.len());
         if index == self.children.len() {
-            let (id, captured) = (self.next_id, self.capturing.captured);
-            let is_worker = self.has_workers;
+            let (id, captured, is_worker) = (self.next_id, self.captured, self.has_workers);
             self.processes.start(now, Launch { id, invocation, captured, is_worker, tag })?;
             self.next_id.0 += 1;
             self.children.push(Child::new(id, is_worker.then(|| Worker::new(receipt)), captured));
         }
-        if let (Child { id, worker: Some(worker), .. }, Some(line)) =
-            (&mut self.children[index], line)
-        {
-            self.health.note_start(now);
+        let child = &mut self.children[index];
+        if let Some((worker, line)) = child.worker.as_mut().zip(line) {
+            self.health.first_start.get_or_insert(now);
             worker.ask(line);
-            worker.write(&mut *self.processes, *id);
+            worker.write(&mut *self.processes, child.id);
         }
         Ok(index)
     }
 
-    pub fn watch(&mut self, index: usize, attempt: Attempt) {
-        self.children[index].attempt = Some(attempt);
+    pub fn watch(&mut self, index: usize, now: Time, job: Job, receipt: Receipt) {
+        self.children[index].attempt =
+            Some(Attempt::new(job, receipt, now, self.capturing.clone()));
         self.children[index].limit_time(self.timeout);
     }
 
     /// Gathers exits and output, and only then looks at the time: a job that ended while dripfeed
     /// was held up has not timed out. The stderr of workers and daemons is read only if `may_print`.
-    pub fn advance(
-        &mut self,
-        now: Time,
-        ready: &Ready,
-        may_print: bool,
-        print: &dyn Fn(&[u8]),
-    ) -> Result<()> {
-        if may_print {
-            self.read_daemons(ready, print);
-        }
+    pub fn advance(&mut self, now: Time, ready: &Ready, may_print: bool) -> Result<()> {
         while let Some((id, status)) = self.processes.next_exit(now) {
             if let Ok(index) = self.children.binary_search_by_key(&id, |child| child.id) {
                 self.children[index].exit = Some(status);
             }
         }
+        let Pool { processes, buffer, screen, .. } = self;
+        let mut pipes = Pipes { processes: &mut **processes, ready, buffer, screen };
         let mut in_step = Ok(());
-        for child in &mut self.children {
-            for &stream in streams_to_read(child, may_print) {
-                let (source, store) =
-                    ((&mut *self.processes as _, ready), (&mut self.buffer[..], &self.capturing));
-                child.read(stream, source, store, print);
-            }
+        for child in self.daemons.iter_mut().filter(|_| may_print).chain(&mut self.children) {
+            child.streams(may_print).for_each(|stream| child.read(stream, &mut pipes));
             let is_terminating = child.is_terminating();
             if let Some(worker) = child.worker.as_mut().filter(|_| !is_terminating) {
-                worker.write(&mut *self.processes, child.id);
+                worker.write(pipes.processes, child.id);
                 in_step = in_step.and(worker.check_output());
             }
         }
-        self.terminate(now, Signal::TERM, End::Interrupted, |child| {
-            child.has_overflowed() || child.worker.as_ref().is_some_and(Worker::is_out_of_step)
-        });
-        self.terminate(now, Signal::TERM, End::TimedOut, |child| child.is_overdue(now));
+        let gone = self.daemons.extract_if(.., |daemon| !daemon.is_open(Stream::Stderr));
+        gone.for_each(|daemon| self.processes.forget(daemon.id));
+        self.terminate(now, Signal::TERM, |child| child.reason_to_end(now));
         self.advance_terminations(now);
         self.health.advance(now);
         in_step
@@ -139,7 +136,7 @@ impl Pool {
             let (Some(worker), Some(attempt)) = (worker, attempt) else { continue };
             let unread = || self.processes.unread_input(*id);
             let late = worker.charge_while_starting(now, attempt.receipt, unread);
-            events.extend(late.filter(|_| !attempt.job.tag().is_free));
+            events.extend(late.filter(|_| !attempt.job.tag.is_free));
         }
     }
 
@@ -151,7 +148,7 @@ impl Pool {
             let (attempt, reply) = (child.attempt.take(), self.processes.take_reply(child.id));
             match (&mut child.worker, &end) {
                 (Some(worker), End::Answered) => {
-                    worker.accept_answer();
+                    *worker = Worker::after_answer();
                     child.limit_time(None);
                 }
                 (Some(_), _) if attempt.is_none() => self.note_idle_exit(&end),
@@ -172,8 +169,7 @@ impl Pool {
                 self.remove(index);
             }
             if let Some(attempt) = attempt {
-                let mut attempted =
-                    attempt.conclude(now, end, reply, self.capturing.fail_if.as_ref());
+                let mut attempted = attempt.conclude(now, end, reply);
                 if self.has_workers && attempted.outcome.end != End::Answered {
                     attempted.output.stdout.clear();
                 }
@@ -183,9 +179,10 @@ impl Pool {
     }
 
     fn remove(&mut self, index: usize) {
-        let child = self.children.remove(index);
+        let mut child = self.children.remove(index);
         if child.is_open(Stream::Stderr) && !child.is_terminating() && child.worker.is_none() {
-            self.daemons.push_back(child.id);
+            (child.exit, child.phase) = (None, Phase::Untimed);
+            self.daemons.push(child);
         } else {
             self.processes.forget(child.id);
         }
@@ -226,58 +223,43 @@ impl Pool {
         }
     }
 
-    /// Passes on what the daemons of finished jobs have written to stderr.
-    fn read_daemons(&mut self, ready: &Ready, print: &dyn Fn(&[u8])) {
-        self.daemons.retain(|&id| {
-            if !self.processes.is_readable(id, Stream::Stderr, ready) {
-                return true;
-            }
-            match self.processes.read(id, Stream::Stderr, &mut self.buffer) {
-                Ok(length @ 1..) => print(&self.buffer[..length]),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                Ok(0) | Err(_) => {
-                    self.processes.forget(id);
-                    return false;
-                }
-            }
-            true
-        });
-    }
-
     /// Closes the stderr of the oldest daemon, to free a descriptor. False if there is none.
     pub fn close_oldest_daemon(&mut self) -> bool {
-        self.daemons.pop_front().map(|id| self.processes.forget(id)).is_some()
+        let oldest = (!self.daemons.is_empty()).then(|| self.daemons.remove(0));
+        oldest.map(|daemon| self.processes.forget(daemon.id)).is_some()
     }
 
     pub fn interrupt(&mut self, now: Time, signal: Signal) {
-        self.terminate(now, signal, End::Interrupted, |_| true);
+        self.terminate(now, signal, |_| Some(End::Interrupted));
     }
 
     /// Stops the jobs until `resume`.
     pub fn suspend(&mut self) {
         // Jobs have no terminal, so TSTP would not stop them.
-        self.processes.signal(&self.ids_where(|_| true), Signal::STOP);
+        self.signal_all(Signal::STOP);
     }
 
     pub fn resume(&mut self, paused: Duration) {
-        self.processes.signal(&self.ids_where(|_| true), Signal::CONT);
-        self.children.iter_mut().for_each(|child| child.extend_time(paused));
+        self.signal_all(Signal::CONT);
+        for child in &mut self.children {
+            if let Phase::Timed { deadline, .. } = &mut child.phase {
+                *deadline = *deadline + paused;
+            }
+        }
     }
 
     /// Kills whatever still runs.
     pub fn abandon(&mut self) -> impl Iterator<Item = Job> {
-        let all = self.ids_where(|_| true);
-        self.processes.signal(&all, Signal::KILL);
+        self.signal_all(Signal::KILL);
         self.children.drain(..).filter_map(|child| Some(child.attempt?.job))
     }
 
     pub fn waits<'a>(&'a self, now: Time, may_print: bool, waits: &mut Waits<'a>) {
         self.processes.waits_for_exits(waits);
         waits.until(self.health.notice_time(now));
-        for child in &self.children {
+        for child in self.daemons.iter().filter(|_| may_print).chain(&self.children) {
             child.waits(now, waits);
-            for &stream in streams_to_read(child, may_print).iter().filter(|it| child.is_open(**it))
-            {
+            for stream in child.streams(may_print) {
                 self.processes.waits_for_output(child.id, stream, waits);
             }
             if !child.is_terminating()
@@ -286,54 +268,46 @@ impl Pool {
                 self.processes.waits_for_room(child.id, waits);
             }
         }
-        if may_print {
-            for &id in &self.daemons {
-                self.processes.waits_for_output(id, Stream::Stderr, waits);
-            }
-        }
     }
 
-    fn terminate(
-        &mut self,
-        now: Time,
-        signal: Signal,
-        why: End,
-        mut is_chosen: impl FnMut(&mut Child) -> bool,
-    ) {
+    /// Signals the children for which `why` gives a reason, all in one scan of the processes.
+    fn terminate(&mut self, now: Time, signal: Signal, why: impl Fn(&mut Child) -> Option<End>) {
         let mut ids = Vec::new();
-        for child in &mut self.children {
-            if !child.is_terminating() && is_chosen(child) {
-                child.begin_termination(now, why.clone());
+        for child in self.children.iter_mut().filter(|child| !child.is_terminating()) {
+            if let Some(why) = why(child) {
+                child.phase = Phase::Terminating { why, kill_at: now + GRACE, is_over: false };
                 ids.push(child.id);
             }
         }
-        if !ids.is_empty() {
-            self.processes.signal(&ids, signal);
-            // A stopped process would not see the signal.
-            self.processes.signal(&ids, Signal::CONT);
-        }
+        self.processes.signal(&ids, signal);
+        // A stopped process would not see the signal.
+        self.processes.signal(&ids, Signal::CONT);
     }
 
+    /// A termination is over once it has come to KILL, or no descendant is left.
     fn advance_terminations(&mut self, now: Time) {
-        let mut over = self.ids_where(|child| child.is_due_to_be_killed(now));
-        self.processes.signal(&over, Signal::KILL);
-        let awaited = self.ids_where(Child::awaits_descendants);
-        let survivors = self.processes.survivors(&awaited);
-        over.extend(awaited.into_iter().filter(|id| !survivors.contains(id)));
-        for child in self.children.iter_mut().filter(|child| over.contains(&child.id)) {
-            child.finish_termination();
+        let (mut overdue, mut exited) = (Vec::new(), Vec::new());
+        for child in &self.children {
+            match child.phase {
+                Phase::Terminating { kill_at, is_over: false, .. } if now >= kill_at => {
+                    overdue.push(child.id)
+                }
+                Phase::Terminating { is_over: false, .. } => {
+                    exited.extend(child.exit.map(|_| child.id))
+                }
+                _ => {}
+            }
+        }
+        self.processes.signal(&overdue, Signal::KILL);
+        let survivors = self.processes.survivors(&exited);
+        for Child { id, phase, .. } in &mut self.children {
+            if let Phase::Terminating { is_over, .. } = phase {
+                *is_over |= overdue.contains(id) || exited.contains(id) && !survivors.contains(id);
+            }
         }
     }
 
-    fn ids_where(&self, is_chosen: impl Fn(&Child) -> bool) -> Vec<ChildId> {
-        self.children.iter().filter(|child| is_chosen(child)).map(|child| child.id).collect()
-    }
-}
-
-/// A worker's stderr is printed as it is read, so it waits until that is possible.
-fn streams_to_read(child: &Child, may_print: bool) -> &'static [Stream] {
-    match may_print || child.worker.is_none() || child.exit.is_some() {
-        true => &[Stream::Stdout, Stream::Stderr],
-        false => &[Stream::Stdout],
+    fn signal_all(&mut self, signal: Signal) {
+        self.processes.signal(&Vec::from_iter(self.children.iter().map(|child| child.id)), signal);
     }
 }

@@ -8,13 +8,13 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
+use super::attempt::Output;
 use super::job::{Job, Outcome};
 use super::ledger::Ledger;
-use super::options::Options;
+use super::options::{Options, ResultsTo};
 use super::order::{PrintQueue, Printout};
 use super::results::ResultLines;
-use crate::os::{Ready, Waits};
-use crate::output::{Outbox, Port, Screen, SideFile};
+use crate::output::{Outbox, Port, Purpose, Screen, SideFile, SideFiles};
 use crate::text;
 
 /// Printing pauses after this many steps, so that a huge output holds up nothing else.
@@ -23,17 +23,11 @@ const STEPS_PER_TURN: usize = 256;
 const LAST_STEPS: usize = 1024;
 const UNREADABLE: &str = "cannot read a job's output back from its temporary file";
 
-pub enum Results {
-    None,
-    File(SideFile),
-    /// In place of the jobs' own stdout.
-    Stdout,
-}
-
 pub struct Printer {
-    stdout: Outbox,
+    pub stdout: Outbox,
+    pub ledger: Ledger,
     screen: Rc<Screen>,
-    results: Results,
+    results_file: Option<SideFile>,
     buffer: Vec<u8>,
     progress: Progress,
     /// Jobs that succeeded, but whose output was lost.
@@ -54,28 +48,27 @@ struct Progress {
 }
 
 impl Printer {
-    pub fn new(stdout: Box<dyn Port>, screen: Rc<Screen>, results: Results) -> Printer {
-        Printer {
+    pub fn open(
+        options: &Options,
+        stdout: Box<dyn Port>,
+        screen: Rc<Screen>,
+        files: &mut SideFiles,
+    ) -> Result<Printer> {
+        Ok(Printer {
             stdout: Outbox::new(stdout),
+            ledger: Ledger::open(options, files)?,
             screen,
-            results,
+            results_file: match &options.results {
+                Some(ResultsTo::File(path)) => {
+                    Some(files.open("--results", path, Purpose::Keep)?)
+                }
+                _ => None,
+            },
             buffer: vec![0; 64 * 1024],
             progress: Progress::default(),
             undelivered: Vec::new(),
             repeats: BTreeMap::new(),
-        }
-    }
-
-    pub fn advance(&mut self, ready: &Ready) {
-        self.stdout.advance(ready);
-    }
-
-    pub fn is_reader_gone(&self) -> bool {
-        self.stdout.writer().is_closed()
-    }
-
-    pub fn written(&self) -> u64 {
-        self.stdout.writer().written()
+        })
     }
 
     /// Whether stdout, stderr or the results wait for a reader.
@@ -87,50 +80,30 @@ impl Printer {
 
     /// Whether stdout has taken all that it ever will.
     pub fn is_flushed(&self) -> bool {
-        self.stdout.unwritten() == 0 || self.stdout.writer().has_ended()
+        self.stdout.unwritten() == 0 || self.stdout.writer.has_ended()
     }
 
-    pub fn print_stderr_now(&self, bytes: &[u8]) {
-        self.screen.write(bytes);
-    }
-
-    pub fn complain(&self, message: &str) {
-        self.screen.say(message);
-    }
-
-    pub fn print(
-        &mut self,
-        queue: &mut PrintQueue,
-        options: &Options,
-        ledger: &mut Ledger,
-    ) -> Result<()> {
+    pub fn print(&mut self, queue: &mut PrintQueue, options: &Options) -> Result<()> {
         for _ in 0..STEPS_PER_TURN {
             if queue.due() == 0 || self.is_blocked() {
                 break;
             }
-            self.step(queue, options, ledger)?;
+            self.step(queue, options)?;
         }
-        self.stdout.writer().take_error().map_or(Ok(()), Err).context("cannot write to stdout")
+        self.stdout.writer.take_error().map_or(Ok(()), Err).context("cannot write to stdout")
     }
 
     /// Prints what can be printed with no waiting, and returns the successes whose output was lost.
-    pub fn abandon(
-        &mut self,
-        queue: &mut PrintQueue,
-        options: &Options,
-        ledger: &mut Ledger,
-    ) -> Vec<Job> {
+    pub fn abandon(&mut self, queue: &mut PrintQueue, options: &Options) -> Vec<Job> {
         let mut steps = 0;
         while let Some(Printout { output, .. }) = queue.first() {
             steps += 1;
-            if steps > LAST_STEPS
-                && output.stdout.len() + output.stderr.len() > self.buffer.len() as u64
-            {
-                self.progress.is_stdout_cut |= self.has_stdout_left(output.stdout.len());
-                (self.progress.stdout, self.progress.stderr) =
-                    (output.stdout.len(), output.stderr.len());
+            let (stdout, stderr) = (output.stdout.len(), output.stderr.len());
+            if steps > LAST_STEPS && stdout + stderr > self.buffer.len() as u64 {
+                self.progress.is_stdout_cut |= self.has_stdout_left(stdout, options);
+                (self.progress.stdout, self.progress.stderr) = (stdout, stderr);
             }
-            if let Err(error) = self.step(queue, options, ledger) {
+            if let Err(error) = self.step(queue, options) {
                 self.screen.say(&format!("{error:#}"));
             }
         }
@@ -140,31 +113,21 @@ impl Printer {
         std::mem::take(&mut self.undelivered)
     }
 
-    pub fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
-        self.stdout.waits(waits);
-    }
-
     /// Does a bounded piece of work on the first printout. One that fails is not tried again.
-    fn step(
-        &mut self,
-        queue: &mut PrintQueue,
-        options: &Options,
-        ledger: &mut Ledger,
-    ) -> Result<()> {
+    fn step(&mut self, queue: &mut PrintQueue, options: &Options) -> Result<()> {
         let Some(printout) = queue.first() else { return Ok(()) };
-        let has_worked = self.print_next_piece(printout, options, ledger);
+        let has_worked = self.print_next_piece(printout, options);
         if !matches!(has_worked, Ok(true)) {
             let progress = std::mem::take(&mut self.progress);
             match queue.pop().and_then(|printout| printout.finished) {
                 Some((job, outcome)) if !outcome.is_success() => {
-                    if !self.is_repeat(&outcome) {
-                        self.complain(&job.complaint(&outcome));
-                    }
-                    if options.is_load_test {
-                        self.repeats
-                            .entry(outcome.to_string())
-                            .and_modify(|it| *it += 1)
-                            .or_insert(0);
+                    match self.repeats.get_mut(&outcome.to_string()) {
+                        Some(count) => *count += 1,
+                        None => {
+                            self.screen.say(&job.complaint(&outcome));
+                            self.repeats
+                                .extend(options.is_load_test.then(|| (outcome.to_string(), 0)));
+                        }
                     }
                 }
                 Some((job, _)) if !progress.is_journalled => self.undelivered.push(job),
@@ -175,23 +138,16 @@ impl Printer {
     }
 
     /// False if nothing was left to do.
-    fn print_next_piece(
-        &mut self,
-        printout: &Printout,
-        options: &Options,
-        ledger: &mut Ledger,
-    ) -> Result<bool> {
-        let Printout { output, finished } = printout;
-        if self.has_stdout_left(output.stdout.len()) {
+    fn print_next_piece(&mut self, printout: &Printout, options: &Options) -> Result<bool> {
+        let Printout { output: Output { stdout, stderr }, finished } = printout;
+        if self.has_stdout_left(stdout.len(), options) {
             self.progress.has_used_stdout = true;
             if self.stdout.unwritten() > 0 {
-                self.progress.stdout = output.stdout.len();
+                self.progress.stdout = stdout.len();
                 return Ok(true);
             }
-            let bytes = output
-                .stdout
-                .read_at(self.progress.stdout, &mut self.buffer)
-                .context(UNREADABLE)?;
+            let bytes =
+                stdout.read_at(self.progress.stdout, &mut self.buffer).context(UNREADABLE)?;
             self.progress.stdout += bytes.len() as u64;
             write_around_bar(&self.stdout, &self.screen, bytes);
             return Ok(true);
@@ -200,21 +156,20 @@ impl Printer {
         if let Some((job, outcome)) = finished
             && !(self.progress.is_journalled || outcome.is_success() && self.has_lost_output())
         {
-            if !matches!(self.results, Results::None) && !self.progress.results.is_done(job) {
-                let piece = self.progress.results.next_piece(job, outcome, &output.stdout, options);
+            if options.results.is_some() && !self.progress.results.is_done(job) {
+                let piece = self.progress.results.next_piece(job, outcome, stdout, options);
                 self.print_results(&piece.context(UNREADABLE)?);
                 return Ok(true);
             }
             if outcome.is_success() {
                 self.progress.is_journalled = true;
-                ledger.add_success(job, &output.stdout)?;
+                self.ledger.add_success(job, stdout)?;
             }
         }
         if finished.as_ref().is_some_and(|(_, outcome)| self.is_repeat(outcome)) {
             return Ok(false);
         }
-        let bytes =
-            output.stderr.read_at(self.progress.stderr, &mut self.buffer).context(UNREADABLE)?;
+        let bytes = stderr.read_at(self.progress.stderr, &mut self.buffer).context(UNREADABLE)?;
         self.progress.stderr += bytes.len() as u64;
         if !bytes.is_empty() && !self.screen.is_backed_up() {
             self.screen.write(bytes);
@@ -226,14 +181,13 @@ impl Printer {
         !outcome.is_success() && self.repeats.contains_key(&outcome.to_string())
     }
 
-    fn has_stdout_left(&self, length: u64) -> bool {
-        self.progress.stdout < length && !matches!(self.results, Results::Stdout)
+    fn has_stdout_left(&self, length: u64, options: &Options) -> bool {
+        self.progress.stdout < length && options.results != Some(ResultsTo::Stdout)
     }
 
     fn print_results(&mut self, piece: &[u8]) {
-        if let Results::File(file) = &self.results {
-            file.append_piece(piece);
-            file.flush();
+        if let Some(file) = &self.results_file {
+            file.write_lines(piece);
         } else {
             self.progress.has_used_stdout = true;
             write_around_bar(&self.stdout, &self.screen, piece);
@@ -249,10 +203,7 @@ impl Printer {
     }
 
     fn unwritten_results(&self) -> Option<&SideFile> {
-        match &self.results {
-            Results::File(file) if !file.unwritten().is_zero() => Some(file),
-            _ => None,
-        }
+        self.results_file.as_ref().filter(|file| !file.unwritten().is_zero())
     }
 }
 
@@ -261,7 +212,7 @@ fn write_around_bar(stdout: &Outbox, screen: &Screen, bytes: &[u8]) {
     if stdout.unwritten() > 0 {
         return;
     }
-    let shares_terminal = stdout.writer().port().is_terminal() && screen.is_terminal();
+    let shares_terminal = stdout.writer.port().is_terminal() && screen.is_terminal();
     if shares_terminal {
         screen.make_way();
     }

@@ -37,10 +37,6 @@ pub struct Wait {
 }
 
 impl Reply {
-    pub fn with_status(status: Option<u16>) -> Reply {
-        Reply { status, ..Reply::default() }
-    }
-
     /// Redirects and `100 Continue` put several responses in one dump; the last one counts.
     pub fn parse(dump: &[u8], now: Timestamp) -> Reply {
         let (mut status, mut headers) = (None, Vec::new());
@@ -53,10 +49,10 @@ impl Reply {
                 headers.push((name, value.trim().to_owned()));
             }
         }
-        Reply { status, ..Reply::from_headers(&headers, epoch_of(now)) }
+        Reply::from_headers(status, &headers, epoch_of(now))
     }
 
-    fn from_headers(headers: &[(String, String)], our_time: f64) -> Reply {
+    fn from_headers(status: Option<u16>, headers: &[(String, String)], our_time: f64) -> Reply {
         let get = |wanted| headers.iter().find(|(name, _)| name == wanted).map(|(_, it)| &**it);
         // The moments that a server names are on its own clock.
         let their_time = get("date").and_then(date);
@@ -81,7 +77,7 @@ impl Reply {
         }
         let spent = || limits.values().filter(|limit| limit.remaining == Some(0.0));
         Reply {
-            status: None,
+            status,
             retry_after,
             spent_reset: latest(spent().map(|limit| limit.reset)),
             any_reset: latest(limits.values().map(|limit| limit.reset)),
@@ -223,7 +219,7 @@ mod tests {
     #[test]
     fn the_last_response_counts() {
         let dump = "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 301 Moved\r\nRetry-After: 9\r\n\r\nHTTP/2 404 \r\n\r\n";
-        assert_eq!(parse(dump), Reply::with_status(Some(404)));
+        assert_eq!(parse(dump), Reply { status: Some(404), ..Reply::default() });
         assert_eq!(parse(""), Reply::default());
     }
 

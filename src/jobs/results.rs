@@ -36,7 +36,7 @@ struct LongRecord {
 
 impl ResultLines {
     pub fn is_done(&self, job: &Job) -> bool {
-        self.lines_done == job.records().len()
+        self.lines_done == job.records.len()
     }
 
     pub fn next_piece(
@@ -48,7 +48,7 @@ impl ResultLines {
     ) -> io::Result<Vec<u8>> {
         let mut piece = Vec::new();
         while piece.len() < PIECE && !self.is_done(job) {
-            let record = &job.records()[self.lines_done];
+            let record = &job.records[self.lines_done];
             if self.long_record.is_none() {
                 write!(piece, r#"{{"number":{},"record":"#, record.number)?;
             }
@@ -63,6 +63,7 @@ impl ResultLines {
             let (error, was_run) = match &outcome.end {
                 End::Unusable(reason) => (Some(&**reason), false),
                 End::Overflowed(reason) => (Some(&**reason), true),
+                End::ClosedStdout => (Some("the worker closed its stdout"), true),
                 End::Unanswered(_) => (Some("the worker ended with no answer"), true),
                 _ => (outcome.matches_fail_if.then_some(MATCHES_FAIL_IF), true),
             };
@@ -73,12 +74,12 @@ impl ResultLines {
                 Value::from(outcome.exit_code()),
                 Value::from(self.status),
                 Value::from(error),
-                u64::from(job.tag().retries) + u64::from(was_run),
+                u64::from(job.tag.retries) + u64::from(was_run),
                 outcome.length.as_secs_f64(),
                 Value::from(printed),
             )?;
             if options.batch.is_some() {
-                write!(piece, r#","batch":{}"#, job.number())?;
+                write!(piece, r#","batch":{}"#, job.tag.number)?;
             }
             piece.extend(b"}\n");
             self.lines_done += 1;

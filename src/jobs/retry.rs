@@ -19,15 +19,15 @@ pub struct RetryPolicy {
 
 impl RetryPolicy {
     /// The backoff before another attempt, if there is to be one.
-    pub fn wait(&self, retries_so_far: u32, outcome: &Outcome) -> Option<Duration> {
-        if outcome.is_success() || retries_so_far >= self.retries || !self.covers(outcome) {
+    pub fn wait(&self, job: &Job, outcome: &Outcome) -> Option<Duration> {
+        if outcome.is_success() || job.tag.retries >= self.retries || !self.covers(outcome) {
             return None;
         }
-        let doubled = self.backoff.saturating_mul(2u32.saturating_pow(retries_so_far));
+        let doubled = self.backoff.saturating_mul(2u32.saturating_pow(job.tag.retries));
         Some(doubled.min(self.max_backoff))
     }
 
-    pub fn feedback(&self, retries_so_far: u32, outcome: &Outcome) -> Feedback {
+    pub fn feedback(&self, job: &Job, outcome: &Outcome) -> Feedback {
         if outcome.is_success() {
             return Feedback::Success;
         }
@@ -38,7 +38,7 @@ impl RetryPolicy {
             (Some(429 | 503), _) | (Some(403) | None, Some(_)) => Feedback::Throttled,
             (Some(403), None) if self.lists(403) => Feedback::Throttled,
             // A record that fails again is more likely bad than unlucky.
-            _ if is_unexplained && retries_so_far == 0 && self.covers(outcome) => {
+            _ if is_unexplained && job.tag.retries == 0 && self.covers(outcome) => {
                 Feedback::Unexplained
             }
             _ => Feedback::None,
@@ -51,7 +51,9 @@ impl RetryPolicy {
 
     /// A status below 400 does not explain a failure: the connection may have broken after it.
     fn covers(&self, failure: &Outcome) -> bool {
-        let Some(exit_code) = failure.exit_code() else { return failure.end == End::TimedOut };
+        let Some(exit_code) = failure.exit_code() else {
+            return matches!(failure.end, End::TimedOut | End::ClosedStdout);
+        };
         let http_status = failure.reply.error_status();
         // Like a timeout, a failure by `--fail-if` alone has no status that could be listed.
         if exit_code == 0 && http_status.is_none() {
@@ -75,7 +77,8 @@ pub struct Retries {
     backing_off: BTreeMap<(Time, u64), (Job, Receipt)>,
     /// The first record of each of these is in the scheduler, to pass the limits for the whole job.
     scheduled: HashMap<u64, Job>,
-    size: usize,
+    /// Roughly what the jobs take in memory.
+    pub size: usize,
 }
 
 impl Retries {
@@ -84,18 +87,13 @@ impl Retries {
     }
 
     pub fn is_backing_off(&self, number: u64) -> bool {
-        self.backing_off.values().any(|(job, _)| job.number() == number)
-    }
-
-    /// Roughly what the jobs take in memory.
-    pub fn size(&self) -> usize {
-        self.size
+        self.backing_off.values().any(|(job, _)| job.tag.number == number)
     }
 
     pub fn add(&mut self, mut job: Job, receipt: Receipt, due: Time) {
-        job.count_retry();
+        job.tag.retries += 1;
         self.size += job.size();
-        self.backing_off.insert((due, job.number()), (job, receipt));
+        self.backing_off.insert((due, job.tag.number), (job, receipt));
     }
 
     pub fn next_due(&self) -> Time {
@@ -108,10 +106,10 @@ impl Retries {
         {
             events.push(Event::Retry {
                 receipt,
-                record: job.records()[0].data.clone(),
-                tag: job.tag(),
+                record: job.records[0].data.clone(),
+                tag: job.tag,
             });
-            self.scheduled.insert(job.number(), job);
+            self.scheduled.insert(job.tag.number, job);
         }
     }
 
@@ -123,7 +121,7 @@ impl Retries {
     /// Gives up on every job, and returns the records that the scheduler does not have.
     pub fn abandon(&mut self) -> impl Iterator<Item = Record> + use<> {
         let Retries { backing_off, scheduled, .. } = std::mem::take(self);
-        let others = scheduled.into_values().flat_map(|job| job.into_records().into_iter().skip(1));
-        backing_off.into_values().flat_map(|(job, _)| job.into_records()).chain(others)
+        let others = scheduled.into_values().flat_map(|job| job.records.into_iter().skip(1));
+        backing_off.into_values().flat_map(|(job, _)| job.records).chain(others)
     }
 }

@@ -15,33 +15,20 @@ const RECOVERY_GAP: Duration = Duration::from_secs(5);
 /// The run ends if not even one job can be started for this long.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+#[derive(Default)]
 pub struct JobSlots {
     most: usize,
-    usable: usize,
+    pub usable: usize,
     changed: Time,
-    next_try: Time,
+    /// No job is to be started before then.
+    pub next_try: Time,
     /// Since when nothing has been running, for want of something.
     starved_since: Option<Time>,
 }
 
 impl JobSlots {
     pub fn new(most: usize) -> JobSlots {
-        JobSlots {
-            most,
-            usable: most,
-            changed: Time::START,
-            next_try: Time::START,
-            starved_since: None,
-        }
-    }
-
-    pub fn usable(&self) -> usize {
-        self.usable
-    }
-
-    /// No job is to be started before then.
-    pub fn next_try(&self) -> Time {
-        self.next_try
+        JobSlots { most, usable: most, ..JobSlots::default() }
     }
 
     pub fn note_start(&mut self, now: Time) {
@@ -57,11 +44,9 @@ impl JobSlots {
         self.usable = self.usable.min(running / 2).max(1);
         (self.changed, self.next_try) = (now, now + RETRY_GAP);
         if self.usable < self.most {
+            let most = self.most;
             notice::once(|| {
-                format!(
-                    "the system is short of {what}, so fewer than {} jobs run at a time",
-                    self.most
-                )
+                format!("the system is short of {what}, so fewer than {most} jobs run at a time")
             });
         }
         if running == 0 && now - *self.starved_since.get_or_insert(now) >= PATIENCE {

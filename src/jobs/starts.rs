@@ -10,16 +10,17 @@ use crate::template::{ARGUMENT_ROOM, Numbered, Template};
 /// A batch is held in memory, so it stops growing at this size even on stdin.
 const LARGEST_BATCH: usize = 16 << 20;
 
+/// Whether a record fitted, as a first one always does; or why no command can be made of it.
+pub type Added = Result<bool, String>;
+
 pub struct Starts {
     /// A send has no job if each of its records was refused.
     waiting: VecDeque<(Option<Job>, Receipt)>,
-    /// Records of which no command can be made. Each fails alone.
-    refused: Vec<(Job, String)>,
     most_in_batch: usize,
     /// What the last job can still take.
     room: Option<BatchRoom>,
     /// The waiting jobs have been kept from starting by a shortage.
-    is_delayed: bool,
+    pub is_delayed: bool,
 }
 
 struct BatchRoom {
@@ -32,20 +33,11 @@ struct BatchRoom {
 
 impl Starts {
     pub fn new(most_in_batch: usize) -> Starts {
-        let (waiting, refused) = Default::default();
-        Starts { waiting, refused, most_in_batch, room: None, is_delayed: false }
+        Starts { waiting: VecDeque::new(), most_in_batch, room: None, is_delayed: false }
     }
 
     pub fn waiting(&self) -> usize {
         self.waiting.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty() && self.refused.is_empty()
-    }
-
-    pub fn is_delayed(&self) -> bool {
-        self.is_delayed
     }
 
     /// Adds a job that takes no more records.
@@ -54,9 +46,17 @@ impl Starts {
         self.waiting.push_back((Some(job), receipt));
     }
 
-    pub fn add(&mut self, record: Records, tag: Tag, receipt: Receipt, template: &Template) {
+    /// Begins a job with this record.
+    pub fn add(
+        &mut self,
+        record: Records,
+        tag: Tag,
+        receipt: Receipt,
+        template: &Template,
+    ) -> Added {
         if self.most_in_batch == 1 && tag.bad_cost.is_none() {
-            return self.add_whole(Job::new(record, tag), receipt);
+            self.add_whole(Job::new(record, tag), receipt);
+            return Ok(true);
         }
         self.waiting.push_back((None, receipt));
         self.room = Some(BatchRoom {
@@ -65,40 +65,31 @@ impl Starts {
             bytes: LARGEST_BATCH,
             is_free: tag.is_free,
         });
-        self.add_to_batch(record, tag, template);
+        self.add_to_batch(record, tag, template)
     }
 
-    /// Returns whether the record was taken. A first record always is.
-    pub fn add_to_batch(&mut self, record: Records, tag: Tag, template: &Template) -> bool {
+    pub fn add_to_batch(&mut self, record: Records, tag: Tag, template: &Template) -> Added {
         let (Some(room), Some((job, _))) = (&mut self.room, self.waiting.back_mut()) else {
-            return false;
+            return Ok(false);
         };
         if room.records == 0 || tag.is_retry() || room.is_free && !tag.is_free {
-            return false;
-        }
-        let bytes = record.bytes().len();
-        let needed = match tag.bad_cost {
-            Some(why) => Err(why.to_string()),
-            None => template
-                .room_for(Numbered { number: tag.number, text: record.text() })
-                .map_err(|why| why.to_string()),
-        };
-        match needed {
-            Ok(needed) if job.is_some() && (needed > room.argument_bytes || bytes > room.bytes) => {
-                return false;
-            }
-            Ok(needed) => {
-                room.argument_bytes = room.argument_bytes.saturating_sub(needed);
-                room.bytes = room.bytes.saturating_sub(bytes);
-                match job {
-                    Some(job) => job.add(record, tag.number),
-                    None => *job = Some(Job::new(record, tag)),
-                }
-            }
-            Err(why) => self.refused.push((Job::new(record, tag), why)),
+            return Ok(false);
         }
         room.records -= 1;
-        true
+        if let Some(why) = tag.bad_cost {
+            return Err(why.to_string());
+        }
+        let numbered = Numbered { number: tag.number, text: record.text() };
+        let needed = template.room_for(numbered).map_err(|why| why.to_string())?;
+        let bytes = record.bytes().len();
+        match job {
+            Some(_) if needed > room.argument_bytes || bytes > room.bytes => return Ok(false),
+            Some(job) => job.add(record, tag.number),
+            None => *job = Some(Job::new(record, tag)),
+        }
+        room.argument_bytes = room.argument_bytes.saturating_sub(needed);
+        room.bytes = room.bytes.saturating_sub(bytes);
+        Ok(true)
     }
 
     pub fn pop(&mut self) -> Option<(Option<Job>, Receipt)> {
@@ -111,9 +102,5 @@ impl Starts {
     pub fn put_back(&mut self, job: Job, receipt: Receipt) {
         self.is_delayed = true;
         self.waiting.push_front((Some(job), receipt));
-    }
-
-    pub fn take_refused(&mut self) -> Vec<(Job, String)> {
-        std::mem::take(&mut self.refused)
     }
 }

@@ -1,6 +1,6 @@
 //! Real processes, their pipes and their reply files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::CString;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
@@ -8,10 +8,9 @@ use std::os::unix::ffi::OsStringExt;
 
 use anyhow::{Context, Result, anyhow};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::curl;
-use super::process_tree::ProcessTree;
 use super::processes::{ChildId, ExitStatus, Launch, Processes, StartError, Stream};
 use super::reply::Reply;
 use super::reply_files::ReplyFiles;
@@ -31,14 +30,20 @@ pub struct System {
     children: HashMap<ChildId, Handles>,
     /// The children whose first process has not exited.
     leaders: HashMap<Pid, ChildId>,
-    replies: Replies,
+    /// `None` until the first job starts, which in a dry run is never.
+    replies: Option<io::Result<ReplyFiles>>,
     open_pipes: u64,
     most_open_files: u64,
 }
 
 /// What is held of one child.
 struct Handles {
-    tree: ProcessTree,
+    /// The process that dripfeed started, which leads a process group.
+    leader: Pid,
+    /// The `NAME=value` in the environment that only its descendants have.
+    variable: Option<Vec<u8>>,
+    /// Descendants in other process groups. They are remembered, as their parents may die first.
+    strays: HashSet<Pid>,
     pipes: [Option<PipeReader>; 2],
     /// A worker's stdin. The reading end is kept to ask how much is unread.
     input: Option<(PipeReader, PipeWriter)>,
@@ -50,13 +55,6 @@ impl Handles {
     }
 }
 
-enum Replies {
-    /// No job has started, and a dry run never starts one.
-    NotYet,
-    Files(ReplyFiles),
-    Nowhere,
-}
-
 impl System {
     pub fn new() -> Result<System> {
         os::adopt_orphans();
@@ -64,29 +62,19 @@ impl System {
             spawner: Spawner::new(REPLY_VARIABLE).context("cannot prepare to run commands")?,
             children: HashMap::new(),
             leaders: HashMap::new(),
-            replies: Replies::NotYet,
+            replies: None,
             open_pipes: 0,
             most_open_files: spawn::allow_open_files(0),
         })
     }
 
     fn reply_path(&mut self, id: ChildId) -> Option<CString> {
-        let needs_directory = match &self.replies {
-            Replies::NotYet => true,
-            Replies::Files(files) => files.is_gone(),
-            Replies::Nowhere => false,
-        };
-        if needs_directory {
-            self.replies = ReplyFiles::create().map(Replies::Files).unwrap_or_else(|error| {
-                notice::post(format!(
-                    "jobs have nowhere to leave a server's reply ({}); set TMPDIR to a writable directory",
-                    error.kind()
-                ));
-                Replies::Nowhere
-            });
-        }
-        let Replies::Files(files) = &self.replies else { return None };
-        CString::new(files.path(id.0).into_os_string().into_vec()).ok()
+        self.replies.take_if(|files| files.as_ref().is_ok_and(ReplyFiles::is_gone));
+        let files = self.replies.get_or_insert_with(ReplyFiles::create).as_ref().inspect_err(|error| {
+            let why = error.kind();
+            notice::once(|| format!("jobs have nowhere to leave a server's reply ({why}); set TMPDIR to a writable directory"));
+        });
+        CString::new(files.ok()?.path(id.0).into_os_string().into_vec()).ok()
     }
 
     /// Raises the limit on open files only as far as needed, since jobs inherit it.
@@ -111,13 +99,18 @@ impl System {
         if !ids.is_empty() {
             let table = ProcessTable::read(REPLY_VARIABLE);
             for id in ids {
-                self.children.entry(*id).and_modify(|child| child.tree.find_strays(&table));
+                let Some(child) = self.children.get_mut(id) else { continue };
+                child.strays.extend(table.strays(child.leader, child.variable.as_deref()));
             }
         }
     }
 
+    /// Whether any of the processes found so far is left.
     fn is_alive(&self, id: ChildId) -> bool {
-        self.children.get(&id).is_some_and(|child| child.tree.is_alive())
+        self.children.get(&id).is_some_and(|child| {
+            process::test_kill_process_group(child.leader).is_ok()
+                || child.strays.iter().any(|&stray| process::test_kill_process(stray).is_ok())
+        })
     }
 }
 
@@ -141,9 +134,9 @@ impl Processes for System {
         let spawn::Child { pid, pipes } =
             spawned.map_err(|error| cannot_start(invocation.arguments[0].as_bytes(), error))?;
 
-        let tree = ProcessTree::new(pid, own_path.is_some().then(|| variable.into_bytes()));
+        let variable = own_path.is_some().then(|| variable.into_bytes());
         self.leaders.insert(pid, id);
-        let child = Handles { tree, pipes, input };
+        let child = Handles { leader: pid, variable, strays: HashSet::new(), pipes, input };
         self.open_pipes += child.open_files();
         self.children.insert(id, child);
         Ok(())
@@ -152,7 +145,7 @@ impl Processes for System {
     /// Adopted orphans are reaped here too.
     fn next_exit(&mut self, _now: Time) -> Option<(ChildId, ExitStatus)> {
         loop {
-            let (pid, status) = rustix::process::wait(WaitOptions::NOHANG).ok()??;
+            let (pid, status) = process::wait(WaitOptions::NOHANG).ok()??;
             if let Some(id) = self.leaders.remove(&pid) {
                 let by_signal = ExitStatus::Signal(status.terminating_signal().unwrap_or(0));
                 return Some((id, status.exit_status().map_or(by_signal, ExitStatus::Code)));
@@ -198,7 +191,10 @@ impl Processes for System {
     fn signal(&mut self, ids: &[ChildId], signal: Signal) {
         self.find_strays(ids);
         for id in ids {
-            self.children.entry(*id).and_modify(|child| child.tree.signal(signal));
+            let Some(child) = self.children.get_mut(id) else { continue };
+            // A process that has already gone is no error.
+            let _ = process::kill_process_group(child.leader, signal);
+            child.strays.retain(|&stray| process::kill_process(stray, signal).is_ok());
         }
     }
 
@@ -209,7 +205,7 @@ impl Processes for System {
     }
 
     fn take_reply(&mut self, id: ChildId) -> Reply {
-        let Replies::Files(files) = &self.replies else { return Reply::default() };
+        let Some(Ok(files)) = &self.replies else { return Reply::default() };
         files.take(id.0).map(|dump| Reply::parse(&dump, jiff::Timestamp::now())).unwrap_or_default()
     }
 

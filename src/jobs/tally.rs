@@ -12,33 +12,25 @@ pub struct Tally {
     succeeded: u64,
     failed: u64,
     succeeded_jobs: u64,
-    failed_jobs: u64,
-    retries: u64,
+    pub failed_jobs: u64,
+    pub retries: u64,
     /// Those of `retries` whose job has succeeded since.
     retries_of_successes: u64,
     ended: Vec<counters::Outcome>,
 }
 
 impl Tally {
-    pub fn failed_jobs(&self) -> u64 {
-        self.failed_jobs
-    }
-
     pub fn count_attempt(&mut self, now: Time, receipt: Receipt, outcome: &Outcome) {
         let (latency, failed) = (now - receipt.due, !outcome.is_success());
         self.ended.push(counters::Outcome { started: receipt.sent, latency, failed });
     }
 
-    pub fn count_retry(&mut self) {
-        self.retries += 1;
-    }
-
     pub fn count_finished(&mut self, job: &Job, outcome: &Outcome) {
-        let records = job.records().len() as u64;
+        let records = job.records.len() as u64;
         if outcome.is_success() {
             self.succeeded += records;
             self.succeeded_jobs += 1;
-            self.retries_of_successes += u64::from(job.tag().retries);
+            self.retries_of_successes += u64::from(job.tag.retries);
             note_doubtful_success(job, outcome);
         } else {
             self.failed += records;
@@ -74,7 +66,7 @@ fn note_doubtful_success(job: &Job, success: &Outcome) {
     notice::once(|| {
         let cure =
             if status < 400 { "-L to follow redirects" } else { "-f to make that a failure" };
-        let record = text::excerpt(job.records()[0].text());
+        let record = text::excerpt(job.records[0].text());
         format!(
             "a job got HTTP {status} but exited with 0, so it counts as a success (at {record}); give curl {cure}"
         )

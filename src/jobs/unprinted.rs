@@ -6,8 +6,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -16,11 +15,10 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Output;
-use super::job::{End, Job, Outcome};
+use super::job::{End, Job, Outcome, Record};
 use super::journal::Journal;
 use super::order::Printout;
 use super::processes::ExitStatus;
-use super::reply::Reply;
 use super::spool::{PREFIX, Spool, Spools};
 use crate::record::{Framing, Records, Tag};
 use crate::text;
@@ -40,8 +38,14 @@ struct Summary {
     length: Duration,
 }
 
+impl Summary {
+    fn entries(&self) -> impl Iterator<Item = u128> {
+        self.records.iter().map(|record| record.2)
+    }
+}
+
 pub struct Unprinted {
-    directory: PathBuf,
+    pub directory: PathBuf,
     /// The jobs of earlier runs, last in the input first. Each is `None` once it has been taken.
     jobs: Vec<Option<(PathBuf, Summary)>>,
     /// For each fingerprint, the jobs that have such a record.
@@ -50,49 +54,32 @@ pub struct Unprinted {
 
 impl Unprinted {
     /// `None` if earlier runs have left nothing, and this one `will_save` nothing.
-    pub fn open(
-        journal_path: &Path,
-        journal: &Journal,
-        will_save: bool,
-    ) -> Result<Option<Unprinted>> {
-        let directory = directory_of(journal_path);
-        if !directory.is_dir() {
-            if !will_save {
-                return Ok(None);
-            }
-            fs::create_dir(&directory).with_context(|| {
-                format!(
-                    "cannot make {}, which --keep-order needs beside the journal",
-                    text::path(&directory)
-                )
+    pub fn open(journal: &Path, journal_length: u64, will_save: bool) -> Result<Option<Unprinted>> {
+        let (directory, mut jobs) = (directory_of(journal), Vec::new());
+        if will_save {
+            fs::create_dir_all(&directory).with_context(|| {
+                let name = text::path(&directory);
+                format!("cannot make {name}, which --keep-order needs beside the journal")
             })?;
         }
-        let (journal_length, mut jobs) = (journal.length()?, Vec::new());
-        for path in files_in(&directory)? {
-            match read_summary(&path)? {
-                // Whoever removes the journal means to start afresh.
-                Some(summary) if !journal.is_new && !is_journalled(&path, journal_length) => {
-                    // The mark of an entry that was never written must not come to fit another.
-                    let unmarked = path.with_extension("");
-                    fs::rename(&path, &unmarked).with_context(|| cannot_write(&path))?;
-                    jobs.push((unmarked, summary));
-                }
-                _ => fs::remove_file(&path).with_context(|| cannot_write(&path))?,
-            }
+        for (path, summary) in scan(&directory, journal_length)? {
+            // The mark of an entry that was never written must not come to fit another.
+            let unmarked = path.with_extension("");
+            let tidied = if summary.is_some() {
+                fs::rename(&path, &unmarked)
+            } else {
+                fs::remove_file(&path)
+            };
+            tidied.with_context(|| cannot_write(&path))?;
+            jobs.extend(summary.map(|summary| (unmarked, summary)));
         }
         jobs.sort_by_key(|(_, summary)| std::cmp::Reverse(summary.records.first().copied()));
         let mut places = HashMap::<u128, Vec<usize>>::new();
         for (place, (_, summary)) in jobs.iter().enumerate() {
-            summary
-                .records
-                .iter()
-                .for_each(|record| places.entry(record.2).or_default().push(place));
+            summary.entries().for_each(|entry| places.entry(entry).or_default().push(place));
         }
-        Ok(Some(Unprinted { directory, jobs: jobs.into_iter().map(Some).collect(), places }))
-    }
-
-    pub fn directory(&self) -> &Path {
-        &self.directory
+        let jobs = jobs.into_iter().map(Some).collect();
+        Ok(directory.is_dir().then(|| Unprinted { directory, jobs, places }))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -110,34 +97,22 @@ impl Unprinted {
         let places = self.places.get_mut(&entry)?;
         let (path, summary) =
             std::iter::from_fn(|| places.pop()).find_map(|at| self.jobs[at].take())?;
-        let (file, mut offset) = (File::open(&path).ok()?, summary.stdout_length);
-        let mut job: Option<Job> = None;
+        let mut file = File::open(&path).ok()?;
+        file.seek(SeekFrom::Start(summary.stdout_length)).ok()?;
+        let mut records = Vec::new();
         for &(number, length, _) in &summary.records {
             let mut bytes = vec![0; length];
-            file.read_exact_at(&mut bytes, offset).ok()?;
-            offset += length as u64;
-            let record = Records::new(&bytes, 1, framing);
-            match &mut job {
-                Some(job) => job.add(record, number),
-                None => {
-                    job = Some(Job::new(
-                        record,
-                        Tag { number, retries: summary.retries, ..Tag::default() },
-                    ))
-                }
-            }
+            file.read_exact(&mut bytes).ok()?;
+            records.push(Record { number, data: Records::new(&bytes, 1, framing).to_owned() });
         }
-        let reply = Reply::with_status(summary.status);
-        let outcome = Outcome {
-            end: End::Exited(ExitStatus::Code(0)),
-            reply,
-            matches_fail_if: false,
-            length: summary.length,
-        };
+        let tag =
+            Tag { number: records.first()?.number, retries: summary.retries, ..Tag::default() };
+        let mut outcome = Outcome::of(End::Exited(ExitStatus::Code(0)));
+        (outcome.reply.status, outcome.length) = (summary.status, summary.length);
         let output =
             Output { stdout: spools.saved(path, summary.stdout_length), stderr: spools.empty() };
-        let entries = summary.records.iter().map(|record| record.2).collect();
-        Some((Printout { output, finished: Some((job?, outcome)) }, entries))
+        let finished = Some((Job { records, tag }, outcome));
+        Some((Printout { output, finished }, summary.entries().collect()))
     }
 }
 
@@ -150,16 +125,14 @@ impl Drop for Unprinted {
 
 /// `entries` are the fingerprints of the job's records.
 pub fn save(job: &Job, outcome: &Outcome, entries: &[u128], stdout: &mut Spool) -> Result<()> {
-    let records = job.records().iter().map(|it| (it.number, it.data.as_records().bytes()));
+    let records = job.records.iter().map(|it| (it.number, it.data.as_records().bytes()));
+    let described =
+        records.clone().zip(entries).map(|((number, bytes), &entry)| (number, bytes.len(), entry));
     let summary = serde_json::to_string(&Summary {
         stdout_length: stdout.len(),
-        records: records
-            .clone()
-            .zip(entries)
-            .map(|((number, bytes), &entry)| (number, bytes.len(), entry))
-            .collect(),
+        records: described.collect(),
         status: outcome.reply.status,
-        retries: job.tag().retries,
+        retries: job.tag.retries,
         length: outcome.length,
     })?;
     let saved = stdout.save(|file| {
@@ -181,57 +154,48 @@ pub fn move_to_journal(path: &Path, entries: &[u128], journal: &mut Journal) -> 
 }
 
 /// The fingerprints of the records that need not run again, with nothing changed.
-pub fn peek(journal_path: &Path) -> Result<Vec<u128>> {
-    let (directory, mut entries) = (directory_of(journal_path), Vec::new());
-    if let Ok(journal @ 1..) = fs::metadata(journal_path).map(|about| about.len())
-        && directory.is_dir()
-    {
-        for path in files_in(&directory)?.iter().filter(|path| !is_journalled(path, journal)) {
-            entries
-                .extend(read_summary(path)?.into_iter().flat_map(|it| it.records).map(|it| it.2));
-        }
-    }
-    Ok(entries)
+pub fn peek(journal: &Path, journal_length: u64) -> Result<Vec<u128>> {
+    let files = scan(&directory_of(journal), journal_length)?;
+    Ok(files.iter().flat_map(|(_, summary)| summary).flat_map(Summary::entries).collect())
 }
 
 fn directory_of(journal_path: &Path) -> PathBuf {
     journal_path.with_added_extension("unprinted")
 }
 
-fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let entries = entries.with_context(|| format!("cannot read {}", text::path(directory)))?;
-    let own = entries.iter().filter(|it| it.file_name().to_string_lossy().starts_with(PREFIX));
-    Ok(own.map(|entry| entry.path()).collect())
-}
-
-fn is_journalled(path: &Path, journal_length: u64) -> bool {
-    let mark = path.extension().and_then(|mark| mark.to_str()?.parse::<u64>().ok());
-    mark.is_some_and(|length_before| journal_length > length_before)
+/// Each file that earlier runs have left, with its summary if it is still to be printed.
+fn scan(directory: &Path, journal_length: u64) -> Result<Vec<(PathBuf, Option<Summary>)>> {
+    let (mut files, failed) = (Vec::new(), || format!("cannot read {}", text::path(directory)));
+    if !directory.is_dir() {
+        return Ok(files);
+    }
+    for entry in fs::read_dir(directory).with_context(failed)? {
+        let path = entry.with_context(failed)?.path();
+        if path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX)) {
+            let mark = path.extension().and_then(|mark| mark.to_str()?.parse::<u64>().ok());
+            // Whoever removes the journal means to start afresh.
+            let is_owed = journal_length > 0 && mark.is_none_or(|before| journal_length <= before);
+            let summary = read_summary(&path)
+                .with_context(|| format!("cannot read {}", text::path(&path)))?;
+            files.push((path, summary.filter(|_| is_owed)));
+        }
+    }
+    Ok(files)
 }
 
 /// `None` if the file is not that of a finished job.
 fn read_summary(path: &Path) -> Result<Option<Summary>> {
-    let read_end = |length: usize| -> io::Result<Vec<u8>> {
-        let file = File::open(path)?;
-        let start =
-            file.metadata()?.len().checked_sub(length as u64).ok_or(ErrorKind::UnexpectedEof)?;
-        let mut bytes = vec![0; length];
-        file.read_exact_at(&mut bytes, start).map(|()| bytes)
-    };
-    let read_end = |length| match read_end(length) {
-        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(String::new()),
-        read => Ok::<_, anyhow::Error>(
-            String::from_utf8_lossy(
-                &read.with_context(|| format!("cannot read {}", text::path(path)))?,
-            )
-            .into_owned(),
-        ),
+    let mut file = File::open(path)?;
+    let mut read_end = |length: usize| -> io::Result<String> {
+        let (start, mut bytes) = (file.metadata()?.len().saturating_sub(length as u64), Vec::new());
+        file.seek(SeekFrom::Start(start))?;
+        file.read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     };
     let last_line = read_end(LAST_LINE)?;
     let length = match last_line.strip_prefix(MAGIC).and_then(|it| it.trim_end().split_once(' ')) {
         Some((VERSION, digits)) => digits.parse::<usize>().unwrap_or(0),
-        Some(_) => bail!("{} needs a newer dripfeed", text::path(path)),
+        Some(_) => bail!("it needs a newer dripfeed"),
         None => return Ok(None),
     };
     let end = read_end(length + LAST_LINE)?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::attempt::{Attempt, Capturing};
+use super::attempt::Attempt;
 use super::child::LOOK_GAP;
 use super::job::{End, Job};
 use super::processes::{ChildId, Processes, Stream};
@@ -98,7 +98,6 @@ impl Worker {
         &mut self,
         bytes: &[u8],
         attempt: &mut Option<Attempt>,
-        capturing: &Capturing,
         unread: impl FnOnce() -> usize,
     ) {
         let (Answer::Awaited { length }, Some(attempt)) = (&self.answer, attempt) else {
@@ -116,7 +115,7 @@ impl Worker {
             }
             Some(_) => return self.note_unexpected(bytes),
         };
-        attempt.keep(Stream::Stdout, bytes, capturing);
+        attempt.keep(Stream::Stdout, bytes);
     }
 
     fn note_unexpected(&mut self, bytes: &[u8]) {
@@ -141,9 +140,9 @@ impl Worker {
         )
     }
 
-    /// Makes it ready for the next record.
-    pub fn accept_answer(&mut self) {
-        *self = Worker { has_ever_answered: true, ..Worker::default() };
+    /// One that is ready for its next record.
+    pub fn after_answer() -> Worker {
+        Worker { has_ever_answered: true, ..Worker::default() }
     }
 
     /// Whether it has read none of its record, of which `unread` bytes are in its pipe.
@@ -155,7 +154,7 @@ impl Worker {
 /// Watches the workers as a whole, for signs that the command will never answer.
 #[derive(Default)]
 pub struct Health {
-    first_start: Option<Time>,
+    pub first_start: Option<Time>,
     pub has_any_answer: bool,
     deaths: u32,
     /// The number of the last record that `--resume` has skipped.
@@ -163,14 +162,10 @@ pub struct Health {
 }
 
 impl Health {
-    pub fn note_start(&mut self, now: Time) {
-        self.first_start.get_or_insert(now);
-    }
-
     /// Fails once the workers keep ending with no answer. Retries may outlast an outage, and what
     /// an earlier run left among its successes may well be bad records, so those do not count.
     pub fn judge(&mut self, job: &Job, end: &End, will_retry: bool) -> Result<()> {
-        let is_new = job.number() > self.last_skipped;
+        let is_new = job.tag.number > self.last_skipped;
         self.deaths += u32::from(match end {
             _ if self.first_start.is_none() => false,
             End::Answered => {
@@ -179,7 +174,7 @@ impl Health {
             }
             End::Unread(_) => !self.has_any_answer,
             End::Unanswered(_) => is_new && !(will_retry && self.has_any_answer),
-            End::TimedOut | End::Overflowed(_) => is_new && !will_retry,
+            End::ClosedStdout | End::TimedOut | End::Overflowed(_) => is_new && !will_retry,
             _ => false,
         });
         ensure!(

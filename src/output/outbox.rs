@@ -5,21 +5,17 @@ use std::collections::VecDeque;
 
 use super::port::Port;
 use super::writer::Writer;
-use crate::os::{Ready, Waits};
+use crate::os::Ready;
 
 /// It takes any amount, so whoever fills it must mind `unwritten`.
 pub struct Outbox {
-    writer: Writer,
+    pub writer: Writer,
     unwritten: RefCell<VecDeque<u8>>,
 }
 
 impl Outbox {
     pub fn new(port: Box<dyn Port>) -> Outbox {
         Outbox { writer: Writer::new(port), unwritten: RefCell::default() }
-    }
-
-    pub fn writer(&self) -> &Writer {
-        &self.writer
     }
 
     /// Once the port has ended, this stays above 0 if anything was lost.
@@ -45,9 +41,5 @@ impl Outbox {
             let done = self.writer.write(unwritten.as_slices().0);
             unwritten.drain(..done);
         }
-    }
-
-    pub fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
-        self.writer.waits(waits);
     }
 }

@@ -15,7 +15,7 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 use super::port::Port;
 use super::writer::Writer;
 use crate::limit::{Allowance, Items};
-use crate::os::{ATOMIC_WRITE, Medium, Ready, Waits};
+use crate::os::{ATOMIC_WRITE, Medium};
 use crate::record::{Framing, Records};
 use crate::units::{Cost, Unit};
 
@@ -91,6 +91,11 @@ impl SideFile {
         &self.0.name
     }
 
+    /// The file to read back, if it is a regular one that keeps records and is not also stderr.
+    pub fn readable(&self) -> Option<&File> {
+        self.0.shared.as_ref()
+    }
+
     /// Starts an empty file with the header of `--csv`.
     pub fn append_header(&self, header: Records) {
         let (_lock, mut queue) = self.lock();
@@ -100,20 +105,16 @@ impl SideFile {
         }
     }
 
-    /// Appends one line, which must end in a newline.
-    pub fn append_line(&self, line: &[u8]) {
-        self.append(Records::new(line, 1, Framing::LINES));
-    }
-
-    /// Appends lines of which the last may go on in the next piece, as one too long for memory does.
-    pub fn append_piece(&self, piece: &[u8]) {
-        let mut queue = self.0.queue.borrow_mut();
-        for line in piece.split_inclusive(|&byte| byte == b'\n') {
+    /// Appends lines, and flushes. The last may go on in the next call, as one too long for memory does.
+    pub fn write_lines(&self, text: &[u8]) {
+        let (_lock, mut queue) = self.lock();
+        for line in text.split_inclusive(|&byte| byte == b'\n') {
             queue.push(Records::new(line, 1, Framing::LINES), self.block_size());
         }
         if let Some(last) = queue.blocks.back_mut() {
-            last.is_open_ended = !piece.ends_with(b"\n");
+            last.is_open_ended = !text.ends_with(b"\n");
         }
+        queue.write(&self.0.writer);
     }
 
     pub fn append(&self, mut records: Records) {
@@ -123,7 +124,7 @@ impl SideFile {
             let (front, rest) = records.split(records.fit(&one_block));
             if front.cost.bytes >= BACKED_UP {
                 let (_lock, mut queue) = self.lock();
-                queue.write_uncopied(front, &self.0.writer);
+                queue.write_large(front, &self.0.writer);
             } else {
                 self.0.queue.borrow_mut().push(front, size);
             }
@@ -171,14 +172,8 @@ impl SideFile {
         (lock, queue)
     }
 
-    pub(super) fn wake(&self, ready: &Ready) {
-        self.0.writer.wake(ready);
-    }
-
-    pub(super) fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
-        if self.0.writer.is_blocked() {
-            self.0.writer.waits(waits);
-        }
+    pub(super) fn writer(&self) -> &Writer {
+        &self.0.writer
     }
 
     /// Why entries were lost, if any were.
@@ -211,46 +206,31 @@ impl Queue {
         self.unwritten += records.cost;
     }
 
-    /// Writes a large entry from where it is, and copies only what has to wait.
-    fn write_uncopied(&mut self, entry: Records, writer: &Writer) {
-        self.write(writer);
-        if !self.blocks.is_empty() || !self.terminate_last_entry(entry.framing.terminator(), writer)
-        {
-            return self.push(entry, 0);
-        }
-        let (written, rest) = entry.bytes().split_at(writer.write(entry.bytes()));
-        self.last_byte = written.last().copied().or(self.last_byte);
-        if !rest.is_empty() {
-            self.in_open_entry = written.len() as u64;
-            self.unwritten += entry.cost;
-            self.blocks.push_back(Block {
-                bytes: rest.to_vec(),
-                cost: entry.cost,
-                ..Block::default()
-            });
+    /// Writes an entry a block at a time, so that memory holds a copy only of what has to wait.
+    fn write_large(&mut self, entry: Records, writer: &Writer) {
+        let terminator = entry.framing.terminator();
+        let mut parts = entry.bytes().chunks(FILE_BLOCK).peekable();
+        self.unwritten += entry.cost;
+        while let Some(part) = parts.next() {
+            let is_open_ended = parts.peek().is_some();
+            let cost = if is_open_ended { Cost::ZERO } else { entry.cost };
+            self.blocks.push_back(Block { bytes: part.to_vec(), cost, terminator, is_open_ended });
             self.write(writer);
         }
     }
 
-    /// An unterminated entry, of this run or another, must not merge with the next. False if its
-    /// terminator could not be written.
-    fn terminate_last_entry(&mut self, terminator: Option<u8>, writer: &Writer) -> bool {
-        if let (Some(end), Some(last), 0) = (terminator, self.last_byte, self.in_open_entry)
-            && last != end
-        {
-            if writer.write(&[end]) == 0 {
-                return false;
-            }
-            self.last_byte = terminator;
-        }
-        true
-    }
-
     fn write(&mut self, writer: &Writer) {
-        while let Some(terminator) = self.blocks.front().map(|block| block.terminator)
-            && self.terminate_last_entry(terminator, writer)
-        {
-            let block = &self.blocks[0];
+        while let Some(block) = self.blocks.front() {
+            // An unterminated entry, of this run or another, must not merge with the next.
+            if let (Some(end), Some(last), 0) =
+                (block.terminator, self.last_byte, self.in_open_entry)
+                && last != end
+            {
+                if writer.write(&[end]) == 0 {
+                    break;
+                }
+                self.last_byte = Some(end);
+            }
             let count = writer.write(&block.bytes[self.written..]);
             self.written += count;
             self.in_open_entry += count as u64;

@@ -82,7 +82,7 @@ impl SideFiles {
 
     /// Call this after each sleep.
     pub fn wake(&self, ready: &Ready) {
-        self.files.iter().for_each(|(file, _)| file.wake(ready));
+        self.files.iter().for_each(|(file, _)| file.writer().wake(ready));
     }
 
     /// Writes what each file takes now, and returns the failures that are new.
@@ -98,7 +98,8 @@ impl SideFiles {
     }
 
     pub fn waits<'a>(&'a self, waits: &mut Waits<'a>) {
-        self.files.iter().for_each(|(file, _)| file.waits(waits));
+        let writers = self.files.iter().map(|(file, _)| file.writer());
+        writers.filter(|writer| writer.is_blocked()).for_each(|writer| writer.waits(waits));
     }
 
     /// Whether a file that keeps records is so far behind that no more input should be read.

@@ -15,7 +15,7 @@ enum Condition {
     ReaderGone,
     Failed,
     /// We have closed it.
-    Finished,
+    Closed,
 }
 
 /// Its methods take `&self`, since several parts of the pipeline share stderr and side files.
@@ -47,23 +47,18 @@ impl Writer {
         self.condition.get() == Condition::Blocked
     }
 
-    /// The reader has left.
-    pub fn is_closed(&self) -> bool {
+    pub fn is_reader_gone(&self) -> bool {
         self.condition.get() == Condition::ReaderGone
     }
 
     /// Nothing more will be written.
     pub fn has_ended(&self) -> bool {
-        matches!(
-            self.condition.get(),
-            Condition::ReaderGone | Condition::Failed | Condition::Finished
-        )
+        !self.is_open() && !self.is_blocked()
     }
 
     /// Gives the reader the end of its input, and tells what it has done since.
-    pub fn finish(&mut self) -> ReaderEnd {
-        if self.condition.replace(Condition::Finished) != Condition::Finished && !self.port.close()
-        {
+    pub fn close(&mut self) -> ReaderEnd {
+        if self.condition.replace(Condition::Closed) != Condition::Closed && !self.port.close() {
             return ReaderEnd::Hidden;
         }
         self.port.reader_end()

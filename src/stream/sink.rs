@@ -35,15 +35,13 @@ pub struct StreamOptions {
 }
 
 pub struct Stream {
+    options: StreamOptions,
     writer: Writer,
     unwritten: Unwritten,
     reader: ReaderModel,
-    measures_reader: bool,
     takes_datagrams: bool,
     /// Set if messages go to the same terminal.
     screen: Option<Rc<Screen>>,
-    mark: Option<Mark>,
-    terminator: u8,
     last_byte: Option<u8>,
     now: Time,
     recalled: Vec<Unfinished>,
@@ -58,22 +56,17 @@ impl Stream {
         if matches!(options.backlog, Some(Cap::Amount(..))) && !is_pipe {
             crate::notice::post("stdout is not a pipe, so --backlog has no effect");
         }
-        let cap = match port.medium() {
-            Medium::Pipe => options.backlog,
-            // Only a pipe shows what lies unread in it, but these too can hold a write up.
-            Medium::Socket => options.backlog.map(|_| Cap::Off),
-            _ if port.is_terminal() => options.backlog.map(|_| Cap::Off),
-            Medium::File | Medium::Device => None,
-        };
+        // Only a pipe shows what lies unread in it, but a socket or a terminal can hold a write up.
+        let has_reader = is_pipe || port.medium() == Medium::Socket || port.is_terminal();
+        let cap =
+            options.backlog.filter(|_| has_reader).map(|cap| if is_pipe { cap } else { Cap::Off });
         Stream {
             screen: (port.is_terminal() && screen.is_terminal()).then(|| screen.clone()),
             takes_datagrams: port.takes_datagrams(),
             writer: Writer::new(port),
             unwritten: Unwritten::default(),
             reader: ReaderModel::new(cap, options.measures_reader),
-            measures_reader: options.measures_reader,
-            mark: options.mark,
-            terminator: options.terminator,
+            options,
             last_byte: None,
             now: Time::START,
             recalled: Vec::new(),
@@ -91,19 +84,15 @@ impl Stream {
         self.unwritten.push(text, None);
         self.last_byte = text.last().copied();
         let cost = Cost::only(Unit::Bytes, text.len() as u64);
-        self.reader.note_sent(Delivery {
-            lane: LaneId::default(),
-            cost,
-            sent: self.now,
-            is_free: true,
-        });
+        let (lane, sent) = (LaneId::default(), self.now);
+        self.reader.note_sent(Delivery { lane, cost, sent, is_free: true });
     }
 
     fn mark(&mut self, count: u64, key: Option<&[u8]>) {
-        let Some(mark) = &self.mark else { return };
+        let Some(mark) = &self.options.mark else { return };
         // The input's last record may have no end of its own.
-        let is_mid_record = self.last_byte.is_some_and(|last| last != self.terminator);
-        let end = [self.terminator];
+        let is_mid_record = self.last_byte.is_some_and(|last| last != self.options.terminator);
+        let end = [self.options.terminator];
         let start = if is_mid_record { &end[..] } else { &[] };
         self.add_text(&[start, &mark.render(count, key), &end].concat());
     }
@@ -154,10 +143,6 @@ impl Stream {
             screen.resume(if self.unwritten.len() == 0 { self.last_byte } else { Some(b' ') });
         }
     }
-
-    fn check(&mut self) -> Result<()> {
-        self.writer.take_error().map_or(Ok(()), Err).context("cannot write to stdout")
-    }
 }
 
 impl Sink for Stream {
@@ -174,8 +159,7 @@ impl Sink for Stream {
         let unread =
             || self.unwritten.len() as u64 + self.recalled_bytes + self.writer.port().unread();
         self.reader.advance(now, pace, unread, events);
-        self.write();
-        self.check()
+        self.flush(now)
     }
 
     fn header(&mut self, header: &Header) -> Result<()> {
@@ -217,7 +201,7 @@ impl Sink for Stream {
 
     fn flush(&mut self, _now: Time) -> Result<()> {
         self.write();
-        self.check()
+        self.writer.take_error().map_or(Ok(()), Err).context("cannot write to stdout")
     }
 
     fn waits<'a>(&'a self, now: Time, waits: &mut Waits<'a>) {
@@ -240,7 +224,7 @@ impl Sink for Stream {
             accepts_input: true,
             is_idle: self.unwritten.len() == 0 || self.writer.has_ended(),
             is_working: false,
-            ended: self.writer.is_closed().then_some(Ended::ReaderGone),
+            ended: self.writer.is_reader_gone().then_some(Ended::ReaderGone),
             written: self.writer.written(),
             unread_since: self.reader.unread_since(),
         }
@@ -255,11 +239,11 @@ impl Sink for Stream {
     fn await_reader(&mut self) -> ReaderEnd {
         let has_taken_all =
             self.unwritten.len() == 0 && self.reader.read().bytes >= self.writer.written();
-        match (has_taken_all, self.writer.is_closed()) {
-            _ if !self.measures_reader => ReaderEnd::NotAwaited,
+        match (has_taken_all, self.writer.is_reader_gone()) {
+            _ if !self.options.measures_reader => ReaderEnd::NotAwaited,
             _ if self.takes_datagrams => ReaderEnd::Datagrams,
             (true, true) => ReaderEnd::Left,
-            (true, false) => self.writer.finish(),
+            (true, false) => self.writer.close(),
             (false, true) => ReaderEnd::Died,
             (false, false) => ReaderEnd::Working,
         }

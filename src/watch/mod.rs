@@ -3,12 +3,12 @@
 //! The loop calls `Watch::observe` at the end of each turn. Nothing here changes the flow, and
 //! nothing blocks: text goes to a `Screen` or a `SideFile`.
 
+mod holds;
 mod leftover;
 mod notices;
 mod options;
 mod progress;
 mod report;
-mod shown_hold;
 mod slow_flow;
 mod stats;
 
@@ -22,7 +22,6 @@ pub use notices::QuotaNotice;
 pub use options::{Expected, Options};
 use progress::Progress;
 use report::Report;
-use shown_hold::ShownHold;
 use slow_flow::SlowFlow;
 use stats::Stats;
 
@@ -35,10 +34,8 @@ use crate::units::{Cost, Time};
 pub struct Watch {
     options: Options,
     screen: Rc<Screen>,
-    hold: ShownHold,
     slow_flow: Option<SlowFlow>,
     notices: Notices,
-    /// Kept up to date even without `-p`, since USR1 and `status --pid` may ask at any time.
     progress: Progress,
     stats: Option<Stats>,
     report: Option<Report>,
@@ -53,10 +50,9 @@ impl Watch {
         input_size: Option<u64>,
     ) -> Watch {
         Watch {
-            hold: ShownHold::default(),
             slow_flow: SlowFlow::new(options),
-            notices: Notices::new(options),
-            progress: Progress::new(options, input_size, screen.is_terminal()),
+            notices: Notices::new(options, screen.clone()),
+            progress: Progress::new(options, screen.clone(), input_size),
             stats: stats.map(|file| Stats::new(options, file)),
             report: options.report.then(|| Report::new(options)),
             options,
@@ -65,24 +61,24 @@ impl Watch {
     }
 
     pub fn waits(&self, waits: &mut Waits) {
-        waits.until(self.notices.wake());
-        waits.until(self.progress.wake());
+        waits.until(self.notices.wake);
+        waits.until(self.progress.wake);
         waits.until(self.stats.as_ref().map_or(Time::NEVER, Stats::wake));
         waits.until(self.report.as_ref().map_or(Time::NEVER, Report::wake));
     }
 
     /// Shows whatever is due. Its one change to `counters` is to clear the attempts that have ended.
     pub fn observe(&mut self, now: Time, counters: &mut Counters, keys: &dyn KeyRanking) {
-        self.hold.observe(now, counters.hold);
-        let hold = self.hold.at(now);
+        self.progress.gauges.note(now, counters);
+        let hold = self.progress.gauges.holds.at(now);
         if let Some(slow_flow) = &mut self.slow_flow {
             slow_flow.observe(now, counters);
         }
-        self.notices.observe(now, counters, keys, &self.screen);
+        self.notices.observe(now, counters, keys);
         if let Some(report) = &mut self.report {
             report.observe(now, counters, hold);
         }
-        self.progress.observe(now, counters, hold, keys, &self.screen);
+        self.progress.observe(now, counters, keys);
         if let Some(stats) = &mut self.stats {
             stats.observe(now, counters, hold);
         }
@@ -98,15 +94,14 @@ impl Watch {
 
     /// What `status --pid` prints, as text and as JSON.
     pub fn status(&self, now: Time, counters: &Counters, keys: &dyn KeyRanking) -> (String, Value) {
-        let reading = self.progress.reading(now, counters);
-        let json = stats::status(&self.options, now, counters, self.hold.at(now), &reading);
+        let json = stats::status(&self.options, now, counters, &self.progress.gauges);
         (self.progress.line(now, counters, keys), json)
     }
 
     /// Nothing more will be released, though jobs may still end.
     pub fn flow_ends(&mut self, now: Time, counters: &Counters) {
         if let Some(report) = &mut self.report {
-            report.stop(now, counters, self.hold.at(now));
+            report.stop(now, counters, self.progress.gauges.holds.at(now));
         }
     }
 
@@ -120,12 +115,12 @@ impl Watch {
         reader_is_gone: bool,
     ) -> Exit {
         if let Some(report) = &mut self.report {
-            report.observe(now, counters, self.hold.at(now));
+            report.observe(now, counters, self.progress.gauges.holds.at(now));
         }
         // Whatever was queued or running is now part of `leftover`.
         (counters.queued, counters.jobs.running, counters.jobs.retrying) = (Cost::ZERO, 0, 0);
-        self.screen.show(None);
-        self.notices.finish(now, counters, keys, leftover, &self.screen);
+        self.screen.show(Vec::new());
+        self.notices.finish(now, counters, keys, leftover);
         if self.options.progress {
             self.screen.say(&self.progress.summary(now, counters));
         }

@@ -1,5 +1,6 @@
 //! What the user must hear of without asking: drops, long waits, and what a run leaves undone.
 
+use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use super::leftover::Leftover;
@@ -38,9 +39,10 @@ impl QuotaNotice {
 
 pub struct Notices {
     options: Options,
+    screen: Rc<Screen>,
     /// Notices are held back here while stderr is stalled, or data has left its cursor within a line.
     pending: Vec<String>,
-    wake: Time,
+    pub wake: Time,
     quota: QuotaNotice,
     /// When something was last released, and how much had been by then.
     last_release: (Time, Cost),
@@ -49,9 +51,10 @@ pub struct Notices {
 }
 
 impl Notices {
-    pub fn new(options: Options) -> Notices {
+    pub fn new(options: Options, screen: Rc<Screen>) -> Notices {
         Notices {
             options,
+            screen,
             pending: Vec::new(),
             wake: Time::NEVER,
             quota: QuotaNotice::default(),
@@ -61,17 +64,7 @@ impl Notices {
         }
     }
 
-    pub fn wake(&self) -> Time {
-        self.wake
-    }
-
-    pub fn observe(
-        &mut self,
-        now: Time,
-        counters: &Counters,
-        keys: &dyn KeyRanking,
-        screen: &Screen,
-    ) {
+    pub fn observe(&mut self, now: Time, counters: &Counters, keys: &dyn KeyRanking) {
         // The first record may be a header, and its lack of a key is no cause for alarm.
         if counters.moved().records >= if now.seconds() < 2.0 { 100 } else { 2 } {
             mention_missing_keys(counters);
@@ -89,8 +82,8 @@ impl Notices {
             }
         }
         if !self.pending.is_empty() {
-            if screen.is_free() {
-                self.pending.drain(..).for_each(|notice| screen.notice(&notice));
+            if self.screen.is_free() {
+                self.pending.drain(..).for_each(|notice| self.screen.notice(&notice));
             } else {
                 self.pending.truncate(MOST_PENDING);
                 self.wake = now + BUSY_GAP;
@@ -104,25 +97,19 @@ impl Notices {
         counters: &Counters,
         keys: &dyn KeyRanking,
         leftover: Option<&Leftover>,
-        screen: &Screen,
     ) {
         mention_missing_keys(counters);
         self.collect(now, counters);
-        if counters.skipped.records > 0 {
-            self.pending.push(format!(
-                "skipped {} already done",
-                text::count(counters.skipped.records, "job")
-            ));
-        }
-        if !counters.dropped.is_zero() {
-            self.pending.push(self.drops(counters, keys, ""));
-        }
-        self.pending.extend(leftover.and_then(|leftover| leftover.notice(&self.options)));
-        if counters.jobs.failed > 1 {
-            self.pending.push(format!("{} failed", text::count(counters.jobs.failed, "job")));
-        }
-        self.pending.extend(self.forgotten_quota(now));
-        self.pending.drain(..).for_each(|notice| screen.notice(&notice));
+        let (skipped, failed) = (counters.skipped.records, counters.jobs.failed);
+        let closing = [
+            (skipped > 0).then(|| format!("skipped {} already done", text::count(skipped, "job"))),
+            (!counters.dropped.is_zero()).then(|| self.drops(counters, keys, "")),
+            leftover.and_then(|leftover| leftover.notice(&self.options)),
+            (failed > 1).then(|| format!("{failed} jobs failed")),
+            self.forgotten_quota(now),
+        ];
+        let notices = self.pending.drain(..).chain(closing.into_iter().flatten());
+        notices.for_each(|notice| self.screen.notice(&notice));
     }
 
     fn collect(&mut self, now: Time, counters: &Counters) {

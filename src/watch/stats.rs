@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::options::Options;
-use super::progress::Reading;
+use super::progress::Gauges;
 use super::report::Findings;
 use crate::counters::{Counters, KeyRanking};
 use crate::output::SideFile;
@@ -61,21 +61,13 @@ impl Stats {
     }
 
     fn write(&self, line: &Value) {
-        if !self.file.is_broken() {
-            self.file.append_line(format!("{line}\n").as_bytes());
-            self.file.flush();
-        }
+        self.file.write_lines(format!("{line}\n").as_bytes());
     }
 }
 
-pub fn status(
-    options: &Options,
-    now: Time,
-    counters: &Counters,
-    hold: Hold,
-    reading: &Reading,
-) -> Value {
-    let mut line = line(options, now, counters, hold, reading.rate);
+pub fn status(options: &Options, now: Time, counters: &Counters, gauges: &Gauges) -> Value {
+    let reading = gauges.read(now, counters);
+    let mut line = line(options, now, counters, gauges.holds.at(now), reading.rate);
     let ends = counters.overridden.map_or(Time::NEVER, |overridden| overridden.ends);
     line["pid"] = std::process::id().into();
     line["percent"] = reading.percent().into();

@@ -5,10 +5,8 @@ use std::time::Duration;
 use super::speedometer::Speedometer;
 use crate::counters::Counters;
 use crate::units::{Hold, Time, Unit};
+use crate::watch::holds::Holds;
 use crate::watch::options::Options;
-
-/// What the flow waits for can change many times a second, so the longest wait in this span is shown.
-const HOLD_SPAN: Duration = Duration::from_millis(500);
 
 pub struct Reading {
     /// The recent rate, per second.
@@ -43,7 +41,7 @@ pub struct Gauges {
     released: Speedometer,
     toward_goal: Speedometer,
     toward_total: Speedometer,
-    holds: Holds,
+    pub holds: Holds,
 }
 
 impl Gauges {
@@ -58,7 +56,7 @@ impl Gauges {
         Gauges { options, goal, released, toward_goal, toward_total, holds }
     }
 
-    pub fn note(&mut self, now: Time, counters: &Counters, hold: Hold) {
+    pub fn note(&mut self, now: Time, counters: &Counters) {
         self.released.note(now, counters.released.of(self.options.unit));
         if let Some(Goal::Amount(unit, _)) = self.goal {
             self.toward_goal.note(now, (counters.passed + counters.dropped).of(unit));
@@ -66,7 +64,7 @@ impl Gauges {
         if let Some(total) = self.options.total {
             self.toward_total.note(now, counters.released.of(total.unit));
         }
-        self.holds.note(now, hold);
+        self.holds.observe(now, counters.hold);
     }
 
     pub fn read(&self, now: Time, counters: &Counters) -> Reading {
@@ -92,7 +90,7 @@ impl Gauges {
             rate: self.released.per_second(now),
             share: share.map(|share| share.clamp(0.0, 1.0)),
             time_left: seconds_left.and_then(round_eta),
-            hold: self.holds.main(now),
+            hold: self.holds.mostly(now),
             is_at_total: summed.is_some_and(|(rate, total)| rate >= 0.9 * total.per_second()),
         }
     }
@@ -113,32 +111,4 @@ fn done(counters: &Counters, unit: Unit) -> f64 {
     let unfinished = (counters.jobs.running + counters.jobs.retrying) as f64;
     let average_size = counters.passed.of(unit) as f64 / counters.passed.records.max(1) as f64;
     counters.settled().of(unit) as f64 - unfinished * average_size
-}
-
-/// Finds the hold that took most of the last whole `HOLD_SPAN`.
-#[derive(Default)]
-struct Holds {
-    current: Hold,
-    since: Time,
-    span_start: Time,
-    seconds: [(Hold, f64); Hold::KINDS],
-    main: Hold,
-}
-
-impl Holds {
-    fn note(&mut self, now: Time, hold: Hold) {
-        let (kind, seconds) = &mut self.seconds[self.current as usize];
-        (*kind, *seconds) = (self.current, *seconds + (now - self.since).as_secs_f64());
-        (self.current, self.since) = (hold, now);
-        if now - self.span_start >= HOLD_SPAN {
-            let longest =
-                std::mem::take(&mut self.seconds).into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
-            (self.main, self.span_start) = (longest.map_or(hold, |(kind, _)| kind), now);
-        }
-    }
-
-    fn main(&self, now: Time) -> Hold {
-        // The loop may have slept for long since the last note.
-        if now - self.since >= HOLD_SPAN { self.current } else { self.main }
-    }
 }

@@ -45,6 +45,19 @@ fn a_crash_or_a_hang_costs_one_attempt() {
 }
 
 #[test]
+fn a_worker_that_closes_its_stdout_has_not_timed_out() {
+    let worker = "read n; mkdir once 2> /dev/null && exec sleep 60 >&-; echo re $n";
+    side_by_side([0, 1], |retries| {
+        let sandbox = Sandbox::new().with("in", "a\n").with_script("worker", worker);
+        let run = sandbox.run(&format!("unlimited in --workers 1 --retries {retries} -- worker"));
+        match retries {
+            0 => run.exits(123).says("job failed (the worker closed its stdout): a"),
+            _ => run.exits(0).prints("re a\n"),
+        };
+    });
+}
+
+#[test]
 fn a_worker_may_exit_after_any_answer() {
     let sandbox = Sandbox::new().with("in", numbers(30));
     let run = sandbox.run("unlimited in --workers 1 -- sh -c 'read n; echo $n'");
