@@ -9,10 +9,9 @@ use super::position::STAND_IN;
 const LONG_OPTIONS: &[&[u8]] =
     &[b"--command", b"--eval", b"--execute", b"--expression", b"--source"];
 
-/// A word, a name and a comparison, as in `WHERE id =`. With no word, `total =` is only a label.
-/// An arrow such as `=>` and a tag such as `<b>` compare nothing.
-static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)(^|\s)[A-Za-z]+\s+[\w."`()]+\s*(!?=([^>]|$)|>|<([^A-Za-z/]|$))"#)
+/// The start of a comparison or an assignment in SQL, as in `WHERE id =`.
+static SQL_CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i-u)\b(where|having|update\s+\S+\s+set)\s+[\w."`()]+\s*([!=<>]|\slike\s)"#)
         .expect("it is valid")
 });
 
@@ -21,8 +20,6 @@ static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
 pub enum CodePlace {
     Quoted,
     Bare,
-    /// In an argument that only a `CLAUSE` shows to be code.
-    AfterClause,
 }
 
 /// Whether `word` is the value of an option such as `-c`, `-We` or `--eval`.
@@ -62,10 +59,9 @@ impl CodePlace {
             return Some(CodePlace::Quoted);
         }
         let is_bracketed = depth > 0 && after.iter().any(|byte| b")]}".contains(byte));
-        if is_bracketed || is_code && text != STAND_IN {
-            return Some(CodePlace::Bare);
-        }
-        CLAUSE.is_match(&text[..at]).then_some(CodePlace::AfterClause)
+        let is_bare =
+            is_bracketed || is_code && text != STAND_IN || SQL_CLAUSE.is_match(&text[..at]);
+        is_bare.then_some(CodePlace::Bare)
     }
 
     pub fn is_plain(self, value: &[u8]) -> bool {
@@ -76,7 +72,6 @@ impl CodePlace {
             // Two dashes start a comment in SQL.
             _ if value.is_empty() || value.contains("--") => false,
             CodePlace::Bare => is_made_of("_-.@+:"),
-            CodePlace::AfterClause => is_made_of("_-.@+:,/"),
         }
     }
 }

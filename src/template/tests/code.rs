@@ -24,7 +24,7 @@ fn in_code_only_a_plain_value_passes() {
         lines().assert_fails_alone("psql -c 'SELECT {}'", value, "code");
         lines().assert_fails_alone("sqlite3 db 'DELETE FROM t WHERE id = {}'", value, "code");
     }
-    assert_eq!(lines().fill("echo 'got file={}'", "a/b,c.txt"), ["got file=a/b,c.txt"]);
+    assert_eq!(lines().fill("echo 'got file={}'", "O'Neil's cv"), ["got file=O'Neil's cv"]);
     csv("a,b").assert_fails_alone("lang -e {a}/{b}", "1,f()", "code");
     assert_eq!(lines().fill(r#"x "f('{}')""#, "Doe, Jo"), ["f('Doe, Jo')"]);
     lines().assert_fails_alone(r#"x 'f("{:json}")'"#, "+g()+", "code");
