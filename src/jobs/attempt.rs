@@ -10,7 +10,7 @@ use super::spool::{Spool, Spools};
 use crate::sink::Receipt;
 use crate::units::Time;
 
-/// What is done with a job's stdout and stderr.
+/// How captured output is kept and searched, which is the same for every attempt.
 pub struct Capturing {
     pub spools: Rc<Spools>,
     /// Any more of stdout is read and thrown away.

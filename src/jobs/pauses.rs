@@ -6,11 +6,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::Result;
-
 use super::job::{Job, Outcome};
 use super::reply::LONGEST_WAIT;
-use crate::record::{Header, Key, Records};
+use crate::record::{Key, Records};
 use crate::sink::{Event, LaneId, Receipt};
 use crate::units::Time;
 use crate::{notice, text};
@@ -23,7 +21,7 @@ const LONG_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Pauses {
-    key: Option<Key>,
+    pub key: Option<Key>,
     untested: HashMap<LaneId, UnsureWait>,
     probes: Vec<Probe>,
     /// The end of the last pause that got a notice.
@@ -46,10 +44,6 @@ struct Probe {
 impl Pauses {
     pub fn new(key: Option<Key>) -> Pauses {
         Pauses { key, ..Pauses::default() }
-    }
-
-    pub fn bind(&mut self, header: &Header) -> Result<()> {
-        self.key.iter_mut().try_for_each(|key| key.bind(header))
     }
 
     /// A probe was sent in this turn. No job may follow it until `advance` has paused its lane.

@@ -6,7 +6,7 @@
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::fs::{Mode, OFlags};
 use tempfile::TempDir;
@@ -23,14 +23,10 @@ pub struct ReplyFiles {
 impl ReplyFiles {
     /// A container with a read-only root often has only /dev/shm to write to.
     pub fn create() -> io::Result<ReplyFiles> {
-        ReplyFiles::create_in(&std::env::temp_dir())
-            .or_else(|error| ReplyFiles::create_in(Path::new("/dev/shm")).or(Err(error)))
-    }
-
-    fn create_in(parent: &Path) -> io::Result<ReplyFiles> {
-        let private = Permissions::from_mode(0o700);
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("dripfeed-").permissions(Permissions::from_mode(0o700));
         let directory =
-            tempfile::Builder::new().prefix("dripfeed-").permissions(private).tempdir_in(parent)?;
+            builder.tempdir().or_else(|error| builder.tempdir_in("/dev/shm").or(Err(error)))?;
         let handle = File::open(directory.path())?;
         // A worker keeps its path for the whole run, and systemd's cleaner spares what is locked.
         let _ = handle.try_lock_shared();

@@ -329,7 +329,7 @@ impl Sink for Jobs {
 
     fn header(&mut self, header: &Header) -> Result<()> {
         self.options.template.bind(header)?;
-        self.pauses.bind(header)?;
+        self.pauses.key.iter_mut().try_for_each(|key| key.bind(header))?;
         self.printer.ledger.note_header(header)
     }
 
@@ -374,10 +374,10 @@ impl Sink for Jobs {
                 break;
             }
             let is_late = self.starts.is_delayed;
-            match self.starts.pop() {
-                Some((Some(job), receipt)) => self.start(now, job, receipt, is_late)?,
-                Some((None, receipt)) => self.events.push(not_run(receipt)),
-                None => {}
+            let Some((job, receipt)) = self.starts.pop() else { break };
+            match job {
+                Some(job) => self.start(now, job, receipt, is_late)?,
+                None => self.events.push(not_run(receipt)),
             }
         }
         Ok(())

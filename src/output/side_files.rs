@@ -80,7 +80,7 @@ impl SideFiles {
         file
     }
 
-    /// Call this after each sleep.
+    /// Takes in what a sleep has found.
     pub fn wake(&self, ready: &Ready) {
         self.files.iter().for_each(|(file, _)| file.writer().wake(ready));
     }

@@ -19,18 +19,13 @@ pub struct Delivery {
 pub struct Backlog {
     deliveries: VecDeque<Delivery>,
     bytes: u64,
-    paid: Cost,
+    /// What counts against the cap.
+    pub paid: Cost,
 }
 
 impl Backlog {
     pub fn is_empty(&self) -> bool {
         self.deliveries.is_empty()
-    }
-
-    /// What counts against the cap.
-    #[inline(always)]
-    pub fn paid(&self) -> Cost {
-        self.paid
     }
 
     /// When the oldest unread delivery was sent.

@@ -41,18 +41,19 @@ pub struct ReaderModel {
     follows_limits: bool,
     /// Look on every turn, and whether or not a limit applies, as `--report` needs.
     is_exact: bool,
-    backlog: Backlog,
+    pub backlog: Backlog,
     /// The most that may be in the backlog, as of this turn: any one item if it is empty.
     limit: Option<(Unit, u64)>,
     ceiling: Cost,
     is_tracking: bool,
     /// Quotas count records from when they are read, even if that held nothing up.
     times_quotas: bool,
-    read: Cost,
+    /// All that the reader has taken.
+    pub read: Cost,
     last_look: Time,
     last_read: Time,
-    /// When output last waited for the reader.
-    last_held: Option<Time>,
+    /// When output was last due, but had to wait for the reader.
+    pub last_held: Option<Time>,
 }
 
 impl ReaderModel {
@@ -74,15 +75,6 @@ impl ReaderModel {
         }
     }
 
-    /// All that the reader has taken.
-    pub fn read(&self) -> Cost {
-        self.read
-    }
-
-    pub fn unread_since(&self) -> Time {
-        self.backlog.unread_since()
-    }
-
     /// Whether more than the usual backlog was asked for, which may be more than the pipe holds.
     pub fn is_for_bulk(&self) -> bool {
         !matches!(self.cap, Cap::USUAL | Cap::Off)
@@ -90,12 +82,12 @@ impl ReaderModel {
 
     /// The reader must also be behind: one that keeps up would gain nothing but a copy.
     pub fn may_outgrow_pipe(&self) -> bool {
-        self.is_for_bulk() && self.last_look - self.unread_since() >= LOOK_GAP
+        self.is_for_bulk() && self.last_look - self.backlog.unread_since() >= LOOK_GAP
     }
 
     #[inline(always)]
     pub fn room(&self) -> Allowance {
-        let paid = self.backlog.paid();
+        let paid = self.backlog.paid;
         let room = self
             .limit
             .map_or(Allowance::ALL, |(unit, most)| Allowance::room(unit, most, paid.of(unit)));
@@ -113,19 +105,14 @@ impl ReaderModel {
         }
     }
 
-    /// Output is due, but must wait for the reader.
-    pub fn note_held(&mut self, now: Time) {
-        self.last_held = Some(now);
-    }
-
     /// When to look again. Only a backlog that has held output up is watched closely, and less so
     /// as time goes by.
     pub fn next_look(&self, now: Time) -> Time {
-        let away = now - self.last_read.max(self.unread_since());
+        let away = now - self.last_read.max(self.backlog.unread_since());
         let soon = now + (away / 32).clamp(Duration::from_micros(500), 5 * LOOK_GAP);
         match self.is_in_the_way() {
             true => soon,
-            false if self.times_quotas => soon.max(self.unread_since() + PROMPT),
+            false if self.times_quotas => soon.max(self.backlog.unread_since() + PROMPT),
             false => Time::NEVER,
         }
     }
@@ -180,11 +167,11 @@ impl ReaderModel {
 
     /// Whether output has had to wait for something that is still unread.
     fn is_in_the_way(&self) -> bool {
-        self.last_held.is_some_and(|held| self.unread_since() <= held)
+        self.last_held.is_some_and(|held| self.backlog.unread_since() <= held)
     }
 
     fn set_limits(&mut self, now: Time, pace: &Pace) {
-        let age = now - self.unread_since();
+        let age = now - self.backlog.unread_since();
         (self.limit, self.ceiling) = (None, Cost::MAX);
         if self.cap == Cap::Off || !self.is_tracking {
             return;

@@ -194,7 +194,7 @@ impl Sink for Stream {
     fn note(&mut self, note: Note) {
         match note {
             Note::Gap { count, key } => self.mark(count, key),
-            Note::Held(now) => self.reader.note_held(now),
+            Note::Held(now) => self.reader.last_held = Some(now),
             Note::Dropped(_) | Note::Suspending | Note::Resumed(_) => {}
         }
     }
@@ -212,7 +212,7 @@ impl Sink for Stream {
     }
 
     fn publish(&mut self, counters: &mut Counters) {
-        counters.taken = self.reader.read();
+        counters.taken = self.reader.read;
         if matches!(counters.hold, Hold::Input | Hold::Nothing) && self.writer.is_blocked() {
             counters.hold = Hold::Reader;
         }
@@ -226,7 +226,7 @@ impl Sink for Stream {
             is_working: false,
             ended: self.writer.is_reader_gone().then_some(Ended::ReaderGone),
             written: self.writer.written(),
-            unread_since: self.reader.unread_since(),
+            unread_since: self.reader.backlog.unread_since(),
         }
     }
 
@@ -238,7 +238,7 @@ impl Sink for Stream {
 
     fn await_reader(&mut self) -> ReaderEnd {
         let has_taken_all =
-            self.unwritten.len() == 0 && self.reader.read().bytes >= self.writer.written();
+            self.unwritten.len() == 0 && self.reader.read.bytes >= self.writer.written();
         match (has_taken_all, self.writer.is_reader_gone()) {
             _ if !self.options.measures_reader => ReaderEnd::NotAwaited,
             _ if self.takes_datagrams => ReaderEnd::Datagrams,

@@ -88,7 +88,11 @@ impl SlowFlow {
             return self.start_period();
         }
         self.add_time(previous, rate * elapsed.as_secs_f64());
-        self.add_jobs(now, counters);
+        self.period.most_running = self.period.most_running.max(counters.jobs.running);
+        for attempt in &counters.jobs.ended {
+            self.period.attempts += 1;
+            self.period.attempt_time += now - attempt.started;
+        }
         // A period ends with a release, so that it holds only whole waits.
         if released != previous.released {
             self.end_wait(previous.released.of(unit));
@@ -114,15 +118,6 @@ impl SlowFlow {
         } else if unread > 1 && !self.options.has_jobs {
             // What a reader takes late is charged again, so this wait for the rate is its doing.
             self.period.lost_to_reader += allowed;
-        }
-    }
-
-    fn add_jobs(&mut self, now: Time, counters: &Counters) {
-        let period = &mut self.period;
-        period.most_running = period.most_running.max(counters.jobs.running);
-        for attempt in &counters.jobs.ended {
-            period.attempts += 1;
-            period.attempt_time += now - attempt.started;
         }
     }
 

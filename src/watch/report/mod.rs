@@ -133,7 +133,6 @@ impl Report {
             slice.asked += rate * seconds;
             slice.top = slice.top.max(if speed > 0.0 { speed } else { rate });
             slice.asked_play += speed * seconds;
-
             slice.held[last.hold as usize] += seconds;
         });
         let slice = self.timeline.slice_at(now);
