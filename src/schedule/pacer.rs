@@ -122,6 +122,7 @@ impl Pacer {
 
     pub fn is_paused(&self) -> bool {
         self.applied == Some(Override::Pause)
+            || self.flow.shared.as_ref().is_some_and(|shared| shared.pause_ends().is_some())
     }
 
     pub fn is_open(&self) -> bool {
@@ -237,11 +238,13 @@ impl Pacer {
             return Admission::refused(Wait::new(pause, Hold::Pause));
         }
         if offer.is_free {
-            return match self.applied {
-                Some(Override::Pause) => {
-                    Admission::refused(Wait::indefinite(Hold::Pause).for_flow())
-                }
-                _ => fit_room(records, offer.room),
+            let wait = match self.applied {
+                Some(Override::Pause) => Some(Wait::indefinite(Hold::Pause)),
+                _ => self.flow.shared.as_mut().and_then(|shared| shared.wait_for_free_record()),
+            };
+            return match wait {
+                Some(wait) => Admission::refused(wait.for_flow()),
+                None => fit_room(records, offer.room),
             };
         }
         match self.known_wait(records, offer) {

@@ -142,6 +142,25 @@ impl SharedBucket {
         Some(current.to).filter(|&to| to != Override::Pause)
     }
 
+    /// When the pause by `set NAME --pause` ends, if there is one.
+    pub fn pause_ends(&self) -> Option<Time> {
+        self.ruling_override().filter(|it| it.to == Override::Pause).map(|it| it.ends)
+    }
+
+    /// What holds back a `--pass` record. It needs no lease, only recent word that the bucket is
+    /// not paused, and in an outage not even that.
+    pub fn wait_for_free_record(&mut self) -> Option<Wait> {
+        let now = self.now.time;
+        let lacks_word = self.holder.is_out_of_touch(now) && !self.holder.is_store_down();
+        let wait = match self.pause_ends() {
+            Some(ends) => Wait::new(ends - now, Hold::Pause),
+            None => lacks_word.then_some(Wait::indefinite(Hold::Lease))?,
+        };
+        self.shedding.let_go();
+        self.need = self.need.only_for_news();
+        Some(wait)
+    }
+
     /// The limit that this and the process's `private` bucket make together.
     pub fn beside<'a>(&'a mut self, private: Meter<'a>) -> impl Limit {
         SharedAndPrivate { shared: self, private }
@@ -172,7 +191,7 @@ impl SharedBucket {
         }
         if is_wanted && self.is_paused {
             // A `--pass` record waits without asking the bucket, yet `set NAME RATE` ends its pause.
-            self.need = Need { is_waiting: true, not_before: Time::NEVER, ..self.need };
+            self.need = self.need.only_for_news();
         }
         self.holder.advance(now, &self.need);
         if let Some(request) = self.holder.request(now, wall, &self.need) {

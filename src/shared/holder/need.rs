@@ -15,7 +15,12 @@ pub struct Need {
 }
 
 impl Need {
-    /// Whether to queue for a lease. A process that has paused itself only wants news of the bucket.
+    /// The need of a process that waits to hear of the bucket, and has no use for a lease.
+    pub fn only_for_news(self) -> Need {
+        Need { is_waiting: true, not_before: Time::NEVER, ..self }
+    }
+
+    /// Whether to queue for a lease.
     pub fn wants_turn(&self) -> bool {
         self.is_waiting && self.not_before < Time::NEVER
     }

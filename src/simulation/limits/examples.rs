@@ -130,3 +130,17 @@ fn set_wakes_a_paused_run_in_which_only_a_free_record_waits() {
     set_name(&store, 1000, "10/s");
     assert_eq!(run.until(ms(1200)).output(), "x\n");
 }
+
+#[test]
+fn a_pause_on_the_bucket_holds_free_records_even_after_a_lull() {
+    for (options, dropped) in [("", ""), ("--drop", "a\n")] {
+        let store = MemoryStore::new(millis(0));
+        let run = share(Simulation::new(&format!("5/s --pass x --shared NAME {options}")), &store);
+        let run = run.input(0, "x1\n").input(3000, "x2\na\nx3\n").until(ms(1000));
+        set_name(&store, 1000, "--pause");
+        let run = run.until(ms(5000));
+        assert_eq!((&*run.output(), &*run.dropped.text()), ("x1\n", dropped), "{options}");
+        set_name(&store, 5000, "--clear");
+        assert_eq!(run.until(ms(5200)).output().replace("a\n", ""), "x1\nx2\nx3\n", "{options}");
+    }
+}

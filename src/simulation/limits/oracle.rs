@@ -85,10 +85,6 @@ pub fn compare(runs: &[Seen], as_given: &[Seen], given: &Case) -> Result<(), Bre
 
 /// Judges either the sends that match `--pass`, or the others.
 fn pauses(case: &Case, runs: &[Seen], of_free: bool) -> Verdict {
-    // "`set NAME --pause` does not hold them", since they never ask the bucket.
-    if of_free && case.sets.iter().any(|set| set.target == Target::Name) {
-        return Ok(());
-    }
     let input = case.records();
     let is_judged = |sent: &&Sent| is_free(case, &input, sent) == of_free;
     [Scope::Process(None), Scope::Bucket].into_iter().try_for_each(|scope| {
