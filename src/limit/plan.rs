@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use super::key_rules::KeyClass;
 use super::limits::Limits;
-use super::quota::Quota;
-use crate::units::{Cost, Override, Rate, Time, Unit};
+use crate::units::{Override, Rate, Time, Unit};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -92,11 +91,6 @@ impl Plan {
     /// Whether any limit counts bytes or tokens.
     pub fn counts_sizes(&self) -> bool {
         self.counts_sizes
-    }
-
-    /// The quota that `item` would break all by itself.
-    pub fn too_small_for(&self, class: KeyClass, item: Cost) -> Option<&Quota> {
-        self.of(class).too_small_for(item)
     }
 
     #[inline]

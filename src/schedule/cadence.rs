@@ -14,9 +14,9 @@ const FAST_STREAM_TICK: Duration = Duration::from_micros(1750);
 
 pub struct Cadence {
     /// The shortest time between wake-ups.
-    tick: Duration,
+    pub tick: Duration,
     /// The wake-up that the loop is sleeping towards.
-    planned: Time,
+    pub planned: Time,
     /// The last planned wake-up that has come.
     last: Option<Time>,
 }
@@ -26,25 +26,17 @@ impl Cadence {
         Cadence { tick, planned: Time::NEVER, last: None }
     }
 
-    pub fn tick(&self) -> Duration {
-        self.tick
-    }
-
     pub fn note_wake(&mut self, now: Time) {
         if now >= self.planned {
             self.last = Some(std::mem::replace(&mut self.planned, Time::NEVER));
         }
     }
 
-    /// How long a stream of bytes at this rate gathers between writes.
-    fn gather(&self, bytes_per_second: f64) -> Duration {
-        Duration::from_secs_f64(PIECE / bytes_per_second).min(LONGEST_GATHER).max(self.tick)
-    }
-
     /// When to come back for what must `wait`. `stream_rate` is given for bytes cut anywhere.
     pub fn resume(&self, now: Time, wait: Wait, stream_rate: Option<f64>) -> Time {
         let stream_rate = stream_rate.filter(|_| !self.tick.is_zero());
-        let gather = stream_rate.map_or(self.tick, |rate| self.gather(rate));
+        let piece_takes = |rate| Duration::from_secs_f64(PIECE / rate).min(LONGEST_GATHER);
+        let gather = stream_rate.map_or(Duration::ZERO, piece_takes).max(self.tick);
         // Counting from the planned time keeps the wake-ups from drifting.
         let base = self.last.filter(|&last| now < last + self.tick).unwrap_or(now);
         let wake = self.spaced((now + wait.first).max((now + wait.all).min(base + gather)));
@@ -57,9 +49,5 @@ impl Cadence {
     /// `wake`, or a tick after the last wake-up if that is later.
     pub fn spaced(&self, wake: Time) -> Time {
         self.last.map_or(wake, |last| wake.max(last + self.tick))
-    }
-
-    pub fn plan(&mut self, wake: Time) {
-        self.planned = wake;
     }
 }

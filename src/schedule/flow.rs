@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::key_table::KeyHash;
+use super::pacer::Offer;
 use super::shares::Shares;
 use crate::limit::{
     Admission, Allowance, CATCH_UP, Items, Late, Limits, Meter, State, Terms, Wait, admit,
@@ -17,33 +17,27 @@ pub struct Flow {
     pub shares: Option<Shares>,
 }
 
-/// How items ask to pass the flow's limit.
-pub struct FlowOffer<'a> {
-    pub key: KeyHash,
-    pub terms: Terms,
-    /// The lateness that may be made up.
-    pub credit: Duration,
-    pub room: &'a Allowance,
-}
-
 impl Flow {
     pub fn is_open(&self, limits: &Limits) -> bool {
         limits.is_unlimited() && self.shared.is_none()
     }
 
+    /// `credit` is the lateness that may be made up.
     #[inline(always)]
     pub fn admit<I: Items>(
         &mut self,
         limits: &Limits,
         now: Now,
         items: I,
-        offer: FlowOffer,
+        offer: &Offer,
+        terms: Terms,
+        credit: Duration,
     ) -> Admission {
-        let meter = Meter::of_rate(limits, &mut self.state, now, offer.credit, items.first());
+        let meter = Meter::of_rate(limits, &mut self.state, now, credit, items.first());
         let to_sink = |items| fit_room(items, offer.room);
         let mut admission = match &mut self.shared {
-            Some(shared) => admit(items, shared.beside(meter), offer.terms, to_sink),
-            None => admit(items, meter.with_quotas(), offer.terms, to_sink),
+            Some(shared) => admit(items, shared.beside(meter), terms, to_sink),
+            None => admit(items, meter.with_quotas(), terms, to_sink),
         };
         if admission.wait != Some(Wait::NO_ROOM) {
             admission.wait = admission.wait.map(Wait::for_flow);

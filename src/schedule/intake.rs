@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 
 use super::key_table::GROUP;
 use super::lanes::{KEYLESS, MOST_KEYS, SURPLUS};
-use super::overflow::{self, Occupancy, Overflow, Placement, READ_AHEAD};
+use super::overflow::{self, Overflow, Placement, READ_AHEAD};
 use super::scheduler::{Scheduler, Step};
 use super::send::{Departure, Front};
 use crate::limit::{Allowance, Items, Scope, Wait};
 use crate::record::{BadCost, Input, Records, Tag};
-use crate::sink::{LaneId, Sink};
+use crate::sink::{Absorb, LaneId, Sink};
 use crate::units::{Cost, Hold};
 use crate::{notice, text};
 
@@ -30,7 +30,8 @@ impl Scheduler {
             step.input_since = input.ready_since();
             let Some((records, tag)) = input.peek(step.now) else { return Ok(false) };
             let (all, mut placed) = (records.cost, Cost::ZERO);
-            let result = if self.outlet.skips(step.sink, records, tag) {
+            let result = if step.sink.absorb(records, tag, Absorb::AsDone) {
+                self.outlet.skipped += all;
                 placed = all;
                 Ok(())
             } else if self.policy.has_keys || self.pricer.is_some() {
@@ -203,7 +204,7 @@ impl Scheduler {
         tag: Tag,
         lane_wait: Option<Wait>,
     ) -> Cost {
-        let (mut room, drops_unfit) = match self.policy.place(tag, &self.occupancy(lane)) {
+        let (mut room, drops_unfit) = match self.policy.place(tag, lane, &self.lanes, &self.pacer) {
             Placement::Stay => {
                 step.input_waits = lane_wait;
                 return Cost::ZERO;
@@ -235,22 +236,6 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn occupancy(&self, lane: LaneId) -> Occupancy {
-        let (totals, limits) =
-            (self.lanes.totals(), self.pacer.plan().of(self.lanes.account(lane).class));
-        // The level matters only to a policy that drops, and takes a division to find.
-        let drops = self.policy.overflow.drops();
-        Occupancy {
-            memory: totals.memory,
-            queued: totals.queued,
-            droppable: self.lanes.queue(lane).map_or(Cost::ZERO, |queue| queue.droppable()),
-            level: if drops { self.pacer.level(self.lanes.account(lane)) } else { 0 },
-            burst: limits.schedule().map(|_| limits.burst()),
-            is_paused: self.pacer.is_paused(),
-        }
-    }
-
-    #[inline(always)]
     fn enqueue<S>(
         &mut self,
         step: &Step<S>,
@@ -279,11 +264,11 @@ impl Scheduler {
     /// `memory`. The newest record is kept whatever its size.
     fn displace(&mut self, sink: &mut impl Sink, lane: LaneId, amount: u64, memory: u64) {
         let Some(mut queue) = self.lanes.take_queue(lane) else { return };
-        let (unit, memory_of_others) = (self.policy.unit, self.lanes.totals().memory);
+        let (unit, memory_of_others) = (self.policy.unit, self.lanes.totals.memory);
         loop {
             queue.set_free_records_aside();
-            let waiting = queue.droppable();
-            let is_over_budget = memory_of_others + queue.memory() > memory;
+            let waiting = queue.droppable;
+            let is_over_budget = memory_of_others + queue.memory > memory;
             let excess =
                 if is_over_budget { u64::MAX } else { waiting.of(unit).saturating_sub(amount) };
             let (Some((oldest, tag)), 1.., 2..) = (queue.oldest(), excess, waiting.records) else {

@@ -1,12 +1,10 @@
 //! A lane for each key: its account with the limits, its waiting records and its drops. Without
 //! `--key` there is just one. `Lanes` makes every change to them, and so knows their totals.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::time::Duration;
 
 use super::account::Account;
-use super::drop_tally::DropTally;
+use super::key_names::KeyNames;
 use super::key_table::{KeyHash, KeyTable, prefetch};
 use super::router::Router;
 use super::wait_queue::WaitQueue;
@@ -14,7 +12,6 @@ use crate::counters::KeyRanking;
 use crate::limit::{KeyClass, KeyRules, Plan};
 use crate::record::{Records, Tag};
 use crate::sink::LaneId;
-use crate::text;
 use crate::units::{Cost, Now, Time};
 
 pub const MOST_KEYS: usize = 1_000_000;
@@ -26,8 +23,6 @@ pub const SURPLUS: LaneId = LaneId(1);
 /// Up to this many keys, only time brings on a sweep.
 const MANY_KEYS: usize = 128 * 1024;
 const SWEEP_GAP: Duration = Duration::from_secs(1);
-const LONGEST_NAME: usize = 256;
-const LONGEST_SHOWN: usize = 64;
 
 #[derive(Default)]
 struct Lane {
@@ -43,13 +38,13 @@ struct Lane {
 impl Lane {
     /// It has records waiting, and no job running.
     fn is_unserved(&self) -> bool {
-        self.queue.is_some() && self.account.running() == 0
+        self.queue.is_some() && self.account.jobs().running == 0
     }
 
     fn totals(&self) -> Totals {
         self.queue.as_ref().map_or(Totals::default(), |queue| Totals {
-            queued: queue.waiting(),
-            memory: queue.memory(),
+            queued: queue.waiting,
+            memory: queue.memory,
             unserved: self.is_unserved().into(),
         })
     }
@@ -64,13 +59,11 @@ pub struct Totals {
 }
 
 pub struct Lanes {
-    router: Option<Router>,
+    pub router: Option<Router>,
     rules: KeyRules,
     table: KeyTable<Lane>,
-    totals: Totals,
-    /// The text of the keys that have had drops or been sampled, and how often each was sampled.
-    names: HashMap<LaneId, (Box<[u8]>, u64)>,
-    forgotten: DropTally,
+    pub totals: Totals,
+    names: KeyNames,
     sweep_at_size: usize,
     last_sweep: Time,
     has_open_gaps: bool,
@@ -84,8 +77,7 @@ impl Lanes {
             rules,
             table: KeyTable::new(2),
             totals: Totals::default(),
-            names: HashMap::new(),
-            forgotten: DropTally::default(),
+            names: KeyNames::default(),
             sweep_at_size: MANY_KEYS,
             last_sweep: Time::START,
             has_open_gaps: false,
@@ -93,16 +85,8 @@ impl Lanes {
         }
     }
 
-    pub fn totals(&self) -> Totals {
-        self.totals
-    }
-
     pub fn live_keys(&self) -> usize {
         self.table.len()
-    }
-
-    pub fn router(&mut self) -> Option<&mut Router> {
-        self.router.as_mut()
     }
 
     #[inline(always)]
@@ -137,7 +121,7 @@ impl Lanes {
         }
     }
 
-    /// The lane of `record`, which has `key`. It is opened if it is new. `None` if there is no room for it.
+    /// The lane of `record`, which has `key`. `None` if it is new, and there is no room for it.
     #[inline(always)]
     pub fn find_or_open(
         &mut self,
@@ -169,7 +153,7 @@ impl Lanes {
         for id in self.table.ids() {
             let account = &mut self.table[id].account;
             let (old, new) = (old.of(account.class), new.of(account.class));
-            account.state_mut().change_limits(old, new, now);
+            account.state.change_limits(old, new, now);
         }
     }
 
@@ -187,7 +171,7 @@ impl Lanes {
     /// Puts back what `take_queue` took, unless nothing waits in it any more.
     #[inline(always)]
     pub fn return_queue(&mut self, id: LaneId, queue: Box<WaitQueue>) {
-        self.change(id, |lane| lane.queue = Some(queue).filter(|it| !it.waiting().is_zero()));
+        self.change(id, |lane| lane.queue = Some(queue).filter(|it| !it.waiting.is_zero()));
     }
 
     pub fn push(&mut self, now: Time, id: LaneId, records: Records, tag: Tag) {
@@ -254,22 +238,20 @@ impl Lanes {
     #[inline(never)]
     pub fn sample(&mut self, id: LaneId, record: Records, weight: u64) {
         let Some(router) = &mut self.router else { return };
-        let (_, samples) = self.names.entry(id).or_insert_with(|| {
-            self.table[id].dropped += self.forgotten.remove(self.table.hash_of(id).short());
-            let key = router.key_of(record).unwrap_or_default();
-            let text = match id {
-                KEYLESS => b"(no key)",
-                SURPLUS => &b"(overflow)"[..],
-                _ => &key[..key.len().min(LONGEST_NAME)],
+        if self.names.get(id).is_none() {
+            let name = match id {
+                KEYLESS => b"(no key)".into(),
+                SURPLUS => b"(overflow)".into(),
+                _ => router.key_of(record).unwrap_or_default(),
             };
-            (text.into(), 0)
-        });
-        *samples += weight;
+            self.table[id].dropped += self.names.insert(id, self.table.hash_of(id), &name);
+        }
+        self.names.count_records(id, weight);
     }
 
     /// The key of a lane that has had drops.
     pub fn name(&self, id: LaneId) -> Option<&[u8]> {
-        if id == KEYLESS { None } else { self.names.get(&id).map(|(name, _)| &**name) }
+        self.names.get(id).filter(|_| id != KEYLESS)
     }
 
     /// Everything that waits, in order within each key.
@@ -303,16 +285,13 @@ impl Lanes {
             {
                 return true;
             }
-            if let Some((name, _)) = self.names.remove(&id).filter(|_| lane.dropped > 0) {
-                if lane.gap > 0 {
-                    mark(lane.gap, &name);
-                }
-                self.forgotten.insert(key.short(), name, lane.dropped);
+            if let (Some(name), 1..) = (self.names.get(id), lane.gap) {
+                mark(lane.gap, name);
             }
+            self.names.forget(id, key, lane.dropped);
             false
         });
-        // Old samples fade, so that the busiest keys are those of the last few seconds.
-        self.names.values_mut().for_each(|(_, samples)| *samples -= *samples / 4);
+        self.names.fade();
         if self.table[SURPLUS].account.is_forgettable(plan, now, since) {
             self.table[SURPLUS].account = Account::default();
         }
@@ -353,23 +332,10 @@ impl Lanes {
 
 impl KeyRanking for Lanes {
     fn most_dropped(&self, how_many: usize) -> Vec<(String, u64)> {
-        let live = self.names.iter().map(|(&id, (name, _))| (&**name, self.table[id].dropped));
-        highest(live.chain(self.forgotten.iter()), how_many)
+        self.names.most_dropped(how_many, |id| self.table[id].dropped)
     }
 
     fn busiest(&self, how_many: usize) -> Vec<(String, u64)> {
-        highest(self.names.values().map(|(name, samples)| (&**name, *samples)), how_many)
+        self.names.busiest(how_many)
     }
-}
-
-fn highest<'a>(keys: impl Iterator<Item = (&'a [u8], u64)>, how_many: usize) -> Vec<(String, u64)> {
-    let ranks = keys.filter(|&(_, amount)| amount > 0).map(|(key, amount)| (Reverse(amount), key));
-    let mut ranks: Vec<_> = ranks.collect();
-    if ranks.len() > how_many {
-        ranks.select_nth_unstable(how_many);
-        ranks.truncate(how_many);
-    }
-    ranks.sort_unstable();
-    let shown = |key: &[u8]| text::printable(&key[..key.len().min(LONGEST_SHOWN)]);
-    ranks.into_iter().map(|(Reverse(amount), key)| (shown(key), amount)).collect()
 }

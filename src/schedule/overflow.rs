@@ -1,7 +1,10 @@
 //! What becomes of records that cannot go when they arrive. This only decides, and changes nothing.
 
+use super::lanes::{Lanes, Totals};
+use super::pacer::Pacer;
 use crate::limit::{Allowance, Items};
 use crate::record::{Records, Tag};
+use crate::sink::LaneId;
 use crate::units::{Cost, Unit};
 
 /// Memory for records that wait, when no queue was asked for.
@@ -32,19 +35,6 @@ impl Overflow {
     pub fn drops(self) -> bool {
         matches!(self, Overflow::Drop | Overflow::DropQueue(..))
     }
-}
-
-/// How full things are when records arrive.
-pub struct Occupancy {
-    /// Of all lanes.
-    pub memory: u64,
-    pub queued: Cost,
-    /// What waits in their own lane, and may be dropped.
-    pub droppable: Cost,
-    /// The level of their bucket, and how much it holds if it has a rate.
-    pub level: u64,
-    pub burst: Option<u64>,
-    pub is_paused: bool,
 }
 
 pub enum Placement {
@@ -92,48 +82,51 @@ impl OverflowPolicy {
         self.batch.is_some_and(|batch| batch > 1)
     }
 
+    /// Where records of `lane` go that cannot be sent now.
     #[inline(always)]
-    pub fn place(&self, tag: Tag, occupancy: &Occupancy) -> Placement {
-        let Occupancy { memory, queued, droppable, level, burst, is_paused } = *occupancy;
+    pub fn place(&self, tag: Tag, lane: LaneId, lanes: &Lanes, pacer: &Pacer) -> Placement {
+        let (Totals { memory, queued, .. }, account) = (lanes.totals, lanes.account(lane));
+        let (limits, level) = (pacer.plan.of(account.class), || pacer.level(account));
         let has_memory = memory < self.memory_budget();
         let room = |capacity: u64, used: u64| match has_memory {
             true => Allowance::room(self.unit, capacity, used),
             false => Allowance::NONE,
         };
         let any_amount = Placement::QueueOrStay(room(u64::MAX, 0));
-        let (batch, in_lane) = (self.batch.unwrap_or(1), droppable.of(self.unit));
-        match (self.overflow, burst) {
+        let batch = self.batch.unwrap_or(1);
+        let in_lane = || lanes.queue(lane).map_or(0, |queue| queue.droppable.of(self.unit));
+        match self.overflow {
             // In a pause only `--pass` records wait, and the dropping goes on behind them.
-            (Overflow::Drop, _) if is_paused && !tag.is_free => {
+            Overflow::Drop if pacer.is_paused() && !tag.is_free => {
                 Placement::QueueOrDrop(Allowance::NONE)
             }
-            (Overflow::Drop, _) if self.batch.is_none() && !is_paused => Placement::Stay,
-            (Overflow::Drop | Overflow::DropQueue(..), _) if tag.is_free => any_amount,
+            Overflow::Drop if self.batch.is_none() && !pacer.is_paused() => Placement::Stay,
+            Overflow::Drop | Overflow::DropQueue(..) if tag.is_free => any_amount,
             // What the bucket has room for may wait for a job slot.
-            (Overflow::Drop, Some(burst)) => Placement::QueueOrDrop(room(
-                burst.saturating_mul(batch),
-                level.saturating_mul(batch).saturating_add(in_lane),
+            Overflow::Drop if limits.schedule().is_some() => Placement::QueueOrDrop(room(
+                limits.burst().saturating_mul(batch),
+                level().saturating_mul(batch).saturating_add(in_lane()),
             )),
-            (Overflow::Wait | Overflow::Drop, _) if self.has_keys => any_amount,
-            (Overflow::Wait | Overflow::Drop, _) if batch == 1 => Placement::Stay,
-            (Overflow::Wait | Overflow::Drop, _) => Placement::QueueOrStay(Allowance {
+            Overflow::Wait | Overflow::Drop if self.has_keys => any_amount,
+            Overflow::Wait | Overflow::Drop if batch == 1 => Placement::Stay,
+            Overflow::Wait | Overflow::Drop => Placement::QueueOrStay(Allowance {
                 unit: Unit::Records,
                 ..room(batch, queued.records)
             }),
-            (Overflow::Queue(size), _) => {
+            Overflow::Queue(size) => {
                 Placement::QueueOrStay(room(size.max(batch), queued.of(self.unit)))
             }
-            (Overflow::DropQueue(size, Victim::Newest), _) => {
-                Placement::QueueOrDrop(room(size, level.saturating_add(in_lane)))
+            Overflow::DropQueue(size, Victim::Newest) => {
+                Placement::QueueOrDrop(room(size, level().saturating_add(in_lane())))
             }
-            (Overflow::DropQueue(size, Victim::Oldest), _) => Placement::Displace {
-                amount: size.saturating_sub(level),
+            Overflow::DropQueue(size, Victim::Oldest) => Placement::Displace {
+                amount: size.saturating_sub(level()),
                 memory: if has_memory { u64::MAX } else { memory },
             },
         }
     }
 
-    pub fn memory_budget(&self) -> u64 {
+    fn memory_budget(&self) -> u64 {
         match (self.overflow, self.unit) {
             (Overflow::Wait | Overflow::Drop, _) => READ_AHEAD,
             (Overflow::Queue(size) | Overflow::DropQueue(size, _), Unit::Bytes) => {

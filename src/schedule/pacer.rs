@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::account::Account;
 use super::batch::Batch;
 use super::cadence::{Cadence, LONGEST_GATHER};
-use super::flow::{Flow, FlowOffer, fit_room};
+use super::flow::{Flow, fit_room};
 use super::key_table::KeyHash;
 use super::lanes::Lanes;
 use super::poisson::Poisson;
@@ -55,22 +55,23 @@ pub struct Offer<'a> {
 pub struct Pacer {
     given: Plan,
     /// `given` under `applied`. Nothing else in a run holds the limits in force.
-    plan: Plan,
+    pub plan: Plan,
     applied: Option<Override>,
     /// The rate beneath `applied`, if that is a pause.
     beneath: Option<Override>,
-    now: Now,
+    pub now: Now,
     pub flow: Flow,
     /// Whether nothing limits the flow as a whole.
-    is_open: bool,
+    pub is_open: bool,
     poisson: Option<Poisson>,
     pub cadence: Cadence,
     /// `None` until the first offer, since time before that earns nothing.
     credit: Option<Credit>,
     gathering: Option<Gathering>,
     /// Since when records have been due with no room for them.
-    held_since: Option<Time>,
-    quota_opens: Time,
+    pub held_since: Option<Time>,
+    /// When the latest wait for a quota ends.
+    pub quota_opens: Time,
 }
 
 /// A short time in which the flow's limit is not asked, so that what is due gathers into one write.
@@ -103,11 +104,6 @@ impl Pacer {
         }
     }
 
-    #[inline]
-    pub fn plan(&self) -> &Plan {
-        &self.plan
-    }
-
     /// Whether one record may cost this much. A run with a rate of its own goes by that, so that
     /// slowing it down for a while refuses nothing.
     #[inline]
@@ -116,25 +112,17 @@ impl Pacer {
         (if has_own_rate { &self.given } else { &self.plan }).can_afford(account.class, tokens)
     }
 
-    pub fn now(&self) -> Now {
-        self.now
-    }
-
     pub fn is_paused(&self) -> bool {
         self.applied == Some(Override::Pause)
             || self.flow.shared.as_ref().is_some_and(|shared| shared.pause_ends().is_some())
     }
 
-    pub fn is_open(&self) -> bool {
-        self.is_open
-    }
-
     /// The level of the bucket that RATE fills for this account.
     pub fn level(&self, account: &Account) -> u64 {
-        let state = if self.plan.has_keys() { account.state() } else { &self.flow.state };
+        let state = if self.plan.has_keys() { &account.state } else { &self.flow.state };
         let level = state.level(self.plan.of(account.class), self.now.time);
         // A stretched gap raises the level by more than the units that were sent.
-        let is_stretched = self.poisson.is_some() || account.slowdown().is_slowed();
+        let is_stretched = self.poisson.is_some() || account.jobs().slowdown.is_slowed();
         if is_stretched { level.min(self.plan.of(account.class).burst()) } else { level }
     }
 
@@ -143,26 +131,17 @@ impl Pacer {
     pub fn is_full(&self, account: &Account) -> bool {
         self.plan
             .key(account.class)
-            .is_some_and(|limits| account.state().is_full(limits, self.now.time))
+            .is_some_and(|limits| account.state.is_full(limits, self.now.time))
     }
 
     /// Whether the next record of this account is sure to pass.
     pub fn is_rested(&self, account: &Account) -> bool {
         let (state, has_no_other_limit) = match self.plan.key(account.class) {
-            Some(_) => (account.state(), self.is_open),
+            Some(_) => (&account.state, self.is_open),
             None => (&self.flow.state, self.flow.shared.is_none() && !self.is_paused()),
         };
         has_no_other_limit
             && state.is_fresh_by(self.plan.of(account.class), self.now, self.now.time)
-    }
-
-    /// When the latest wait for a quota ends.
-    pub fn quota_opens(&self) -> Time {
-        self.quota_opens
-    }
-
-    pub fn held_since(&self) -> Option<Time> {
-        self.held_since
     }
 
     pub fn pace(&self) -> Pace {
@@ -224,7 +203,7 @@ impl Pacer {
     /// Charges output that reached its reader late as if it were sent now.
     pub fn recharge(&mut self, account: &mut Account, late: &Late) {
         if let Some(limits) = self.plan.key(account.class) {
-            let meter = Meter::of_rate(limits, account.state_mut(), self.now, CATCH_UP, Cost::ZERO);
+            let meter = Meter::of_rate(limits, &mut account.state, self.now, CATCH_UP, Cost::ZERO);
             meter.with_quotas().recharge(late);
         }
         self.flow.recharge(self.plan.flow(), self.now, late);
@@ -233,7 +212,7 @@ impl Pacer {
     /// Charges for as much of `records` as the limits and the sink's room allow.
     #[inline(always)]
     pub fn admit(&mut self, records: Records, offer: &Offer, account: &mut Account) -> Admission {
-        let pause = account.paused_until() - self.now.time;
+        let pause = account.jobs().paused_until - self.now.time;
         if !pause.is_zero() {
             return Admission::refused(Wait::new(pause, Hold::Pause));
         }
@@ -292,7 +271,7 @@ impl Pacer {
 
     #[inline(never)]
     fn admit_slice(&mut self, records: Records, offer: &Offer, account: &mut Account) -> Admission {
-        let (limits, tick) = (self.plan.of(account.class), self.cadence.tick());
+        let (limits, tick) = (self.plan.of(account.class), self.cadence.tick);
         let (event, stretch) = self.poisson.as_mut().map_or((records, 1.0), |poisson| {
             let event = Poisson::event(records, limits, self.now.time, tick);
             (event, poisson.stretch(event.cost.records))
@@ -325,36 +304,32 @@ impl Pacer {
         account: &mut Account,
     ) -> Admission {
         let (now, will_wait, is_open) = (self.now, offer.will_wait, self.is_open);
-        let terms = Terms { stretch: stretch * account.slowdown().factor(), will_wait };
+        let terms = Terms { stretch: stretch * account.jobs().slowdown.factor(), will_wait };
         let credit = *self.credit.get_or_insert_with(|| Credit::starting(now.time));
-        let resumed = if will_wait { account.paused_until() } else { now.time };
+        let resumed = if will_wait { account.jobs().paused_until } else { now.time };
         let earned = |since: Time| credit.earned(now.time, since.max(resumed));
-        let (key, room) = (offer.key, offer.room);
-        let to_flow = |terms| FlowOffer { key, terms, credit: earned(offer.ready_since), room };
-
         let Pacer { plan, flow, .. } = self;
+        let mut to_flow = |items, terms| {
+            flow.admit(plan.flow(), now, items, offer, terms, earned(offer.ready_since))
+        };
         let mut admission = match plan.key(account.class) {
             Some(limits) => {
-                let (state, credit) = (account.state_mut(), earned(offer.queued_since));
+                let (state, credit) = (&mut account.state, earned(offer.queued_since));
                 let meter = Meter::of_rate(limits, state, now, credit, items.first()).with_quotas();
+                let unstretched = Terms { stretch: 1.0, ..terms };
                 admit(
                     items,
                     meter,
                     terms,
                     #[inline(always)]
                     |items| match is_open {
-                        true => fit_room(items, room),
-                        false => flow.admit(
-                            plan.flow(),
-                            now,
-                            items,
-                            to_flow(Terms { stretch: 1.0, ..terms }),
-                        ),
+                        true => fit_room(items, offer.room),
+                        false => to_flow(items, unstretched),
                     },
                 )
             }
-            None if is_open => fit_room(items, room),
-            None => flow.admit(plan.flow(), now, items, to_flow(terms)),
+            None if is_open => fit_room(items, offer.room),
+            None => to_flow(items, terms),
         };
         if let Some(wait) = &mut admission.wait {
             if wait.hold == Hold::Quota && wait.first < Duration::MAX {

@@ -1,8 +1,8 @@
 //! Which lane goes next. Every lane that has records waiting is in exactly one list here.
 //!
 //! Ready lanes are served in rounds. Each round adds the size of an average record to a lane's
-//! balance, and it sends until that is spent, so lanes get even shares whatever the size of their records (this is known
-//! as surplus round robin).
+//! balance, and it sends until that is spent, so lanes get even shares whatever the size of their
+//! records. This is known as surplus round robin.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -20,7 +20,7 @@ struct Entry {
 pub struct Rotation {
     ready: VecDeque<Entry>,
     /// Since when `ready` has not been empty.
-    ready_since: Time,
+    pub ready_since: Time,
     average_record: f64,
     /// Waiting for their own limits. Lanes that arrived together tend to stay due together.
     asleep: BTreeMap<Time, Vec<LaneId>>,
@@ -38,10 +38,6 @@ impl Rotation {
     /// How many lanes could go, if the limit on the whole flow and the sink let them.
     pub fn ready(&self) -> usize {
         self.ready.len()
-    }
-
-    pub fn ready_since(&self) -> Time {
-        self.ready_since
     }
 
     /// What the lanes that are not ready wait for.

@@ -10,8 +10,9 @@ pub struct Router {
     key: Key,
     /// The key of an event is in its first line, but that of a CSV row may be in any.
     reads_first_line: bool,
-    any_found: bool,
-    any_missing: bool,
+    /// Whether any record has had a key, and whether any has had none.
+    pub any_found: bool,
+    pub any_missing: bool,
 }
 
 impl Router {
@@ -43,10 +44,5 @@ impl Router {
             Some(text) if !text.trim_ascii().is_empty() => tokens_in(&text),
             _ => record.text().trim_ascii().is_empty().then_some(0),
         }
-    }
-
-    /// Whether any record has had a key, and whether any has had none.
-    pub fn found_and_missing(&self) -> (bool, bool) {
-        (self.any_found, self.any_missing)
     }
 }

@@ -126,11 +126,7 @@ impl Scheduler {
     }
 
     pub fn header(&mut self, header: &Header) -> Result<()> {
-        self.lanes
-            .router()
-            .into_iter()
-            .chain(&mut self.pricer)
-            .try_for_each(|it| it.bind(header))?;
+        self.lanes.router.iter_mut().chain(&mut self.pricer).try_for_each(|it| it.bind(header))?;
         self.outlet.header(header);
         Ok(())
     }
@@ -152,15 +148,15 @@ impl Scheduler {
     }
 
     pub fn handle(&mut self, event: Event) {
-        let now = self.pacer.now().time;
+        let now = self.pacer.now.time;
         match event {
             Event::ReadLate { lane, late } => {
                 self.pacer.recharge(self.lanes.account_mut(lane), &late)
             }
             Event::Finished { receipt, feedback, will_retry } => {
-                let plan = self.pacer.plan();
+                let plan = &self.pacer.plan;
                 let end_job = |account: &mut Account| {
-                    if !plan.of(account.class).has_room_for_job(account.unfinished()) {
+                    if !plan.of(account.class).has_room_for_job(account.jobs().unfinished) {
                         // A wait for the key's own jobs is not lateness, and must not be made up.
                         account.pause(now);
                     }
@@ -188,13 +184,13 @@ impl Scheduler {
 
     /// Moves what can move.
     pub fn step<S: Sink>(&mut self, input: &mut Input, sink: &mut S) -> Result<()> {
-        let now = self.pacer.now().time;
+        let now = self.pacer.now.time;
         let is_rested = |account: &Account| self.pacer.is_rested(account);
         self.lanes
             .mark_quiet_gaps(now, is_rested, |count, key| sink.note(Note::Gap { count, key }));
         self.forget_idle_keys(sink);
         self.rotation.wake(now, now);
-        let sent_before = self.outlet.released();
+        let sent_before = self.outlet.released;
         let mut step = Step {
             now,
             sink,
@@ -210,7 +206,7 @@ impl Scheduler {
             self.serve(&mut step, false)?;
         }
         let has_input_left = self.pending_error.is_some() || self.take_in(&mut step, input)?;
-        let queued_when_full = self.lanes.totals().queued;
+        let queued_when_full = self.lanes.totals.queued;
         let awaits_more = gathers_batches && input.is_refilling() && !self.policy.overflow.drops();
         self.serve(&mut step, awaits_more)?;
         self.pending_error.take_if(|_| self.rotation.is_empty()).map_or(Ok(()), Err)?;
@@ -223,17 +219,17 @@ impl Scheduler {
             sink.note(Note::Held(now));
             self.hold = sink.status().holds_for;
         }
-        self.pacer.note_held(is_held, self.outlet.released() != sent_before);
+        self.pacer.note_held(is_held, self.outlet.released != sent_before);
         if matches!(self.hold, Hold::Rate | Hold::Quota | Hold::Lease) {
-            self.pacer.cadence.plan(self.wake);
+            self.pacer.cadence.planned = self.wake;
         }
         let is_wanted = !is_held && (halt.is_some() || input.is_refilling());
         self.pacer.flow.shared.iter_mut().for_each(|shared| shared.end_turn(is_wanted));
         self.wake = self.wake.min(self.lanes.next_gap_check());
-        if self.pacer.plan().follows_calendar() && (has_input_left || !self.is_empty()) {
+        if self.pacer.plan.follows_calendar() && (has_input_left || !self.is_empty()) {
             self.wake = self.wake.min(now + CALENDAR_CHECK);
         }
-        if has_input_left && self.lanes.totals().queued != queued_when_full {
+        if has_input_left && self.lanes.totals.queued != queued_when_full {
             // Room has just come free for input that was kept out.
             self.wake = now;
         }
@@ -265,25 +261,26 @@ impl Scheduler {
         self.outlet.publish(counters);
         let on_bucket = self.pacer.flow.shared.as_ref().and_then(|it| it.ruling_override());
         counters.overridden = on_bucket.or(self.own_override);
-        counters.queued = self.lanes.totals().queued;
-        (counters.hold, counters.quota_opens) = (self.hold, self.pacer.quota_opens());
+        counters.queued = self.lanes.totals.queued;
+        (counters.hold, counters.quota_opens) = (self.hold, self.pacer.quota_opens);
         counters.keys.live = self.lanes.live_keys() as u64;
-        let slowdown = match self.lanes.router() {
+        let slowdown = match &self.lanes.router {
             Some(router) => {
-                (counters.keys.any_found, counters.keys.any_missing) = router.found_and_missing();
+                (counters.keys.any_found, counters.keys.any_missing) =
+                    (router.any_found, router.any_missing);
                 1.0
             }
-            None => self.lanes.account(KEYLESS).slowdown().factor(),
+            None => self.lanes.account(KEYLESS).jobs().slowdown.factor(),
         };
         counters.target_rate =
-            self.pacer.plan().of(KeyClass::USUAL).per_second(now).map(|rate| rate / slowdown);
+            self.pacer.plan.of(KeyClass::USUAL).per_second(now).map(|rate| rate / slowdown);
     }
 
     /// What there is to wait for, when the flow as a whole could send more.
     fn wait_without_halt(&self, input: &Input, input_waits: Option<Wait>) -> Wait {
         let for_lanes = match self.pacer.cadence.spaced(self.rotation.next_due()) {
             Time::NEVER => Duration::MAX,
-            due => due - self.pacer.now().time,
+            due => due - self.pacer.now.time,
         };
         match input_waits {
             Some(wait) => Wait::new(wait.first.min(for_lanes), wait.hold),
@@ -295,7 +292,7 @@ impl Scheduler {
     }
 
     fn forget_idle_keys(&mut self, sink: &mut impl Sink) {
-        let (plan, now) = (self.pacer.plan(), self.pacer.now());
+        let (plan, now) = (&self.pacer.plan, self.pacer.now);
         if !plan.has_keys() {
             return;
         }
@@ -310,8 +307,7 @@ impl Scheduler {
 
     fn describe_slowing(&self, class: KeyClass) -> String {
         let what = if self.policy.has_keys { "a key's rate" } else { "the rate" };
-        let full =
-            self.pacer.plan().of(class).per_second(self.pacer.now().time).unwrap_or_default();
+        let full = self.pacer.plan.of(class).per_second(self.pacer.now.time).unwrap_or_default();
         format!(
             "--adaptive has slowed {what} from {} after failures; it climbs back as jobs succeed",
             text::speed(full, self.policy.unit)

@@ -56,7 +56,7 @@ impl Scheduler {
         let rest = records.split(taken).1;
         let class = self.lanes.account(lane).class;
         let is_oversize =
-            !tag.is_free && self.pacer.plan().too_small_for(class, rest.first()).is_some();
+            !tag.is_free && self.pacer.plan.of(class).too_small_for(rest.first()).is_some();
         let is_by_limit =
             wait.scope != Scope::Sink && !matches!(wait.hold, Hold::Lease | Hold::Slot);
         if !(is_oversize || is_by_limit && self.policy.drops_refused(tag)) {
@@ -112,10 +112,11 @@ impl Scheduler {
         if self.policy.makes_jobs() {
             self.lanes.change_account(lane, |account| account.start_job(now, tag.is_retry()));
         }
-        let epoch = self.lanes.account(lane).slowdown().epoch();
+        let epoch = self.lanes.account(lane).jobs().slowdown.epoch;
         let receipt =
-            Receipt { lane, cost, epoch, due: self.pacer.held_since().unwrap_or(now), sent: now };
-        self.outlet.send(step.sink, records, tag, receipt);
+            Receipt { lane, cost, epoch, due: self.pacer.held_since.unwrap_or(now), sent: now };
+        step.sink.send(records, tag, receipt);
+        self.outlet.count_sent(records.cost, tag);
     }
 
     /// A key has only so many jobs at a time. And while other keys wait, or may yet come, the last
@@ -125,16 +126,16 @@ impl Scheduler {
         let would_take_last = free == 1
             && self.policy.has_keys
             && self.policy.overflow != Overflow::Drop
-            && account.running() > 0
-            && (self.lanes.totals().unserved > 0 || !step.input_has_ended);
-        let limits = self.pacer.plan().of(account.class);
-        would_take_last || !(tag.is_retry() || limits.has_room_for_job(account.unfinished()))
+            && account.jobs().running > 0
+            && (self.lanes.totals.unserved > 0 || !step.input_has_ended);
+        let limits = self.pacer.plan.of(account.class);
+        would_take_last || !(tag.is_retry() || limits.has_room_for_job(account.jobs().unfinished))
     }
 
     /// A record that can never fit a quota ends the run, unless drops were asked for.
     #[cold]
     fn refuse_oversize(&self, class: KeyClass, record: Cost) -> Result<Cost> {
-        match self.pacer.plan().too_small_for(class, record) {
+        match self.pacer.plan.of(class).too_small_for(record) {
             Some(quota) if !self.policy.overflow.drops() => bail!(
                 "a record of {} can never fit --quota {quota}; raise the quota, or add --drop to skip such records",
                 text::size(record.bytes),

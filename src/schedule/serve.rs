@@ -11,7 +11,7 @@ use super::send::{Departure, Front};
 use super::wait_queue::WaitQueue;
 use crate::limit::{Allowance, Items, Scope, Wait};
 use crate::record::Tag;
-use crate::sink::{LaneId, Sink};
+use crate::sink::{Absorb, LaneId, Sink};
 use crate::units::{Cost, Hold, Unit};
 
 /// Serving pauses after this many bytes, so that the step's `now` stays true.
@@ -21,7 +21,7 @@ impl Scheduler {
     /// Serves the ready lanes, until none is left or the step halts. With `awaits_more`, a batch
     /// that is not full is left for the records that are about to be read.
     pub(super) fn serve<S: Sink>(&mut self, step: &mut Step<S>, awaits_more: bool) -> Result<()> {
-        let enough = self.outlet.released().bytes + STEP_BYTES;
+        let enough = self.outlet.released.bytes + STEP_BYTES;
         let mut served = 0;
         while step.halt.is_none()
             && let Some(lane) = self.rotation.current()
@@ -31,8 +31,8 @@ impl Scheduler {
                 self.lanes.prefetch_queues(self.rotation.upcoming().take(GROUP));
             }
             let mut queue = self.lanes.take_queue(lane).expect("a listed lane has a queue");
-            let is_short_batch = awaits_more && Some(queue.waiting().records) < self.policy.batch;
-            let result = if is_short_batch || self.outlet.released().bytes >= enough {
+            let is_short_batch = awaits_more && Some(queue.waiting.records) < self.policy.batch;
+            let result = if is_short_batch || self.outlet.released.bytes >= enough {
                 step.halt = Some(Wait::new(Duration::ZERO, Hold::Nothing).for_flow());
                 Ok(())
             } else {
@@ -58,10 +58,10 @@ impl Scheduler {
             return Ok(());
         }
         // When lanes compete for the total or the sink, they go a record at a time.
-        let is_scarce = !self.pacer.is_open() || step.sink.room(tag) != Allowance::ALL;
+        let is_scarce = !self.pacer.is_open || step.sink.room(tag) != Allowance::ALL;
         let is_contested = is_scarce && self.rotation.ready() > 1;
         let records = if is_contested { all.split(all.first()).0 } else { all };
-        let (queued_since, ready_since) = (queue.since(), self.rotation.ready_since());
+        let (queued_since, ready_since) = (queue.since, self.rotation.ready_since);
         let costs = self.job_costs(lane, queue, tag);
         let batch = costs.as_deref().map(Batch);
         let front =
@@ -80,13 +80,13 @@ impl Scheduler {
             }
         }
         match wait {
-            _ if queue.waiting().is_zero() => self.rotation.remove_current(),
+            _ if queue.waiting.is_zero() => self.rotation.remove_current(),
             Some(wait @ Wait { scope: Scope::Lane, .. }) => {
                 self.rotation.remove_current();
                 self.rotation.set_aside(lane, step.now, wait);
             }
             _ if sent.is_zero() => {}
-            _ if is_contested => self.rotation.spend(charged.of(self.pacer.plan().flow().unit())),
+            _ if is_contested => self.rotation.spend(charged.of(self.pacer.plan.flow().unit())),
             _ => self.rotation.move_on(),
         }
         Ok(())
@@ -107,7 +107,7 @@ impl Scheduler {
         let cost = record.cost;
         self.drop(sink, lane, record, tag);
         self.evict(lane, queue, cost);
-        if queue.waiting().is_zero() {
+        if queue.waiting.is_zero() {
             self.rotation.remove_current();
         }
     }
@@ -116,7 +116,7 @@ impl Scheduler {
     #[inline(always)]
     fn job_costs(&self, lane: LaneId, queue: &WaitQueue, tag: Tag) -> Option<Vec<Cost>> {
         // RATE may be lifted just now, and be back for a retry.
-        let counts_sizes = || self.policy.unit != Unit::Records || self.pacer.plan().counts_sizes();
+        let counts_sizes = || self.policy.unit != Unit::Records || self.pacer.plan.counts_sizes();
         match self.policy.batch {
             _ if tag.is_free => None,
             _ if tag.is_retry() => Some(vec![self.retry_costs[&tag.number]]),
@@ -130,12 +130,12 @@ impl Scheduler {
     /// Adds up to `most` of the records that wait behind a job's first, as far as the sink takes them.
     fn fill_batch(&mut self, sink: &mut impl Sink, queue: &mut WaitQueue, most: usize) {
         for _ in 0..most {
-            match queue.front() {
-                Some((record, tag)) if self.outlet.add_to_batch(sink, record, tag) => {
-                    queue.pop(record.cost)
-                }
-                _ => return,
+            let Some((record, tag)) = queue.front() else { return };
+            if !sink.absorb(record, tag, Absorb::IntoBatch) {
+                return;
             }
+            self.outlet.count_sent(record.cost, tag);
+            queue.pop(record.cost);
         }
     }
 

@@ -33,7 +33,9 @@ pub struct Slowdown {
     limit: f32,
     /// Successes in a row. The probe quickens with them, in case the limit has gone.
     streak: u16,
-    epoch: u16,
+    /// Changes whenever the rate jumps. The failure of an attempt that began before a jump says
+    /// nothing about the new rate.
+    pub epoch: u16,
     /// Successes and unexplained failures since the last judgement.
     successes: u32,
     failures: u32,
@@ -48,33 +50,23 @@ struct Trial {
     excess: f32,
 }
 
-impl Default for Slowdown {
-    fn default() -> Slowdown {
-        Slowdown {
-            factor: 1.0,
-            limit: 1.0,
-            streak: 0,
-            epoch: 0,
-            successes: 0,
-            failures: 0,
-            trial: None,
-        }
-    }
-}
-
 impl Slowdown {
+    pub const NONE: Slowdown = Slowdown {
+        factor: 1.0,
+        limit: 1.0,
+        streak: 0,
+        epoch: 0,
+        successes: 0,
+        failures: 0,
+        trial: None,
+    };
+
     pub fn factor(self) -> f64 {
         if self.trial.is_some() { 1.0 } else { self.factor.into() }
     }
 
     pub fn is_slowed(self) -> bool {
         self.factor() > 1.0
-    }
-
-    /// Changes whenever the rate jumps. The failure of an attempt that began before a jump says
-    /// nothing about the new rate.
-    pub fn epoch(self) -> u16 {
-        self.epoch
     }
 
     /// Learns from an attempt. Returns whether that has just ended running at the full rate.
@@ -85,7 +77,7 @@ impl Slowdown {
             _ if epoch_at_start != self.epoch => {}
             Feedback::Throttled => {
                 if self.trial.is_some() {
-                    *self = Slowdown { epoch: self.epoch, ..Slowdown::default() };
+                    *self = Slowdown { epoch: self.epoch, ..Slowdown::NONE };
                 }
                 self.halve();
             }
@@ -166,7 +158,7 @@ mod tests {
     /// The mean gap between 2,000 attempts, against a server that takes one in each `limit` gaps
     /// and gives no reply, with a share of the records bad at any rate.
     fn mean_gap(limit: f64, bad_share: f64) -> f64 {
-        let (mut slowdown, mut random) = (Slowdown::default(), fastrand::Rng::with_seed(1));
+        let (mut slowdown, mut random) = (Slowdown::NONE, fastrand::Rng::with_seed(1));
         let (mut level, mut total) = (0.0, 0.0);
         for _ in 0..2000 {
             total += slowdown.factor();
@@ -175,7 +167,7 @@ mod tests {
             level += f64::from(u8::from(is_accepted));
             let succeeds = is_accepted && random.f64() >= bad_share;
             let feedback = if succeeds { Feedback::Success } else { Feedback::Unexplained };
-            slowdown.record(feedback, slowdown.epoch());
+            slowdown.record(feedback, slowdown.epoch);
         }
         total / 2000.0
     }
@@ -198,11 +190,11 @@ mod tests {
 
     #[test]
     fn a_server_that_keeps_refusing_holds_it_at_the_floor() {
-        let mut slowdown = Slowdown::default();
+        let mut slowdown = Slowdown::NONE;
         assert!(slowdown.record(Feedback::Throttled, 0));
         assert!(!slowdown.record(Feedback::Throttled, 0) && slowdown.factor() == 2.0);
         for _ in 0..100 {
-            slowdown.record(Feedback::Throttled, slowdown.epoch());
+            slowdown.record(Feedback::Throttled, slowdown.epoch);
         }
         assert_eq!(slowdown.factor(), 64.0);
     }

@@ -72,11 +72,12 @@ pub struct WaitQueue {
     /// The oldest of the segments that came in order.
     first: Option<Segment>,
     others: Option<Box<Others>>,
-    waiting: Cost,
+    pub waiting: Cost,
     /// What takes up places in a dropping queue.
-    droppable: Cost,
-    memory: u64,
-    since: Time,
+    pub droppable: Cost,
+    pub memory: u64,
+    /// When records began to wait here.
+    pub since: Time,
 }
 
 #[derive(Default)]
@@ -91,23 +92,6 @@ impl WaitQueue {
     pub fn new(since: Time) -> WaitQueue {
         let (waiting, droppable) = (Cost::ZERO, Cost::ZERO);
         WaitQueue { first: None, others: None, waiting, droppable, memory: 0, since }
-    }
-
-    pub fn waiting(&self) -> Cost {
-        self.waiting
-    }
-
-    pub fn droppable(&self) -> Cost {
-        self.droppable
-    }
-
-    pub fn memory(&self) -> u64 {
-        self.memory
-    }
-
-    /// When records began to wait here.
-    pub fn since(&self) -> Time {
-        self.since
     }
 
     /// A retry goes ahead of the records that have not been tried.
