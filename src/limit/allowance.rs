@@ -90,6 +90,7 @@ impl Items for Cost {
         *self
     }
 
+    #[inline(always)]
     fn fit(&self, allowance: &Allowance) -> Cost {
         if allowance.admits(*self) { *self } else { Cost::ZERO }
     }

@@ -25,9 +25,8 @@ impl State {
     /// Whether there is no room for even one unit that arrives now.
     #[inline(always)]
     pub fn is_full(&self, limits: &Limits, now: Time) -> bool {
-        limits.schedule.as_ref().is_some_and(|schedule| {
-            self.bucket.level_at(schedule, now) > schedule.grains(limits.burst - 1)
-        })
+        let Some(schedule) = &limits.schedule else { return false };
+        self.bucket.level_at(schedule, now) > schedule.grains(limits.burst - 1)
     }
 
     pub fn empty_at(&self, limits: &Limits) -> Time {

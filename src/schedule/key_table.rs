@@ -10,13 +10,14 @@ use crate::sink::LaneId;
 /// With many keys, the time goes on cache misses. Asking early for the memory of this many keys at
 /// once lets those overlap.
 pub const GROUP: usize = 64;
+pub const CACHE_LINE: usize = 64;
 
 /// Starts to bring all of `value` into the cache, and does not wait for it.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
-    const CACHE_LINE: usize = 64;
     let start = std::ptr::from_ref(value).cast::<u8>();
-    for offset in (0..size_of::<T>()).step_by(CACHE_LINE).chain([size_of::<T>() - 1]) {
+    for line in 0..=(size_of::<T>() - 1).div_ceil(CACHE_LINE) {
+        let offset = (line * CACHE_LINE).min(size_of::<T>() - 1);
         branches::prefetch_read_data::<u8, 0>(start.wrapping_add(offset));
     }
 }
@@ -78,7 +79,7 @@ impl<T: Default> KeyTable<T> {
     }
 
     /// The entry of `key`, or rarely another. Unlike `find`, it does not wait for any entry to load.
-    #[inline]
+    #[inline(always)]
     pub fn guess(&self, key: KeyHash) -> Option<LaneId> {
         self.by_hash.find(key.short(), |_| true).copied()
     }

@@ -129,9 +129,8 @@ impl Pacer {
     /// A shortcut for the commonest case in a flood of keys: no record of any size could pass.
     #[inline(always)]
     pub fn is_full(&self, account: &Account) -> bool {
-        self.plan
-            .key(account.class)
-            .is_some_and(|limits| account.state.is_full(limits, self.now.time))
+        let Some(limits) = self.plan.key(account.class) else { return false };
+        account.state.is_full(limits, self.now.time)
     }
 
     /// Whether the next record of this account is sure to pass.
