@@ -2,8 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
+use std::sync::{Arc, Mutex};
 
 use console::Term;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
 
 use super::outbox::Outbox;
 use super::port::{Descriptor, Port};
@@ -12,13 +14,20 @@ use crate::os::{Clock, Ready, Sleep, Waits};
 /// With this many bytes unwritten, whoever writes much should hold off.
 const BACKED_UP: usize = 256 * 1024;
 
+/// What the progress display shows.
+#[derive(Clone, Default, PartialEq)]
+pub struct View {
+    /// How full the bar is, from 0 to 1, and what stands beside it.
+    pub bar: Option<(f64, String)>,
+    pub details: String,
+}
+
 pub struct Screen {
     outbox: Outbox,
     is_quiet: bool,
-    /// The rows of the progress display, each narrower than the terminal.
-    progress: RefCell<Vec<String>>,
-    /// How many rows of it the terminal shows now. The cursor is on the last.
-    drawn_rows: Cell<usize>,
+    view: RefCell<Option<View>>,
+    drawn: RefCell<Option<ProgressBar>>,
+    canvas: Canvas,
     /// Data has left the cursor within a line, which must not be drawn over.
     mid_line: Cell<bool>,
 }
@@ -29,8 +38,8 @@ impl Screen {
     }
 
     pub fn on(port: Box<dyn Port>, is_quiet: bool) -> Screen {
-        let (progress, drawn_rows, mid_line) = Default::default();
-        Screen { outbox: Outbox::new(port), is_quiet, progress, drawn_rows, mid_line }
+        let (view, drawn, canvas, mid_line) = Default::default();
+        Screen { outbox: Outbox::new(port), is_quiet, view, drawn, canvas, mid_line }
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -101,7 +110,10 @@ impl Screen {
 
     /// Takes the bar down, before something else is written to the terminal.
     pub fn make_way(&self) {
-        self.outbox.write(self.erase().as_bytes());
+        if let Some(bar) = self.drawn.take() {
+            bar.finish_and_clear();
+            self.outbox.write(&self.canvas.take());
+        }
     }
 
     /// Puts the bar back, once `last_byte` has been written to the terminal.
@@ -112,26 +124,88 @@ impl Screen {
         self.draw();
     }
 
-    /// Replaces the progress display. With no `rows` it is taken down.
-    pub fn show(&self, rows: Vec<String>) {
-        if rows.is_empty() {
+    pub fn show(&self, view: Option<View>) {
+        let old = self.view.replace(view.clone());
+        if view.is_none() {
             self.make_way();
+        } else if old != view {
+            self.draw();
         }
-        self.progress.replace(rows);
-        self.draw();
     }
 
     fn draw(&self) {
-        let rows = self.progress.borrow();
-        if self.is_free() && !rows.is_empty() {
-            // At the end of the row, an echoed ^C would wrap, and the bar could not be cleared.
-            self.outbox.write(format!("{}{}\r", self.erase(), rows.join("\n")).as_bytes());
-            self.drawn_rows.set(rows.len());
+        const STEPS: u64 = 10_000;
+        if !self.is_free() {
+            return;
         }
+        let Some(view) = self.view.borrow().clone() else { return };
+        let mut drawn = self.drawn.borrow_mut();
+        let bar = drawn.get_or_insert_with(|| {
+            let template = if view.bar.is_some() { "{wide_bar} {prefix}\n{msg}" } else { "{msg}" };
+            let style = ProgressStyle::with_template(template).expect("the template is valid");
+            let target = ProgressDrawTarget::term_like(Box::new(self.canvas.clone()));
+            ProgressBar::with_draw_target(Some(STEPS), target).with_style(style)
+        });
+        let (share, label) = view.bar.unwrap_or_default();
+        // These setters do not draw, so the terminal sees one update.
+        let position = (share * STEPS as f64) as u64;
+        bar.clone().with_position(position).with_prefix(label).with_message(view.details).tick();
+        // At the end of the row, an echoed ^C would wrap, and the bar could not be cleared.
+        self.outbox.write(&[&self.canvas.take()[..], b"\r"].concat());
+    }
+}
+
+/// Collects what indicatif draws. Its own writes would block on a terminal after Ctrl-S.
+#[derive(Clone, Debug, Default)]
+struct Canvas(Arc<Mutex<String>>);
+
+impl Canvas {
+    fn take(&self) -> Vec<u8> {
+        self.0.lock().map(|mut text| std::mem::take(&mut *text).into_bytes()).unwrap_or_default()
     }
 
-    /// The control codes that clear each row that is drawn, from the last up.
-    fn erase(&self) -> String {
-        vec!["\r\x1b[2K"; self.drawn_rows.take()].join("\x1b[A")
+    fn move_cursor(&self, steps: usize, direction: char) -> io::Result<()> {
+        if steps == 0 { Ok(()) } else { self.write_str(&format!("\x1b[{steps}{direction}")) }
+    }
+}
+
+impl TermLike for Canvas {
+    fn width(&self) -> u16 {
+        Term::stderr().size().1
+    }
+
+    fn move_cursor_up(&self, rows: usize) -> io::Result<()> {
+        self.move_cursor(rows, 'A')
+    }
+
+    fn move_cursor_down(&self, rows: usize) -> io::Result<()> {
+        self.move_cursor(rows, 'B')
+    }
+
+    fn move_cursor_right(&self, columns: usize) -> io::Result<()> {
+        self.move_cursor(columns, 'C')
+    }
+
+    fn move_cursor_left(&self, columns: usize) -> io::Result<()> {
+        self.move_cursor(columns, 'D')
+    }
+
+    fn write_line(&self, line: &str) -> io::Result<()> {
+        self.write_str(&format!("{line}\n"))
+    }
+
+    fn write_str(&self, text: &str) -> io::Result<()> {
+        if let Ok(mut drawn) = self.0.lock() {
+            drawn.push_str(text);
+        }
+        Ok(())
+    }
+
+    fn clear_line(&self) -> io::Result<()> {
+        self.write_str("\r\x1b[2K")
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -119,7 +119,7 @@ impl Watch {
         }
         // Whatever was queued or running is now part of `leftover`.
         (counters.queued, counters.jobs.running, counters.jobs.retrying) = (Cost::ZERO, 0, 0);
-        self.screen.show(Vec::new());
+        self.screen.show(None);
         self.notices.finish(now, counters, keys, leftover);
         if self.options.progress {
             self.screen.say(&self.progress.summary(now, counters));
