@@ -11,11 +11,10 @@ use clap::{Args, Parser, ValueEnum, ValueHint, value_parser};
 
 use super::actions::{Action, Store};
 use super::number::{duration, positive_duration};
-use super::rate::{self, Amount, Limit};
+use super::rate::{self, Amount, Limit, Tempo};
 use super::seeing::{self, Expectation};
-use super::speed::{self, Tempo};
 use super::values::{self, Backlog};
-use super::{fields, quota, span};
+use super::{quota, span};
 use crate::control::Span;
 use crate::jobs::FailIf;
 use crate::limit::Quota;
@@ -40,7 +39,7 @@ pub struct Cli {
     pub action: Option<Action>,
 
     /// Lines (100/s, 5/15s), bytes (2MB/s), tokens, 'unlimited', or a replay's speed (10x)
-    #[arg(value_parser = speed::tempo, required_unless_present = "generate")]
+    #[arg(value_parser = rate::tempo, required_unless_present = "generate")]
     pub rate: Option<Tempo>,
 
     /// Files to read, joined as cat joins them; none, or -, is stdin
@@ -128,14 +127,14 @@ pub struct Units {
     #[arg(long, group = "format")]
     pub jsonl: bool,
     /// Each record costs this many tokens, found as for --key
-    #[arg(long, value_name = "KEY", value_parser = fields::key)]
+    #[arg(long, value_name = "KEY", value_parser = values::key)]
     pub cost: Option<Key>,
 }
 
 #[derive(Args)]
 pub struct Keys {
     /// A bucket per field:N, regex:RE, json:a.b or host
-    #[arg(short, long, value_parser = fields::key)]
+    #[arg(short, long, value_parser = values::key)]
     pub key: Option<Key>,
     /// Split lines on this character, for field:N, {1} in COMMAND or --csv
     #[arg(long, value_name = "C", value_parser = values::delimiter, allow_hyphen_values = true)]
@@ -280,7 +279,7 @@ pub struct Jobs {
 #[derive(Args)]
 pub struct Testing {
     /// Move linearly to RATE over DURATION; repeatable
-    #[arg(long, value_name = "RATE:DURATION", value_parser = speed::stage)]
+    #[arg(long, value_name = "RATE:DURATION", value_parser = rate::stage)]
     pub ramp: Vec<(Tempo, Duration)>,
     /// Start the input again when it ends
     #[arg(long)]
@@ -293,7 +292,7 @@ pub struct Testing {
 #[derive(Args)]
 pub struct Replay {
     /// Where the stamp is, for a replay or --restamp; written as for --key
-    #[arg(long, value_name = "KEY", value_parser = fields::key)]
+    #[arg(long, value_name = "KEY", value_parser = values::key)]
     pub time: Option<Key>,
     /// The stamp's strptime format, if it is not a known one
     #[arg(long, value_name = "FORMAT", value_parser = TimeFormat::new)]

@@ -3,8 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::args::{Cli, Spacing};
-use super::rate::Limit;
-use super::speed::Tempo;
+use super::rate::{Limit, Tempo};
 use crate::schedule::Victim;
 
 // What the tables can name beside options. `check` says when each applies.

@@ -10,13 +10,11 @@ use clap_mangen::roff::{Roff, bold, roman};
 use super::args::{Cli, Document};
 use super::completions;
 
-const USAGE: [&str; 5] = [
-    "dripfeed RATE [OPTIONS] [FILE...]",
-    "dripfeed RATE [OPTIONS] [FILE...] -- COMMAND [ARG...]",
-    "dripfeed take NAME RATE [OPTIONS]",
-    "dripfeed status [NAME | --pid PID]",
-    "dripfeed set (NAME | --pid PID) (RATE | --pause | --clear)",
-];
+const USAGE: &str = "dripfeed RATE [OPTIONS] [FILE...]
+       dripfeed RATE [OPTIONS] [FILE...] -- COMMAND [ARG...]
+       dripfeed take NAME RATE [OPTIONS]
+       dripfeed status [NAME | --pid PID]
+       dripfeed set (NAME | --pid PID) (RATE | --pause | --clear)";
 
 const DESCRIPTION: &str = "dripfeed copies its input to stdout at an exact, even rate, or starts a \
 command for each record at that rate, or replays a log by its own timestamps. Nothing is lost or \
@@ -71,7 +69,7 @@ const COMMON: [&str; 10] =
     ["burst", "quota", "drop", "queue", "key", "jobs", "retries", "shared", "ramp", "progress"];
 
 pub fn command() -> Command {
-    Cli::command().override_usage(USAGE.join("\n       "))
+    Cli::command().override_usage(USAGE)
 }
 
 pub fn short_help() -> String {
@@ -107,30 +105,27 @@ fn examples(examples: &[(&str, &str)]) -> String {
 }
 
 pub fn generate(document: Document) -> io::Result<Vec<u8>> {
-    let mut page = Vec::new();
     Ok(match document {
-        Document::Man => man_page(&mut page).map(|()| page)?,
+        Document::Man => man_page()?,
         Document::Bash => completions::bash(command()).into(),
         Document::Zsh => completions::zsh(command()).into(),
         Document::Fish => completions::fish(command()).into(),
     })
 }
 
-fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
+fn man_page() -> io::Result<Vec<u8>> {
+    let mut page = Vec::new();
     let mut command = command().long_about(DESCRIPTION);
     command.build();
     let man = Man::new(with_details(&command, ""));
-    man.render_title(page)?;
-    man.render_name_section(page)?;
-    let mut synopsis = Roff::new();
-    synopsis.control("nh", []).control("ad", ["l"]).control("SH", ["SYNOPSIS"]).control("nf", []);
-    for usage in USAGE {
-        synopsis.text([roman(usage)]);
-    }
-    synopsis.control("fi", []).to_writer(page)?;
-    man.render_description_section(page)?;
-    list(page, "EXAMPLES", EXAMPLES)?;
-    man.render_options_section(page)?;
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    // Hyphens and stretched blanks would make options and examples hard to read.
+    page.write_all(b".nh\n.ad l\n")?;
+    man.render_synopsis_section(&mut page)?;
+    man.render_description_section(&mut page)?;
+    list(&mut page, "EXAMPLES", EXAMPLES)?;
+    man.render_options_section(&mut page)?;
     for action in command.get_subcommands() {
         let (name, mut section) = (action.get_name(), Vec::new());
         let options = with_details(action, name).mut_arg("help", |help| help.hide(true));
@@ -142,8 +137,9 @@ fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
             String::from_utf8_lossy(&section).replace(".SH OPTIONS\n", &heading.to_roff());
         page.write_all(section.as_bytes())?;
     }
-    list(page, "EXIT STATUS", entries("EXIT STATUS"))?;
-    list(page, "ENVIRONMENT", entries("ENVIRONMENT"))
+    list(&mut page, "EXIT STATUS", entries("EXIT STATUS"))?;
+    list(&mut page, "ENVIRONMENT", entries("ENVIRONMENT"))?;
+    Ok(page)
 }
 
 /// `action` is the name of `command` if it is a subcommand, and otherwise empty.

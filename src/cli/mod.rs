@@ -5,7 +5,6 @@ mod args;
 mod command;
 mod completions;
 mod conflicts;
-mod fields;
 mod habits;
 mod limits;
 mod limits_file;
@@ -17,7 +16,6 @@ mod rate;
 mod replay;
 mod seeing;
 mod span;
-mod speed;
 #[cfg(test)]
 mod tests;
 mod values;

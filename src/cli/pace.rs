@@ -7,8 +7,8 @@ use anyhow::{Result, bail, ensure};
 use super::args::{self, Cli, Spacing};
 use super::limits::{self, in_unit};
 use super::limits_file::LimitsFile;
-use super::values::Backlog;
-use super::{command, fields, replay, seeing};
+use super::values::{self, Backlog};
+use super::{command, replay, seeing};
 use crate::control::{self, Timetable};
 use crate::limit::{KeyClass, KeyRules, Limits, Plan};
 use crate::os::Sleep;
@@ -28,7 +28,7 @@ pub fn settings(cli: Cli) -> Result<Run> {
     let unit = unit.unwrap_or_else(|| unit_without_rate(&cli));
     let (framing, format) = framing(&cli, unit);
     let fit = |key: &Option<Key>, option| {
-        key.clone().map(|key| fields::fit_key(key, format, cli.keys.delimiter, option)).transpose()
+        key.clone().map(|key| values::fit_key(key, format, cli.keys.delimiter, option)).transpose()
     };
     let (key, cost) = (fit(&cli.keys.key, "--key")?, fit(&cli.units.cost, "--cost")?);
     let overflow = overflow(&cli.overflow, unit)?;

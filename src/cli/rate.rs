@@ -1,8 +1,8 @@
-//! The grammar of RATE and AMOUNT.
+//! The grammar of RATE and AMOUNT, and of a replay's speed, which may stand for RATE.
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 
 use super::number::{self, Fraction, split_number};
@@ -12,6 +12,9 @@ pub const RANGE: &str = "a rate is from 1/week to 100_000_000_000/s (100GB/s), o
 const QUOTA_RANGE: &str =
     "a quota is from 1 to 2^60 in a period, as in 1000/day; for no quota, leave the option out";
 const LARGEST_AMOUNT: u128 = 1 << 60;
+/// Speeds are kept to this many parts of one, which leaves the arithmetic room for the fastest.
+const FINEST_PART: u128 = 1_000_000_000;
+const SPEEDS: std::ops::RangeInclusive<f64> = 1e-6..=1e9;
 const COUNT_WORDS: &[&str] = &[
     "l", "line", "r", "req", "request", "rec", "record", "job", "chunk", "msg", "message", "event",
 ];
@@ -26,6 +29,31 @@ pub struct Amount {
 /// RATE as typed: `None` is unlimited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limit(pub Option<Rate>);
+
+/// What sets the pace: a rate, or the records' own stamps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tempo {
+    Limit(Limit),
+    /// In nanoseconds of the log's time.
+    Speed(Rate),
+}
+
+impl Tempo {
+    /// `None` if it is unlimited, or a speed.
+    pub fn rate(self) -> Option<Rate> {
+        match self {
+            Tempo::Limit(limit) => limit.0,
+            Tempo::Speed(_) => None,
+        }
+    }
+
+    pub fn speed(self) -> Option<Rate> {
+        match self {
+            Tempo::Speed(speed) => Some(speed),
+            Tempo::Limit(_) => None,
+        }
+    }
+}
 
 struct Quantity {
     value: Fraction,
@@ -188,4 +216,49 @@ fn split_prefix(word: &str) -> (String, u64, &str) {
     let multiplier = format!("1{prefix}B").parse::<ByteSize>().map_or(1, |size| size.as_u64());
     let rest = &word[prefix.len()..];
     (prefix, multiplier, rest)
+}
+
+pub fn tempo(text: &str) -> Result<Tempo> {
+    match split_number(text.trim()) {
+        (number, "x" | "X" | "×") if !number.is_empty() => speed(number).map(Tempo::Speed),
+        _ => limit(text).map(Tempo::Limit),
+    }
+}
+
+/// One stage of `--ramp`.
+pub fn stage(text: &str) -> Result<(Tempo, Duration)> {
+    let (target, length) =
+        text.rsplit_once(':').context("a stage is RATE:DURATION, as in 500/s:30s")?;
+    let target = tempo(target)?;
+    ensure!(target != Tempo::Limit(Limit(None)), "a ramp cannot go to 'unlimited'; give a rate");
+    Ok((target, number::duration(length)?))
+}
+
+fn speed(number: &str) -> Result<Rate> {
+    number::refuse_comma(&format!("{number}x"))?;
+    let Fraction { top, bottom } = Fraction::parse(number)?;
+    ensure!(
+        SPEEDS.contains(&(top as f64 / bottom as f64)),
+        "a speed is from 0.000001x to 1_000_000_000x"
+    );
+    let parts = bottom.min(FINEST_PART);
+    let amount = top * parts / bottom;
+    Ok(Rate { unit: Unit::Records, amount: amount as u64, parts: parts as u64, period_ns: 1 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_speed_is_exact_and_in_range() {
+        let speed = |text| tempo(text).ok()?.speed().map(|speed| (speed.amount, speed.parts));
+        assert_eq!(speed("10x"), Some((10, 1)));
+        assert_eq!(speed(" 0.5 X"), Some((1, 2)));
+        assert_eq!(speed("1_000_000_000x"), Some((1_000_000_000, 1)));
+        assert_eq!(speed("0.333333333333333333333x"), Some((333_333_333, 1_000_000_000)));
+        for refused in ["0x", "x", "1,5x", "-1x", "2000000000x", "1.2.3x", "10x/s"] {
+            assert!(tempo(refused).is_err(), "{refused}");
+        }
+    }
 }

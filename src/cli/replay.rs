@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::args::Cli;
-use super::fields;
-use super::speed::Tempo;
+use super::rate::Tempo;
+use super::values;
 use crate::control::local_zone;
 use crate::limit::{Ramp, Schedule};
 use crate::record::{Csv, EventStart, Events, Format, Grouping, Preview, ReplayOptions, Restamper};
@@ -29,7 +29,7 @@ pub fn options(cli: &Cli, format: Format, tick: Duration) -> Result<Option<Repla
     };
     let preview = speed().filter(|_| cli.jobs.dry_run && !cli.has_command());
     let zone = cli.replay.restamp.then(local_zone).transpose()?;
-    let fit = |key| fields::fit_key(key, format, cli.keys.delimiter, "--time");
+    let fit = |key| values::fit_key(key, format, cli.keys.delimiter, "--time");
     Ok(Some(ReplayOptions {
         // A dry run of commands finds the stamps as the real one would, but has no use for them.
         speed: speed().filter(|_| preview.is_some() || !cli.jobs.dry_run),

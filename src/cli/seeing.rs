@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::args::Cli;
 use super::limits::in_unit;
 use super::number;
-use super::speed::{self, Tempo};
+use super::rate::{self, Tempo};
 use crate::record::Framing;
 use crate::units::{NANOS_PER_SECOND, Rate, Unit};
 use crate::watch::{self, Expected};
@@ -34,7 +34,7 @@ pub fn expectation(text: &str) -> Result<Expectation> {
             !text.trim_start().starts_with(['p', 'P', 'f', 'F']),
             "a ceiling is written as p99=50ms or failures=1%"
         );
-        return speed::tempo(text).map(Expectation::Tempo);
+        return rate::tempo(text).map(Expectation::Tempo);
     };
     let latency = |percentile| {
         // Elsewhere a bare number is seconds, but here milliseconds would be meant as often.

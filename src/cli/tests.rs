@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::{conflicts, fields, manual, number, rate, speed};
+use super::{conflicts, manual, number, rate, values};
 use crate::exit::Exit;
 use crate::settings::Task;
 use crate::simulation::{fuzzed, task};
@@ -276,7 +276,7 @@ proptest! {
         prop_assert!(rate::quota(&text).ok().is_none_or(|quota| quota.is_sound()));
         prop_assert!(rate::amount(&text).ok().is_none_or(|amount| amount.value > 0));
         prop_assert!(number::duration(&text).ok().is_none_or(|span| span.as_secs() <= 3650 * 86400));
-        prop_assert!(speed::stage(&text).ok().is_none_or(|(to, _)| to.rate().or(to.speed()).is_some_and(Rate::is_sound)));
-        prop_assert!(fields::key(&text).is_err() || text.contains(':') || text.eq_ignore_ascii_case("host"));
+        prop_assert!(rate::stage(&text).ok().is_none_or(|(to, _)| to.rate().or(to.speed()).is_some_and(Rate::is_sound)));
+        prop_assert!(values::key(&text).is_err() || text.contains(':') || text.eq_ignore_ascii_case("host"));
     }
 }

@@ -1,15 +1,18 @@
 //! The values of the options that are not plain rates, amounts or durations.
 
+use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use memchr::memmem::Finder;
 use rustix::process::Pid;
 
 use super::rate::{self, Amount};
 use crate::jobs::FailIf;
-use crate::record::{LONGEST_RECORD, Pattern};
+use crate::record::{Format, Key, LONGEST_RECORD, Pattern, json};
+use crate::text;
 use crate::units::Unit;
 
 const LONGEST_NAME: usize = 1024;
@@ -86,4 +89,51 @@ pub fn statuses(text: &str) -> Result<RangeInclusive<u16>> {
             "give exit statuses from 1 to 255, or HTTP statuses from 400, as in 7,28 or 429,500-599"
         ),
     }
+}
+
+/// `--key`, `--cost` or `--time` as it is typed. `fit_key` then fits it to the other options.
+pub fn key(text: &str) -> Result<Key> {
+    let (kind, detail) = text.split_once(':').unwrap_or((text, ""));
+    match (kind.to_ascii_lowercase().as_str(), detail) {
+        ("host", "") => Ok(Key::Host),
+        ("field", name) => match name.trim() {
+            "" | "0" => bail!("fields are numbered from 1, as in field:1"),
+            name => Ok(match name.parse::<NonZeroUsize>() {
+                Ok(number) => Key::Field { index: number.get() - 1, delimiter: None },
+                Err(_) => Key::ColumnName(name.into()),
+            }),
+        },
+        ("regex", "") => bail!("the pattern is missing, as in 'regex:user=(\\w+)'"),
+        ("regex", source) => Ok(Key::Regex(Box::new(Pattern::new(source)?))),
+        ("json", path) => {
+            let path = json::path(path);
+            Ok(Key::Json(
+                path.context("a path is names with dots between, as in json:user.id")?.into(),
+            ))
+        }
+        (_, "") => bail!(
+            "a key is field:N, regex:RE, json:PATH or host; with --csv, write field:{} for that column",
+            text::printable(kind.as_bytes())
+        ),
+        _ => bail!("a key is field:N, regex:RE, json:PATH or host"),
+    }
+}
+
+/// `option` is the one that gave the key, for messages.
+pub fn fit_key(key: Key, format: Format, delimiter: Option<char>, option: &str) -> Result<Key> {
+    Ok(match (key, format) {
+        (Key::Field { index, .. }, Format::Csv) => Key::ColumnName((index + 1).to_string()),
+        (Key::Json(_), Format::Csv) => {
+            bail!("{option} json: reads JSON lines; with --csv, name a column, as in field:email")
+        }
+        (key, Format::Csv) => key,
+        (Key::ColumnName(_), _) => bail!(
+            "only with --csv do fields have names; write {option} field:1, or a path such as json:user.id"
+        ),
+        (Key::Field { index, .. }, _) => {
+            let finder = |letter: char| Box::new(Finder::new(&letter.to_string()).into_owned());
+            Key::Field { index, delimiter: delimiter.map(finder) }
+        }
+        (key, _) => key,
+    })
 }

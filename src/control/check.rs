@@ -127,6 +127,7 @@ impl Check {
 #[derive(Default)]
 struct PauseNotices {
     paused_since: Option<Time>,
+    is_announced: bool,
     /// When the latest pause to be announced was, and how many have been.
     latest: Time,
     count: u32,
@@ -136,14 +137,14 @@ impl PauseNotices {
     fn note_failure(&mut self, now: Time, why: &str) {
         self.paused_since.get_or_insert(now);
         let is_too_soon = self.count >= PROMPT_NOTICES && now - self.latest < NOTICE_GAP;
-        if !self.is_announced() && !is_too_soon {
-            (self.latest, self.count) = (now, self.count + 1);
+        if !self.is_announced && !is_too_soon {
+            (self.is_announced, self.latest, self.count) = (true, now, self.count + 1);
             notice::post(format!("paused by --while: the check {why}"));
         }
     }
 
     fn note_pass(&mut self, now: Time) {
-        let is_announced = self.is_announced();
+        let is_announced = std::mem::take(&mut self.is_announced);
         if let Some(since) = self.paused_since.take().filter(|_| is_announced) {
             let rest = match self.count {
                 PROMPT_NOTICES => "; from now on, at most one pause a minute gets a notice",
@@ -154,10 +155,6 @@ impl PauseNotices {
                 text::span(now - since)
             ));
         }
-    }
-
-    fn is_announced(&self) -> bool {
-        self.count > 0 && self.paused_since.is_some_and(|since| since <= self.latest)
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
-use super::message::{self, LONGEST_MESSAGE, Reply, Request};
+use super::server::{LONGEST_MESSAGE, Reply, Request, encode};
 use crate::os::ControlSocket;
 use crate::{notice, text};
 
@@ -66,7 +66,7 @@ fn connect(pid: Pid) -> Result<UnixStream> {
 }
 
 fn exchange(mut stream: &UnixStream, request: Request) -> io::Result<Vec<u8>> {
-    stream.write_all(&message::encode(&request))?;
+    stream.write_all(&encode(&request))?;
     let mut line = Vec::new();
     BufReader::new(stream.take(LONGEST_MESSAGE as u64)).read_until(b'\n', &mut line)?;
     Ok(line)

@@ -1,4 +1,5 @@
 //! The run's end of `set --pid` and `status --pid`. It never waits for a client.
+//! Each end sends one JSON line.
 
 use std::collections::VecDeque;
 use std::io::{ErrorKind, Read, Write};
@@ -6,15 +7,54 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use super::message::{self, LONGEST_MESSAGE, Reply, Request};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
 use crate::os::{ControlSocket, Ready, Waits};
-use crate::units::Time;
+use crate::units::{Override, Time};
 
 /// Past this many clients that have yet to speak, the oldest is hung up on.
 const MOST_CLIENTS: usize = 16;
 /// How long to leave the socket alone when a client cannot be accepted, as when descriptors have
 /// run out. It stays readable meanwhile, and polling it would spin.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
+/// Neither a request nor a reply comes near this.
+pub const LONGEST_MESSAGE: usize = 16 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    /// With no `length`, it lasts until it is cleared.
+    Set {
+        to: Override,
+        length: Option<Duration>,
+    },
+    Clear,
+    Status,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reply {
+    Done,
+    /// Done, and the run, which shares a bucket, now names a higher rate than it had.
+    RaisedShared,
+    /// Done, but the check of `--while` keeps the run paused for now.
+    PausedByCheck,
+    /// Nothing was changed, for this reason.
+    Refused(String),
+    /// How far the run has got, for people and for scripts.
+    Status {
+        text: String,
+        json: Value,
+    },
+}
+
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(message).expect("every message has a JSON form");
+    line.push(b'\n');
+    line
+}
 
 /// Where a run hears requests. The tests put a script behind this.
 pub trait Listener {
@@ -107,7 +147,7 @@ impl Client {
         let reply = request.map_or(Reply::Refused(why.into()), reply);
         // A reply always fits the buffer of a socket that nothing has been written to. A client that
         // gave up waiting for it has told its user that nothing changed.
-        self.stream.write_all(&message::encode(&reply)).ok()?;
+        self.stream.write_all(&encode(&reply)).ok()?;
         request.filter(|_| !matches!(reply, Reply::Refused(_)))
     }
 }

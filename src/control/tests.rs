@@ -9,7 +9,7 @@ use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::message::{Request, encode};
+use super::server::{Request, encode};
 use super::{Control, Days, Options, Span, SystemRunner, Timetable};
 use crate::counters::Counters;
 use crate::os::{Clock, ControlSocket, Ready, Sleep, Waits};
