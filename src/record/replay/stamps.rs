@@ -10,7 +10,8 @@ use anyhow::{Result, ensure};
 
 use super::timeline::{InputState, Timeline};
 use crate::record::stamp::{
-    Calendar, Hints, Restamper, Stamp, StampLayout, Survey, is_indented, may_have_stamp,
+    Calendar, Hints, LEADING_FOR_CHANGE, Restamper, Stamp, StampLayout, Survey, is_indented,
+    may_have_stamp,
 };
 use crate::units::{Cost, Time};
 use crate::{notice, text};
@@ -43,6 +44,8 @@ pub struct Stamps {
     survey: Option<Survey>,
     /// Where each held record ends, and its text.
     held: Vec<(Cost, Vec<u8>)>,
+    /// How many of those the survey has been shown.
+    shown: usize,
     /// Since when a live input has had no first stamp, and when there is next something to say.
     pub wait: Option<(Time, Time)>,
     pub records: u64,
@@ -77,6 +80,7 @@ impl Stamps {
 
     /// Lets the held records go if enough has been seen, or says why there is nothing to go by.
     pub fn end_survey(&mut self, now: Time, input: InputState) -> Result<()> {
+        self.show_held();
         while self.has_seen_enough(input)
             && let Some(survey) = self.survey.take()
         {
@@ -84,6 +88,7 @@ impl Stamps {
                 None => self.read_with(survey.settle(&self.surveyed())?),
                 Some(_) => self.end_misfits(&survey),
             }
+            self.show_held();
         }
         if self.layout.is_some() && input != InputState::Open {
             self.release_unstamped();
@@ -135,20 +140,35 @@ impl Stamps {
     #[cold]
     fn hold(&mut self, through: Cost, text: &[u8]) {
         let fits = self.layout.as_mut().is_some_and(|layout| layout.find(text).is_some());
+        // Most runs of misfits are too short to show anything, and so are never looked at.
+        let seen = self.survey.as_ref().map_or(0, |survey| survey.records);
+        if fits && seen + self.held.len() >= LEADING_FOR_CHANGE {
+            self.show_held();
+        }
         if let Some(survey) = self.survey.take_if(|_| fits) {
             self.end_misfits(&survey);
             return self.add(through, text);
-        }
-        let (is_start, is_blank) = (self.layout.is_none(), text.trim_ascii().is_empty());
-        if is_blank && self.survey.is_none() {
+        } else if self.survey.is_none() && text.trim_ascii().is_empty() {
             return self.pass_on(through, None);
         }
         // Among misfits, a small number is more likely a part of a stack trace than a new style.
-        let survey = self.survey.get_or_insert_with(|| Survey::new(&self.hints, is_start));
-        if survey.records < SURVEYED_RECORDS && !is_blank && (is_start || !is_indented(text)) {
-            survey.add(text);
-        }
+        self.survey.get_or_insert_with(|| Survey::new(&self.hints, self.layout.is_none()));
         self.held.push((through, text.to_vec()));
+    }
+
+    fn show_held(&mut self) {
+        let Some(survey) = &mut self.survey else { return };
+        for (_, text) in &self.held[std::mem::replace(&mut self.shown, self.held.len())..] {
+            let is_frame = self.layout.is_some() && is_indented(text);
+            if survey.records < SURVEYED_RECORDS && !is_frame && !text.trim_ascii().is_empty() {
+                survey.add(text);
+            }
+        }
+    }
+
+    fn take_held(&mut self) -> Vec<(Cost, Vec<u8>)> {
+        self.shown = 0;
+        std::mem::take(&mut self.held)
     }
 
     fn has_seen_enough(&self, input: InputState) -> bool {
@@ -177,7 +197,7 @@ impl Stamps {
     }
 
     fn release_unstamped(&mut self) {
-        for (through, _) in std::mem::take(&mut self.held) {
+        for (through, _) in self.take_held() {
             self.pass_on(through, None);
         }
     }
@@ -190,7 +210,7 @@ impl Stamps {
             self.calendar = Calendar::default();
             self.timeline.start_log();
         }
-        let held = std::mem::take(&mut self.held);
+        let held = self.take_held();
         if !self.examples.iter().any(|(known, _)| *known == layout) {
             let example = held.iter().find_map(|(_, record)| {
                 layout.find(record).map(|stamp| text::excerpt(&record[stamp.start..stamp.end]))

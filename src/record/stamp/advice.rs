@@ -18,11 +18,11 @@ use crate::record::pattern::Pattern;
 use crate::text;
 
 /// The dates and the time, each as a `Shape`, from which a `--time-format` is put together.
-const FULL_DATES: &str = r"%Y\D{1,4}%-m\D{1,4}%-d %-d_%-m_%Y %-m_%-d_%Y %-d_%-m_%y %-m_%-d_%y
-    %-y_%-m_%d %-d\W?%b\W?(%Y|%y) %Y\W%b\W%-d %b\W%-d\W%Y";
+const FULL_DATES: &str = r"%Y\D{1,4}%-m\D{1,4}%-d %-d_%-m_%Y %-m_%-d_%Y %-d_%-m_%-y %-m_%-d_%-y
+    %-y_%-m_%-d %-d\W?%b\W?(%Y|%y) %Y\W%b\W%-d %b\W%-d\W%Y";
 /// These are too like other numbers to be looked for after a time.
-const SHORT_DATES: &str = r"(%Y|%y)%m%d (%m_%d|%-m/%-d) (%d_%m|%-d/%-m) %-d\W%b %b\W%-d";
-const TIME: &str = "(%-H:%M(:%S)?|%H_%M_%S|%H%M%S)([.,:]%f)?( %p)?( ?%z)?";
+const SHORT_DATES: &str = r"(%Y|%y)%m%d (%m_%d|%-m[-/]%-d) (%d_%m|%-d[-/]%-m) %-d\W%b %b\W%-d";
+const TIME: &str = "(%-H:%M(:%S)?|%-H_%M_%S|%H%M%S)([.,:]%f)?( %p)?( ?%z)?";
 static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
     let (full, short) = (FULL_DATES.split_whitespace(), SHORT_DATES.split(' '));
     let date_first = full.clone().chain(short).map(|date| format!(r"{date}\D{{1,12}}{TIME}"));

@@ -16,7 +16,7 @@ use crate::record::key::Key;
 
 /// How many records must have another layout before a log is taken to have changed to it. A stamp
 /// further along a line needs more, since messages mention times.
-const LEADING_FOR_CHANGE: usize = 5;
+pub const LEADING_FOR_CHANGE: usize = 5;
 const OTHERS_FOR_CHANGE: usize = 10;
 /// Where most lines carry on an entry and have no stamp, a time past this many words is a stamp
 /// only if the log starts with one.

@@ -191,6 +191,7 @@ fn a_date_in_no_known_style_is_refused_with_formats_that_work() {
         (["date=2027-01-02 time=06:00:00 a=b", "date=2027-01-03 time=06:00:00 a=b"], DAY),
         (["20270102060000 a", "20270102060002 b"], 2000),
         (["2027年1月2日 06:00:00 a", "2027年1月3日 06:00:00 b"], DAY),
+        (["2027-01-02 6.00.00 a", "2027-01-02 6.00.01 b"], 1000),
         (["06:00:00 30/01/2027 a", "06:00:00 31/01/2027 b"], DAY),
     ];
     for (lines, step) in cases {
@@ -256,6 +257,8 @@ fn a_date_that_reads_two_ways_comes_with_formats_that_read_it() {
         ("11/06/09 20:10:40", 3),
         ("31/01/27 20:10:40", 2),
         ("1/2/27 6:24:10 PM", 3),
+        ("1-5 06:00:00", 2),
+        ("27/1/2 06:00:00", 2),
     ];
     for (example, readings) in examples {
         let formats = advised_formats(&[&format!("a {example} b")]);
