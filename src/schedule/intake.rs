@@ -60,23 +60,21 @@ impl Scheduler {
         let mut unplaced = records.records();
         // A small first group wastes little if nothing can be placed.
         let mut size = 1;
-        let mut keyed = [(&[][..], None); GROUP];
+        let (mut keyed, mut guesses) = ([(&[][..], None); GROUP], [KEYLESS; GROUP]);
         loop {
             let mut count = 0;
             for record in unplaced.by_ref().take(size) {
-                (keyed[count], count) = ((record.bytes(), self.lanes.look_up(record)), count + 1);
+                (keyed[count], count) = ((record.bytes(), self.lanes.key_of(record)), count + 1);
             }
-            let group = &keyed[..count];
+            let (group, guesses) = (&keyed[..count], &mut guesses[..count]);
             if group.is_empty() {
                 return Ok(());
             }
-            if !self.rotation.is_empty() {
-                self.lanes.prefetch_backs(group.iter().filter_map(|&(_, lookup)| lookup));
-            }
+            self.lanes.prefetch(group.iter().map(|&(_, key)| key), guesses);
             let sampled = if self.ranks_busiest_keys { fastrand::usize(..count) } else { GROUP };
-            for (index, &(bytes, lookup)) in group.iter().enumerate() {
+            for (index, &(bytes, key)) in group.iter().enumerate() {
                 let record = Records::new(bytes, 1, records.framing);
-                let found = self.lanes.find_or_open(record, lookup);
+                let found = self.lanes.find_or_open(record, key, guesses[index]);
                 let Some(lane) = found.or_else(|| self.without_lane(step)) else { return Ok(()) };
                 if index == sampled {
                     self.lanes.sample(lane, record, group.len() as u64);

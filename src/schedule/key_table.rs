@@ -10,11 +10,11 @@ use crate::sink::LaneId;
 /// With many keys, the time goes on cache misses. Asking early for the memory of this many keys at
 /// once lets those overlap.
 pub const GROUP: usize = 64;
-pub const CACHE_LINE: usize = 64;
 
 /// Starts to bring all of `value` into the cache, and does not wait for it.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
+    const CACHE_LINE: usize = 64;
     let start = std::ptr::from_ref(value).cast::<u8>();
     for line in 0..=(size_of::<T>() - 1).div_ceil(CACHE_LINE) {
         let offset = (line * CACHE_LINE).min(size_of::<T>() - 1);

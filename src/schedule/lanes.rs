@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::account::Account;
 use super::key_names::KeyNames;
-use super::key_table::{CACHE_LINE, KeyHash, KeyTable, prefetch};
+use super::key_table::{KeyHash, KeyTable, prefetch};
 use super::router::Router;
 use super::wait_queue::WaitQueue;
 use crate::counters::KeyRanking;
@@ -58,13 +58,6 @@ pub struct Totals {
     pub unserved: u64,
 }
 
-/// A record's key, and the lane that probably has it.
-#[derive(Clone, Copy)]
-pub struct Lookup {
-    key: KeyHash,
-    guess: LaneId,
-}
-
 pub struct Lanes {
     pub router: Option<Router>,
     rules: KeyRules,
@@ -96,50 +89,48 @@ impl Lanes {
         self.table.len()
     }
 
-    /// Reads the key of `record`, and starts to load its lane while the next records are read.
     #[inline(always)]
-    pub fn look_up(&mut self, record: Records) -> Option<Lookup> {
-        let key = self.table.hash(&self.router.as_mut()?.key_of(record)?);
-        let guess = self.table.guess(key).unwrap_or(KEYLESS);
-        self.table.prefetch(guess);
-        Some(Lookup { key, guess })
+    pub fn key_of(&mut self, record: Records) -> Option<KeyHash> {
+        Some(self.table.hash(&self.router.as_mut()?.key_of(record)?))
     }
 
     pub fn hash_of(&self, id: LaneId) -> KeyHash {
         self.table.hash_of(id)
     }
 
-    /// Starts to load the queues that these records may join.
-    #[inline(never)]
-    pub fn prefetch_backs(&self, lookups: impl Iterator<Item = Lookup> + Clone) {
-        let waiting = self.prefetch_queues(lookups.map(|lookup| lookup.guess));
-        waiting.filter_map(<[u8]>::last).for_each(prefetch);
+    /// Guesses the lanes of up to `GROUP` keys, and starts to load them. Each step has a short loop
+    /// of its own, which lets the most cache misses overlap.
+    pub fn prefetch(&self, keys: impl Iterator<Item = Option<KeyHash>>, guesses: &mut [LaneId]) {
+        for (key, guess) in keys.zip(&mut *guesses) {
+            *guess = key.and_then(|key| self.table.guess(key)).unwrap_or(KEYLESS);
+        }
+        match self.totals.memory {
+            0 => guesses.iter().for_each(|&id| self.table.prefetch(id)),
+            _ => self.prefetch_queues(guesses.iter().copied()),
+        }
     }
 
-    /// Starts to load lanes, and the records that they will send next.
+    /// Starts to load lanes and the records that wait in them, a step of the way at a time.
     #[inline(never)]
-    pub fn prefetch_fronts(&self, ids: impl Iterator<Item = LaneId> + Clone) {
+    pub fn prefetch_queues(&self, ids: impl Iterator<Item = LaneId> + Clone) {
         ids.clone().for_each(|id| self.table.prefetch(id));
-        let starts =
-            self.prefetch_queues(ids).flat_map(|bytes| bytes.iter().step_by(CACHE_LINE).take(2));
-        starts.for_each(prefetch);
-    }
-
-    /// Starts to load the queues of lanes, and then gives the oldest bytes of each.
-    #[inline(always)]
-    fn prefetch_queues(
-        &self,
-        ids: impl Iterator<Item = LaneId> + Clone,
-    ) -> impl Iterator<Item = &[u8]> {
         let queues = ids.filter_map(|id| self.queue(id));
         queues.clone().for_each(prefetch);
-        queues.filter_map(|queue| Some(queue.oldest()?.0.bytes()))
+        for bytes in queues.filter_map(|queue| Some(queue.oldest()?.0.bytes())) {
+            let last = bytes.len() - 1;
+            [0, last.min(64), last].iter().for_each(|&at| prefetch(&bytes[at]));
+        }
     }
 
-    /// The lane of `record`. `None` if its key is new, and there is no room for it.
+    /// The lane of `record`, which has `key`. `None` if it is new, and there is no room for it.
     #[inline(always)]
-    pub fn find_or_open(&mut self, record: Records, lookup: Option<Lookup>) -> Option<LaneId> {
-        let Some(Lookup { key, guess }) = lookup else { return Some(KEYLESS) };
+    pub fn find_or_open(
+        &mut self,
+        record: Records,
+        key: Option<KeyHash>,
+        guess: LaneId,
+    ) -> Option<LaneId> {
+        let Some(key) = key else { return Some(KEYLESS) };
         if self.table.hash_of(guess) == key { Some(guess) } else { self.open(record, key) }
     }
 

@@ -28,7 +28,7 @@ impl Scheduler {
         {
             served += 1;
             if served % GROUP == 2 {
-                self.lanes.prefetch_fronts(self.rotation.upcoming().take(GROUP));
+                self.lanes.prefetch_queues(self.rotation.upcoming().take(GROUP));
             }
             let mut queue = self.lanes.take_queue(lane).expect("a listed lane has a queue");
             let is_short_batch = awaits_more && Some(queue.waiting.records) < self.policy.batch;
