@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use crate::limit::{Limits, Wait};
-use crate::units::{Time, Unit};
+use crate::limit::Wait;
+use crate::units::Time;
 
 /// A slow stream of bytes is sent in pieces of this size, or of this long, whichever is less.
 pub const PIECE: f64 = 4096.0;
 pub const LONGEST_GATHER: Duration = Duration::from_millis(10);
-/// From these rates on, the loop wakes less often: a wake-up costs about as much as copying 100 kB.
-const FAST_BYTES: f64 = 32e6;
-const FAST_RECORDS: f64 = 3e5;
-const FAST_TICK: Duration = Duration::from_micros(1750);
+/// From this rate on, a stream wakes less often: a wake-up costs about as much as copying 100 kB.
+const FAST_STREAM: f64 = 32e6;
+const FAST_STREAM_TICK: Duration = Duration::from_micros(1750);
 
 pub struct Cadence {
     /// The shortest time between wake-ups.
@@ -33,18 +32,16 @@ impl Cadence {
         }
     }
 
-    /// When to come back for what must `wait`. `is_stream` for bytes that are cut anywhere.
-    pub fn resume(&self, now: Time, wait: Wait, limits: &Limits, is_stream: bool) -> Time {
-        let rate = limits.per_second(now).filter(|_| !self.tick.is_zero());
-        let stream_rate = rate.filter(|_| is_stream);
+    /// When to come back for what must `wait`. `stream_rate` is given for bytes cut anywhere.
+    pub fn resume(&self, now: Time, wait: Wait, stream_rate: Option<f64>) -> Time {
+        let stream_rate = stream_rate.filter(|_| !self.tick.is_zero());
         let piece_takes = |rate| Duration::from_secs_f64(PIECE / rate).min(LONGEST_GATHER);
         let gather = stream_rate.map_or(Duration::ZERO, piece_takes).max(self.tick);
         // Counting from the planned time keeps the wake-ups from drifting.
         let base = self.last.filter(|&last| now < last + self.tick).unwrap_or(now);
         let wake = self.spaced((now + wait.first).max((now + wait.all).min(base + gather)));
-        match (self.last, limits.unit(), rate) {
-            (Some(last), Unit::Bytes, Some(FAST_BYTES..))
-            | (Some(last), Unit::Records, Some(FAST_RECORDS..)) => wake.max(last + FAST_TICK),
+        match (self.last, stream_rate) {
+            (Some(last), Some(FAST_STREAM..)) => wake.max(last + FAST_STREAM_TICK),
             _ => wake,
         }
     }

@@ -349,7 +349,8 @@ impl Pacer {
         if first_due == Time::NEVER {
             return wait;
         }
-        let wake = self.cadence.resume(now, wait, self.plan.flow(), is_stream);
+        let stream_rate = self.plan.flow().per_second(now).filter(|_| is_stream);
+        let wake = self.cadence.resume(now, wait, stream_rate);
         // Records go as soon as anything wakes the loop, or a small dropping queue would overflow.
         let until = if is_stream { wake } else { first_due };
         // A shared bucket may change its mind about a longer wait.
