@@ -25,7 +25,11 @@ impl Framing {
         match (self, record) {
             (
                 Framing::LINES | Framing::Grouped,
-                [text @ .., b'\r', b'\n'] | [text @ .., b'\n' | b'\r'] | text,
+                // Python's csv module writes two CRs on Windows.
+                [text @ .., b'\r', b'\r', b'\n']
+                | [text @ .., b'\r', b'\n']
+                | [text @ .., b'\n' | b'\r']
+                | text,
             ) => {
                 let ([0xef, 0xbb, 0xbf, text @ ..] | text) = text;
                 text

@@ -9,10 +9,11 @@ use super::position::STAND_IN;
 const LONG_OPTIONS: &[&[u8]] =
     &[b"--command", b"--eval", b"--execute", b"--expression", b"--source"];
 
-/// The start of a comparison or an assignment in SQL, as in `WHERE id =`.
-static SQL_CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i-u)\b(where|having|update\s+\S+\s+set)\s+[\w."`()]+\s*([!=<>]|\slike\s)"#)
-        .expect("it is valid")
+/// The start of an SQL statement, which clients such as sqlite3 take with no option.
+static SQL: LazyLock<Regex> = LazyLock::new(|| {
+    let verbs =
+        r"select\s.*\sfrom|insert\s+into|update\s+\S+\s+set|delete\s+from|(drop|alter)\s+table";
+    Regex::new(&format!(r"(?is-u)(^|;)\s*({verbs})\s")).expect("it is valid")
 });
 
 /// Where a placeholder stands in code.
@@ -59,8 +60,7 @@ impl CodePlace {
             return Some(CodePlace::Quoted);
         }
         let is_bracketed = depth > 0 && after.iter().any(|byte| b")]}".contains(byte));
-        let is_bare =
-            is_bracketed || is_code && text != STAND_IN || SQL_CLAUSE.is_match(&text[..at]);
+        let is_bare = is_bracketed || is_code && !is_path(text, at) || SQL.is_match(&text[..at]);
         is_bare.then_some(CodePlace::Bare)
     }
 
@@ -74,6 +74,17 @@ impl CodePlace {
             CodePlace::Bare => is_made_of("_-.@+:"),
         }
     }
+}
+
+/// A value alone, or a file's name as in `wc -c dir/{}` and `test -e {}.done`, but not sed's `s/a/{}/`.
+fn is_path(text: &[u8], at: usize) -> bool {
+    let (before, after) = (&text[..at], &text[at + STAND_IN.len()..]);
+    let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./".contains(byte);
+    text == STAND_IN
+        || (before.contains(&b'/') || after.starts_with(b"."))
+            && !after.contains(&b'/')
+            && text.iter().all(is_name)
+            && memchr::memmem::find_iter(text, STAND_IN).count() == 1
 }
 
 /// As in `it's` and `the users' list`, but not in SQL's `N'{name}'`.

@@ -14,6 +14,7 @@ fn any_encoding_separator_or_line_end_gives_the_same_jobs() {
         utf16(&CLEAN.replace(',', "\t").replace('\n', "\r\n"), u16::to_le_bytes),
         utf16(&CLEAN.replace('\n', "\r"), u16::to_be_bytes),
         CLEAN.replace('\n', "\r").into(),
+        CLEAN.replace('\n', "\r\r\n").into(),
         format!("sep=;\n{}", CLEAN.replace(',', ";")).into(),
         CLEAN.replace(',', "|").into(),
         CLEAN.replace("name", "name,").into(),

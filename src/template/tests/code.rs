@@ -9,6 +9,10 @@ fn in_code_only_a_plain_value_passes() {
         "sqlite3 db 'DELETE FROM t WHERE id = {}'",
         "sqlite3 db 'delete from t where t.id>={}'",
         "sqlite3 db 'UPDATE t SET a=1, b={}'",
+        "sqlite3 db 'DELETE FROM t WHERE id BETWEEN 1 AND {}'",
+        "sqlite3 db 'BEGIN; SELECT a FROM t LIMIT {}'",
+        "sqlite3 db 'DROP TABLE {}'",
+        "sed -e s/a/{}/",
         "mysql -Ne 'SELECT {}'",
         "mysql '-eSELECT {}'",
         "gawk '--source=$1 > {}'",
@@ -52,6 +56,8 @@ fn prose_urls_and_json_are_not_code() {
         r#""https://h/Users('{v}')""#,
         r#"-c '{"a":["{v}"]}'"#,
         "-e {v}",
+        "-e {v}.done",
+        "-c ./dir/{v}",
         "-name {v}.txt",
     ];
     for argument in arguments {
