@@ -26,7 +26,7 @@ const UNREADABLE: &str = "cannot read a job's output back from its temporary fil
 pub struct Printer {
     pub stdout: Outbox,
     pub ledger: Ledger,
-    screen: Rc<Screen>,
+    pub screen: Rc<Screen>,
     results_file: Option<SideFile>,
     buffer: Vec<u8>,
     progress: Progress,

@@ -49,7 +49,6 @@ pub struct Jobs {
     pauses: Pauses,
     queue: PrintQueue,
     printer: Printer,
-    screen: Rc<Screen>,
     tally: Tally,
     /// For the next `advance`.
     events: Vec<Event>,
@@ -81,14 +80,13 @@ impl Jobs {
         Ok(Jobs {
             starts: Starts::new(options.batch.unwrap_or(1)),
             slots: JobSlots::new(options.slots),
-            pool: Pool::new(processes, &options, spools.clone(), screen.clone()),
+            pool: Pool::new(processes, &options, spools.clone(), screen),
             spools,
             saves_output: unprinted.is_some(),
             retries: Retries::default(),
             pauses: Pauses::new(options.key.clone()),
             queue: PrintQueue::new(options.keeps_order),
             printer,
-            screen,
             tally: Tally::default(),
             events: Vec::new(),
             late_starts: Vec::new(),
@@ -266,7 +264,7 @@ impl Jobs {
             (Some((job, outcome)), _) if outcome.is_success() => {
                 self.unfinished.extend(job.records)
             }
-            (Some((job, outcome)), _) => self.screen.say(&job.complaint(&outcome)),
+            (Some((job, outcome)), _) => self.printer.screen.say(&job.complaint(&outcome)),
             (None, _) => {}
         }
         self.queue.add_stderr(output);

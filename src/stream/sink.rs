@@ -44,9 +44,8 @@ pub struct Stream {
     screen: Option<Rc<Screen>>,
     last_byte: Option<u8>,
     now: Time,
+    /// What a stop has taken back, so that the reader will never take it.
     recalled: Vec<Unfinished>,
-    /// The size of `recalled`, which the reader will never take.
-    recalled_bytes: u64,
     restamping: Option<Box<Restamping>>,
 }
 
@@ -70,7 +69,6 @@ impl Stream {
             last_byte: None,
             now: Time::START,
             recalled: Vec::new(),
-            recalled_bytes: 0,
             restamping: None,
         }
     }
@@ -155,9 +153,9 @@ impl Sink for Stream {
     ) -> Result<()> {
         self.now = now;
         self.writer.wake(ready);
+        let recalled: u64 = self.recalled.iter().map(|it| it.records.as_records().cost.bytes).sum();
         // The look comes first, since a write that refills the pipe would hide that it was read.
-        let unread =
-            || self.unwritten.len() as u64 + self.recalled_bytes + self.writer.port().unread();
+        let unread = || self.unwritten.len() as u64 + recalled + self.writer.port().unread();
         self.reader.advance(now, pace, unread, events);
         self.flush(now)
     }
@@ -231,9 +229,7 @@ impl Sink for Stream {
     }
 
     fn stop(&mut self, _now: Time, _how: Stop) {
-        let before = self.unwritten.len();
         self.recalled.extend(self.unwritten.recall());
-        self.recalled_bytes += (before - self.unwritten.len()) as u64;
     }
 
     fn await_reader(&mut self) -> ReaderEnd {

@@ -90,9 +90,8 @@ impl Report {
 
     /// Ends the timeline. What is taken or ends later still counts where it was released.
     pub fn stop(&mut self, now: Time, counters: &Counters, hold: Hold) {
-        if !std::mem::replace(&mut self.has_stopped, true) {
-            self.pass_time(now, counters, hold);
-        }
+        self.has_stopped = true;
+        self.pass_time(now, counters, hold);
     }
 
     /// The figures, and the report as it is printed.
