@@ -114,7 +114,7 @@ impl Pacer {
 
     pub fn is_paused(&self) -> bool {
         self.applied == Some(Override::Pause)
-            || self.flow.shared.as_ref().is_some_and(|shared| shared.pause_ends().is_some())
+            || self.flow.shared.as_ref().is_some_and(|shared| shared.is_known_to_be_paused())
     }
 
     /// The level of the bucket that RATE fills for this account.

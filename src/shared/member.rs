@@ -143,18 +143,26 @@ impl SharedBucket {
     }
 
     /// When the pause by `set NAME --pause` ends, if there is one.
-    pub fn pause_ends(&self) -> Option<Time> {
+    fn pause_ends(&self) -> Option<Time> {
         self.ruling_override().filter(|it| it.to == Override::Pause).map(|it| it.ends)
+    }
+
+    /// A pause that was seen before a lull may have been cleared since, and so justifies no drop.
+    pub fn is_known_to_be_paused(&self) -> bool {
+        self.pause_ends().is_some() && !self.lacks_word()
+    }
+
+    /// Whether the store should be asked before anything is taken for granted.
+    fn lacks_word(&self) -> bool {
+        self.holder.is_out_of_touch(self.now.time) && !self.holder.is_store_down()
     }
 
     /// What holds back a `--pass` record. It needs no lease, only recent word that the bucket is
     /// not paused, and in an outage not even that.
     pub fn wait_for_free_record(&mut self) -> Option<Wait> {
-        let now = self.now.time;
-        let lacks_word = self.holder.is_out_of_touch(now) && !self.holder.is_store_down();
         let wait = match self.pause_ends() {
-            Some(ends) => Wait::new(ends - now, Hold::Pause),
-            None => lacks_word.then_some(Wait::indefinite(Hold::Lease))?,
+            Some(ends) => Wait::new(ends - self.now.time, Hold::Pause),
+            None => self.lacks_word().then_some(Wait::indefinite(Hold::Lease))?,
         };
         self.shedding.let_go();
         self.need = self.need.only_for_news();
