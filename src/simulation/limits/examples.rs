@@ -144,3 +144,14 @@ fn a_pause_on_the_bucket_holds_free_records_even_after_a_lull() {
         assert_eq!(run.until(ms(5200)).output().replace("a\n", ""), "x1\nx2\nx3\n", "{options}");
     }
 }
+
+#[test]
+fn nothing_is_dropped_for_a_pause_that_was_cleared_in_a_lull() {
+    let store = MemoryStore::new(millis(0));
+    set_name(&store, 0, "--pause");
+    let run = share(Simulation::new("5/s --drop --shared NAME"), &store);
+    let run = run.input(0, "a\n").input(2000, "b\n").until(ms(1000));
+    set_name(&store, 1000, "--clear");
+    let run = run.until(ms(3000));
+    assert_eq!((&*run.output(), &*run.dropped.text()), ("b\n", "a\n"));
+}
