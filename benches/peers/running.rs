@@ -118,9 +118,11 @@ impl Running {
     pub fn finish(&mut self) -> u64 {
         let mut size = 0;
         self.read(f64::INFINITY, |bytes| size += bytes.len() as u64);
+        // Under --report, dripfeed waits for its reader to leave.
+        let had_output = self.output.take().is_some();
         let status = self.child.wait().unwrap();
         assert!(matches!(status.code(), Some(0 | 123)), "{status}: {}", last_error());
-        if self.output.is_some() { size } else { fs::metadata(OUTPUT_FILE).unwrap().len() }
+        if had_output { size } else { fs::metadata(OUTPUT_FILE).unwrap().len() }
     }
 
     pub fn assert_has_not_failed(&mut self) {

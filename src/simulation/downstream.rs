@@ -210,6 +210,10 @@ fn the_rate_at_which_failures_begin_is_found_among_chance_ones() {
         assert_near(found["failures_began_rate"].as_f64().unwrap(), 80.0, 0.1);
         assert!(report.contains("Failures began at") && report.contains("p99"), "{report}");
     }
+    for limit in [55.0, 60.0, 65.0, 70.0, 75.0] {
+        let (found, _) = run("10/s --ramp 200/s:30s", limit);
+        assert_near(found["failures_began_rate"].as_f64().unwrap(), limit, 0.05);
+    }
     assert!(run("10/s --ramp 200/s:30s", 1000.0).0["failures_began_rate"].is_null());
 }
 

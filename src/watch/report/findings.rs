@@ -123,10 +123,15 @@ fn failures_began(windows: &[Slice]) -> Option<f64> {
     by_rate.sort_by(|one, other| one.rate().total_cmp(&other.rate()));
     let last_sound = by_rate.iter().rposition(|it| it.failure_share() <= MANY_FAILURES)?;
     let (sound, failing) = (by_rate[last_sound], by_rate.get(last_sound + 1)?);
-    // A server that refuses only its excess shows its limit by what it accepts.
-    let accepted = failing.rate() * (1.0 - failing.failure_share());
+    // A server that refuses only its excess shows its limit by what it accepts once it is over it.
+    let accepted = |window: &&Slice| window.rate() * (1.0 - window.failure_share());
+    let limit = by_rate[last_sound + 1..].iter().take(2).map(accepted).fold(0.0, f64::max);
+    let has_collapsed = limit < (1.0 - MANY_FAILURES) * accepted(&sound);
     let is_ramp = failing.rate() > (1.0 + rule::TOLERANCE) * by_rate[0].rate();
-    is_ramp.then(|| accepted.max(sound.rate().midpoint(failing.rate())))
+    is_ramp.then(|| match has_collapsed {
+        true => sound.rate().midpoint(failing.rate()),
+        false => limit.min(failing.rate()),
+    })
 }
 
 /// What else the flow most often waited for while it was short of the asked rate, and its rate.
