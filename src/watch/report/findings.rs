@@ -128,10 +128,9 @@ fn failures_began(windows: &[Slice]) -> Option<f64> {
     let limit = by_rate[last_sound + 1..].iter().take(2).map(accepted).fold(0.0, f64::max);
     let has_collapsed = limit < (1.0 - MANY_FAILURES) * accepted(&sound);
     let is_ramp = failing.rate() > (1.0 + rule::TOLERANCE) * by_rate[0].rate();
-    is_ramp.then(|| match has_collapsed {
-        true => sound.rate().midpoint(failing.rate()),
-        false => limit.min(failing.rate()),
-    })
+    let half_step = (failing.rate() - sound.rate()) / 2.0;
+    let (bottom, top) = (failing.rate() - half_step, failing.rate() + half_step);
+    is_ramp.then_some(if has_collapsed { bottom } else { limit.min(top) })
 }
 
 /// What else the flow most often waited for while it was short of the asked rate, and its rate.
